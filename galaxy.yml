@@ -1,0 +1,30 @@
+---
+namespace: keelson
+name: k3s
+version: 0.1.0
+readme: README.md
+authors:
+  - The keelson.k3s maintainers
+description: Turns an inventory into a k3s cluster. It surveys and plans first, then does only what is needed.
+license:
+  - GPL-3.0-or-later
+tags:
+  - infrastructure
+  - linux
+  - kubernetes
+  - k3s
+repository: ""
+dependencies: {}
+build_ignore:
+  - .*
+  - "*.tar.gz"
+  - "*kubeconfig"
+  - Makefile
+  - ansible.cfg
+  - collections
+  - molecule
+  - playbooks/collections
+  - pyproject.toml
+  - requirements-dev.txt
+  - site.yml
+  - tests

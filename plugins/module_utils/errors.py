@@ -1,0 +1,7 @@
+"""The one exception family; each plugin catches it once, at its edge."""
+
+from __future__ import annotations
+
+
+class KeelsonError(Exception):
+    """A failure whose message is meant for the operator, and so holds no secret."""

@@ -1,0 +1,31 @@
+"""The main() of every module that is the node's half of an action."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..errors import KeelsonError
+from ..sealed import seal, unpack_request
+
+
+def serve(**operations: Callable[..., dict[str, Any]]) -> None:
+    """Run the operation that the action asked for. Check mode is the action's business: it asks only for reads."""
+    module = AnsibleModule(
+        argument_spec={"request": {"type": "str", "required": True, "no_log": True}},
+        supports_check_mode=True,
+    )
+    request, key = unpack_request(module.params["request"])
+    reply: dict[str, Any]
+    try:
+        reply = {"result": operations[request["operation"]](**request["arguments"])}
+    except (KeelsonError, OSError) as error:
+        reply = {"error": str(error)}
+    except Exception as error:
+        # The text of an unforeseen error may quote a secret; its type and place cannot.
+        place = "".join(traceback.format_tb(error.__traceback__)[-3:])
+        reply = {"error": f"Unexpected {type(error).__name__} on the node. Please report it:\n{place}"}
+    module.exit_json(changed=False, sealed=seal(reply, key))

@@ -1,0 +1,81 @@
+"""What every action shares: plain, checked arguments, sealed calls to the node, and one place where errors end."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from ansible.errors import AnsibleConnectionFailure
+from ansible.plugins.action import ActionBase
+
+from ..module_utils.errors import KeelsonError
+from ..module_utils.sealed import pack_request, unseal
+
+
+def plain(value: Any) -> Any:
+    """Shed Ansible's tagged, lazy and vaulted types, which YAML and JSON writers reject."""
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple, set)):
+        return [plain(item) for item in value]
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    # Joining characters gives a true str; str() and slices of Ansible's unsafe text give unsafe text again.
+    return "".join(list(str(value)))
+
+
+class Action(ActionBase):
+    """Subclasses give ARGUMENT_SPEC and perform(). An option that may hold a secret has type raw and no choices,
+    since Ansible's own validation errors quote the value."""
+
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {}
+    # mutually_exclusive, required_one_of and their kin.
+    ARGUMENT_RULES: ClassVar[dict[str, Any]] = {}
+
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self.task_vars = task_vars or {}
+        self._passed_on: dict[str, Any] = {}
+        super().run(tmp, task_vars)
+        _, args = self.validate_argument_spec(self.ARGUMENT_SPEC, **self.ARGUMENT_RULES)
+        try:
+            result = self.perform(plain(args))
+        except KeelsonError as error:
+            result = {"failed": True, "msg": str(error)}
+        return {"changed": False, **self._passed_on, **result}
+
+    @property
+    def check_mode(self) -> bool:
+        return bool(self._task.check_mode)
+
+    @property
+    def host(self) -> str:
+        """The inventory name of the host that calls go to."""
+        return str(plain(self._task.delegate_to or self.task_vars["inventory_hostname"]))
+
+    def call(self, module: str, operation: str, /, **arguments: Any) -> dict[str, Any]:
+        """Run one operation of a module that uses node.serve. Neither arguments nor result reach any output."""
+        request, key = pack_request({"operation": operation, "arguments": arguments})
+        raw = self._execute_module(
+            module_name=f"keelson.k3s.{module}", module_args={"request": request}, task_vars=self.task_vars
+        )
+        if raw.get("ansible_facts"):  # the discovered interpreter, or each task would look for it again
+            self._passed_on["ansible_facts"] = raw["ansible_facts"]
+        if raw.get("unreachable"):
+            raise AnsibleConnectionFailure(str(raw.get("msg")))
+        if "sealed" not in raw:
+            detail = str(raw.get("module_stderr") or raw.get("module_stdout") or "").strip()[-500:]
+            raise KeelsonError(f"Could not run Python on {self.host}: {raw.get('msg')} {detail}".strip())
+        reply = unseal(raw["sealed"], key)
+        if "error" in reply:
+            raise KeelsonError(reply["error"])
+        result: dict[str, Any] = reply["result"]
+        return result
