@@ -5,16 +5,22 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 TOOLS = Path(sys.executable).parent
-STATE = Path("/var/lib/keelson-lab")
+# Labs of different names share nothing but the cache, so `make test` can run beside the lab of `make cluster`.
+NAME = os.environ.get("KEELSON_LAB", "").strip() or "default"
+if not re.fullmatch(r"[a-z0-9]{1,20}", NAME):
+    raise SystemExit(f"KEELSON_LAB is {NAME!r}. A lab's name is up to 20 lower-case letters and digits.")
+STATE = Path("/var/lib/keelson-lab") / NAME
 # Someone who is not root has no lab, but still runs the API tests, which need the same binaries.
 CACHE = Path("/var/cache/keelson-lab") if os.geteuid() == 0 else Path.home() / ".cache/keelson-lab"
 SHARED = CACHE / "shared"
@@ -22,6 +28,11 @@ SHARED = CACHE / "shared"
 
 class LabError(Exception):
     """The lab cannot do what was asked. The message is meant for people."""
+
+
+class CommandError(subprocess.CalledProcessError, LabError):
+    def __str__(self) -> str:
+        return f"`{self.cmd}` exited with {self.returncode}:\n{self.stdout or ''}{self.stderr or ''}"
 
 
 def say(message: str) -> None:
@@ -38,7 +49,7 @@ def run(argv: Sequence[object], check: bool = True, **options: Any) -> subproces
     options.setdefault("text", True)
     done = subprocess.run(words, check=False, **options)
     if check and done.returncode:
-        raise LabError(f"`{shlex.join(words)}` exited with {done.returncode}:\n{done.stdout or ''}{done.stderr or ''}")
+        raise CommandError(done.returncode, shlex.join(words), done.stdout, done.stderr)
     return done
 
 
@@ -49,3 +60,13 @@ def locked(name: str) -> Iterator[None]:
     with (CACHE / "locks" / name).open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def wait_for(condition: Callable[[], object], seconds: float, pause: float = 0.1) -> bool:
+    """Return whether the condition came true in time."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(pause)
+    return True
