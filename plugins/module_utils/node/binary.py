@@ -1,0 +1,140 @@
+"""The k3s binary and its images on a node: what is there, staging a release, and switching to it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from typing import Any
+
+from ..download import BINARY_LIMIT, Client, sha256_of
+from ..errors import KeelsonError
+from ..partial import building, locked, partial_name
+from . import layout
+from .commands import run
+from .files import move_into_place, remove_file
+
+_LOCK_PATIENCE = 600
+# Where a user's own kubectl may be, though sudo's PATH leaves it out.
+_TOOL_DIRS = ("/usr/local/sbin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/snap/bin")
+
+
+def installed() -> dict[str, Any] | None:
+    """The version is None if the binary does not run. The stamp changes whenever the file is replaced."""
+    try:
+        status = os.stat(layout.BINARY)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return {"version": _ask_version(layout.BINARY)[0], "stamp": f"{status.st_size}:{status.st_mtime_ns}"}
+
+
+def lacking(assets: list[dict[str, str]], data_dir: str, tidy: bool) -> dict[str, Any]:
+    """Name the assets that must be sent. With `tidy`, drop a staged binary that could displace the right one."""
+    names = []
+    for asset in assets:
+        if asset["kind"] == "binary" and sha256_of(layout.BINARY) == asset["sha256"] and _runnable(layout.BINARY):
+            for litter in filter(os.path.lexists, (layout.STAGED_BINARY, partial_name(layout.STAGED_BINARY))):
+                if tidy:
+                    remove_file(litter)
+        elif sha256_of(_destination(asset, data_dir)) != asset["sha256"]:
+            names.append(asset["name"])
+    return {"names": names}
+
+
+def stage(assets: list[dict[str, str]], version: str, data_dir: str, environment: Mapping[str, str]) -> dict[str, Any]:
+    """Take in each asset from its `upload` or its `url`. The running k3s is not affected."""
+    for asset in sorted(assets, key=lambda asset: asset["kind"] != "binary"):  # no images for a binary that fails
+        path = _destination(asset, data_dir)
+        is_binary = asset["kind"] == "binary"
+        if not is_binary:
+            os.makedirs(os.path.join(data_dir, "agent"), mode=0o700, exist_ok=True)
+        os.makedirs(os.path.dirname(path), mode=0o755, exist_ok=True)
+        with locked(os.path.dirname(path), _LOCK_PATIENCE), building(path, 0o755 if is_binary else 0o644) as partial:
+            _fill(partial, asset, environment)
+            if is_binary:
+                _check_runs(partial, version)
+    return {}
+
+
+def activate(version: str) -> bool:
+    """Make `version` the installed binary, and say whether the file was replaced. A running k3s keeps the old one."""
+    replace = os.path.exists(layout.STAGED_BINARY) and _ask_version(layout.STAGED_BINARY)[0] == version
+    if replace:
+        move_into_place(layout.STAGED_BINARY, layout.BINARY)
+    elif (found := _ask_version(layout.BINARY)[0]) != version:
+        raise KeelsonError(
+            f"k3s {version} is neither installed nor staged: {layout.BINARY} is {found or 'missing or broken'}."
+            " Run the playbook again from its start, which sends the release."
+        )
+    if os.path.exists("/sys/fs/selinux/enforce"):  # a rename keeps the label that the staged name was given
+        run("restorecon", layout.BINARY, check=False)
+    search = os.pathsep.join([os.environ.get("PATH", ""), *_TOOL_DIRS])
+    for link in layout.TOOL_LINKS:
+        if not os.path.lexists(link) and not shutil.which(os.path.basename(link), path=search):
+            os.symlink(os.path.relpath(layout.BINARY, os.path.dirname(link)), link)
+    return replace
+
+
+def _destination(asset: dict[str, str], data_dir: str) -> str:
+    if asset["kind"] == "binary":
+        return layout.STAGED_BINARY
+    return os.path.join(data_dir, "agent", "images", asset["name"])
+
+
+def _runnable(path: str) -> bool:
+    return bool(os.stat(path).st_mode & 0o100)
+
+
+def _fill(partial: str, asset: dict[str, str], environment: Mapping[str, str]) -> None:
+    if "upload" not in asset:
+        with open(partial, "wb") as file:
+            Client({**_without_overridden(os.environ, environment), **environment}).save(
+                asset["url"], file, asset["sha256"], BINARY_LIMIT
+            )
+        return
+    try:
+        # A copy, not a rename: the upload has the login user's ownership and label, and that user can still write it.
+        shutil.copyfile(asset["upload"], partial)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(asset["upload"])
+    if (found := sha256_of(partial)) != asset["sha256"]:
+        raise KeelsonError(
+            f"{asset['name']} arrived with the SHA-256 {found}, not {asset['sha256']}, and was discarded. Run again;"
+            " if it recurs, check this host's disk and memory."
+        )
+
+
+def _without_overridden(base: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
+    """A given HTTPS_PROXY must also beat an inherited https_proxy."""
+    names = {name.lower() for name in given}
+    return {name: value for name, value in base.items() if name.lower() not in names}
+
+
+def _check_runs(path: str, version: str) -> None:
+    found, output = _ask_version(path)
+    if found == version:
+        return
+    directory = os.path.dirname(path)
+    if found:
+        cause = f"it says that it is {found}. Check the files in the mirror or folder."
+    elif os.statvfs(directory).f_flag & getattr(os, "ST_NOEXEC", 0):
+        cause = f"{directory} is mounted noexec. Mount it with exec."
+    elif "Exec format error" in output:
+        cause = f"it is not built for this host's architecture, {os.uname().machine}. Check the mirror or folder."
+    else:
+        cause = f"`k3s --version` failed: {output or 'no output'}"
+    raise KeelsonError(f"The binary for k3s {version} was discarded: {cause}")
+
+
+def _ask_version(path: str) -> tuple[str | None, str]:
+    """Return the version, and what the program printed."""
+    try:
+        # Some releases parse config.yaml even for --version, and die of a broken one.
+        done = run(path, "--version", timeout=30, check=False, env={"K3S_CONFIG_FILE": os.devnull})
+    except KeelsonError as error:
+        return None, str(error)
+    match = re.search(r"^\S+ version (v\S+)", done.stdout, re.MULTILINE)
+    return match[1] if match and not done.returncode else None, (done.stderr or done.stdout).strip()[-500:]

@@ -1,0 +1,55 @@
+"""Bringing a release's files to one host."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+
+from ...module_utils.errors import KeelsonError
+from ..action import Action
+from ..version import Version
+from .assets import Asset
+
+
+def deliver(
+    action: Action, assets: list[Asset], version: Version, data_dir: str, environment: Mapping[str, str]
+) -> bool:
+    """Stage what the host lacks, and say whether it lacked anything. In check mode, only say so.
+
+    It costs one module call if nothing is lacking, and else two. `environment` is for a node's own download.
+    """
+    wanted = [{"kind": asset.kind, "name": asset.name, "sha256": asset.sha256} for asset in assets]
+    lacking = action.call("_node_binary", "lacking", assets=wanted, data_dir=data_dir, tidy=not action.check_mode)
+    if lacking["names"] and not action.check_mode:
+        sourced = [
+            {**entry, **({"upload": _upload(action, asset.path, asset.name)} if asset.path else {"url": asset.url})}
+            for asset, entry in zip(assets, wanted)
+            if asset.name in lacking["names"]
+        ]
+        action.call(
+            "_node_binary",
+            "stage",
+            assets=sourced,
+            version=str(version),
+            data_dir=data_dir,
+            environment=dict(environment),
+        )
+    return bool(lacking["names"])
+
+
+def _upload(action: Action, path: str, name: str) -> str:
+    """Transfers run as the login user, so they go to its temporary folder, which Ansible removes after the task."""
+    shell = action._connection._shell
+    directory = shell.tmpdir or action._make_tmp_path()
+    remote: str = shell.join_path(directory, name)
+    try:
+        action._transfer_file(path, remote)
+    except AnsibleConnectionFailure:
+        raise
+    except AnsibleError as error:
+        raise KeelsonError(
+            f"Could not send {name} to {directory} on {action.host}. If that disk is full, free some space or set"
+            f" ansible_remote_tmp to a folder on another. {str(error).strip()[-500:]}"
+        ) from None
+    return remote
