@@ -1,0 +1,114 @@
+"""The controller's half of k3s_server_config: read the node, evaluate, and write if the meaning differs."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from typing import Any, ClassVar
+
+from ..module_utils.errors import KeelsonError
+from ..module_utils.node import layout
+from ..plugin_utils.action import Action
+from ..plugin_utils.config import document, history
+from ..plugin_utils.config.addresses import parse_address
+from ..plugin_utils.config.evaluate import evaluate, wanted_files
+from ..plugin_utils.config.host import Host
+from ..plugin_utils.config.layers import merge
+from ..plugin_utils.config.problems import WAIVABLE, Problem, quote
+from ..plugin_utils.version import Version
+
+_PRIVATE = 0o600
+
+
+class ActionModule(Action):
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
+        "config": {"type": "raw", "required": True},
+        "k3s_version": {"type": "str"},
+        "path": {"type": "str", "default": layout.CONFIG},
+        "role": {"type": "str", "choices": ["server", "agent"], "default": "server"},
+        "hostname": {"type": "str"},
+        "addresses": {"type": "list", "elements": "str"},
+        "waive": {"type": "list", "elements": "str", "default": []},
+    }
+
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        waive = _waivers(args["waive"] or [])
+        asked = (args["k3s_version"] or "").strip()
+        version = history.rules_version(asked) if asked else None
+        config, problems = merge([args["config"]])
+        node = self.call(
+            "_node_config",
+            "read",
+            path=args["path"],
+            service=layout.SERVICES[args["role"]],
+            files=wanted_files(config),
+            ask_version=version is None,
+        )
+        sources = node["sources"]
+        found = evaluate(
+            config,
+            role=args["role"],
+            version=version or _installed(node["version_output"]),
+            host=_host(node["network"], args["hostname"], args["addresses"]),
+            sources=sources,
+            waive=waive,
+        )
+        problems += found.problems
+        result: dict[str, Any] = {"effective": found.effective, "changed_keys": []}
+        if found.warnings:
+            result["warnings"] = [f"{self.host}: {warning}" for warning in found.warnings]
+        if problems:
+            return {**result, **_failure(self.host, sources["path"], problems)}
+
+        same = document.same_meaning(sources["text"], found.config)
+        if same and sources["mode"] == _PRIVATE:
+            return result
+        if not self.check_mode:
+            text = sources["text"] if same else document.render(found.config)
+            self.call("_node_config", "write", path=sources["path"], text=text)
+        if self._task.diff:
+            result["diff"] = _diff(sources, found.config)
+        return {**result, "changed": True, "changed_keys": document.changed_keys(sources["text"], found.config)}
+
+
+def _waivers(given: list[str]) -> set[str]:
+    names = {name.strip().lower().replace("_", "-") for name in given} - {""}
+    for name in sorted(names - WAIVABLE):
+        raise KeelsonError(f"waive has {quote(name)}, which is not one of {', '.join(sorted(WAIVABLE))}.")
+    return names
+
+
+def _installed(output: str | None) -> Version:
+    if output is None:
+        return history.NEWEST
+    match = re.search(r"\bv\d+\.\d+\.\d+(-rc\d+)?", output)
+    if not match:
+        raise KeelsonError("The installed k3s did not report its version. Set k3s_version.")
+    return Version.parse(match[0])
+
+
+def _host(network: dict[str, Any], hostname: str | None, addresses: list[str] | None) -> Host:
+    host = Host.from_network(network)
+    given = tuple(filter(None, (address.strip() for address in addresses or ())))
+    for address in given:
+        if parse_address(address) is None:
+            raise KeelsonError(f"addresses has {quote(address)}, which is not an IP address. Give one with no prefix.")
+    return dataclasses.replace(
+        host, hostname=(hostname or "").strip() or host.hostname, default_addresses=given or host.default_addresses
+    )
+
+
+def _failure(host: str, path: str, problems: list[Problem]) -> dict[str, Any]:
+    count = f"{len(problems)} problems" if len(problems) > 1 else "1 problem"
+    lines = [f"The k3s configuration of {host} has {count}. {path} was not changed."]
+    lines += [
+        f"- {item.message}" + (f" (To allow it, waive {item.check}.)" if item.waivable else "") for item in problems
+    ]
+    return {"failed": True, "msg": "\n".join(lines), "problems": [dataclasses.asdict(item) for item in problems]}
+
+
+def _diff(sources: dict[str, Any], config: dict[str, Any]) -> dict[str, str]:
+    before, after = document.diff(sources["text"], config)
+    if sources["mode"] not in (None, _PRIVATE):
+        before, after = f"# mode {sources['mode']:04o}\n{before}", f"# mode {_PRIVATE:04o}\n{after}"
+    return {"before": before, "after": after, "before_header": sources["path"], "after_header": sources["path"]}

@@ -1,0 +1,79 @@
+"""The host's name, interfaces and default routes, asked of the kernel. Nothing is sent on any network."""
+
+from __future__ import annotations
+
+import ipaddress
+import socket
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+_GET_LINK, _GET_ADDRESS, _GET_ROUTE = 18, 22, 26
+_DUMP_REQUEST = 0x301
+_ERROR, _DONE = 2, 3
+_HEADER = struct.Struct("=IHHII")
+_LINK_NAME = 3
+_PEER_ADDRESS, _LOCAL_ADDRESS = 1, 2
+_ROUTE_INTERFACE, _ROUTE_METRIC, _ROUTE_HOPS = 4, 6, 9
+_MAIN_TABLE, _UNICAST = 254, 1
+
+
+def collect() -> dict[str, Any]:
+    names: dict[int, str] = {}
+    interfaces: dict[str, dict[str, Any]] = {}
+    for (index, flags), attributes in _dump(_GET_LINK, struct.Struct("=4xiI4x")):
+        names[index] = attributes[_LINK_NAME].rstrip(b"\0").decode("utf-8", "replace")
+        interfaces[names[index]] = {"up": bool(flags & 1), "addresses": []}
+    for (family, index), attributes in _dump(_GET_ADDRESS, struct.Struct("=B3xI")):
+        if family in (socket.AF_INET, socket.AF_INET6) and index in names:
+            address = ipaddress.ip_address(attributes.get(_LOCAL_ADDRESS) or attributes[_PEER_ADDRESS])
+            if not (address.is_loopback or address.is_link_local or address.is_multicast):
+                interfaces[names[index]]["addresses"].append(str(address))
+
+    # Like Kubernetes: for each family, the first global address on the best default route that has one.
+    chosen: dict[int, tuple[str, str]] = {}
+    for family, _, index in sorted(_default_routes()):
+        interface = interfaces.get(names.get(index, ""))
+        for text in interface["addresses"] if interface and interface["up"] else ():
+            if (":" in text) == (family == socket.AF_INET6):
+                chosen.setdefault(family, (text, names[index]))
+    return {
+        "hostname": socket.gethostname(),
+        "interfaces": interfaces,
+        "default_addresses": [text for text, _ in chosen.values()],
+        "default_interface": next((name for _, name in chosen.values()), None),
+    }
+
+
+def _default_routes() -> Iterator[tuple[int, int, int]]:
+    """Each one's family, metric and interface."""
+    for (family, length, table, kind), attributes in _dump(_GET_ROUTE, struct.Struct("=BB2xB2xB4x")):
+        # A route with several next hops names its interfaces only in those.
+        interface = attributes.get(_ROUTE_INTERFACE) or attributes.get(_ROUTE_HOPS, b"")[4:8]
+        usable = family in (socket.AF_INET, socket.AF_INET6) and table == _MAIN_TABLE and kind == _UNICAST
+        if usable and interface and not length:
+            metric = attributes.get(_ROUTE_METRIC, bytes(4))
+            yield family, struct.unpack("=I", metric)[0], struct.unpack("=I", interface)[0]
+
+
+def _dump(request: int, head: struct.Struct) -> Iterator[tuple[tuple[int, ...], dict[int, bytes]]]:
+    """One of the kernel's tables, by netlink, since a minimal host has no `ip`. Empty on other systems than Linux."""
+    if not hasattr(socket, "AF_NETLINK"):
+        return
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
+        kernel.settimeout(10)
+        kernel.send(_HEADER.pack(_HEADER.size + head.size, request, _DUMP_REQUEST, 1, 0) + bytes(head.size))
+        while True:
+            for kind, body in _records(kernel.recv(1 << 17), _HEADER):
+                if kind in (_DONE, _ERROR):
+                    return
+                yield head.unpack_from(body), dict(_records(body[head.size :], struct.Struct("=HH")))
+
+
+def _records(data: bytes, header: struct.Struct) -> Iterator[tuple[int, bytes]]:
+    """Messages and attributes alike start with a length and a type, and are padded to four bytes."""
+    offset = 0
+    while offset + header.size <= len(data):
+        length, kind = header.unpack_from(data, offset)[:2]
+        yield kind, data[offset + header.size : offset + length]
+        offset += (max(length, header.size) + 3) & ~3

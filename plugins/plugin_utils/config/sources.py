@@ -1,0 +1,92 @@
+"""What k3s makes of its file, drop-ins, arguments and environment. Nothing here forgives a slip."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .options import OPTIONS, flag_name, is_list
+from .values import BadValueError, clean
+from .yaml_text import UnreadableError, as_k3s_reads, read_pairs
+
+Flags = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Setting:
+    spelling: str
+    values: list[str]
+    appends: bool = False
+
+    @property
+    def key(self) -> str:
+        return flag_name(self.spelling)
+
+
+def file_settings(text: str) -> Iterator[Setting]:
+    for key, value in read_pairs(text, first_document=True):
+        name = as_k3s_reads(key)
+        if name != "<<":
+            values = [as_k3s_reads(item) for item in (value if isinstance(value, list) else [value])]
+            yield Setting(name.removesuffix("+"), values, name.endswith("+"))
+
+
+def argument_settings(arguments: Sequence[str]) -> Iterator[Setting]:
+    remaining = list(arguments)
+    # Flags end at the first word that is not one.
+    while remaining and remaining[0].startswith("-") and remaining[0].strip("-"):
+        name, equals, value = remaining.pop(0).lstrip("-").partition("=")
+        option = OPTIONS.get(flag_name(name))
+        if not equals:
+            takes_value = option.kind != "bool" if option else bool(remaining and not remaining[0].startswith("-"))
+            value = (remaining.pop(0) if remaining else "") if takes_value else "true"
+        yield Setting(name, [value], appends=is_list(flag_name(name)))
+
+
+def environment_flags(environment: Mapping[str, str]) -> Flags:
+    return {
+        key: [environment[option.env]] for key, option in OPTIONS.items() if option.env and environment.get(option.env)
+    }
+
+
+def apply(flags: Flags, setting: Setting) -> None:
+    adds = setting.appends or (setting.spelling != setting.key and is_list(setting.key))
+    flags[setting.key] = [*(flags.get(setting.key, ()) if adds else ()), *setting.values]
+
+
+def file_flags(text: str) -> Flags:
+    flags: Flags = {}
+    for setting in file_settings(text):
+        apply(flags, setting)
+    return {key: values for key, values in flags.items() if values}
+
+
+def drop_ins(sources: Mapping[str, Any]) -> list[tuple[str, str]]:
+    return sorted((sources.get("drop_ins") or {}).items())
+
+
+def typed(key: str, values: list[str]) -> Any:
+    """The value as a clean configuration would hold it."""
+    return clean(
+        key, values if is_list(key) or (key not in OPTIONS and len(values) > 1) else values[-1:] and values[-1]
+    )
+
+
+def read_sources(sources: Mapping[str, Any]) -> dict[str, Any]:
+    """What k3s would run with. Files, keys and values that it could not read are left out."""
+    flags: Flags = {}
+    for text in (sources.get("text") or "", *(text for _, text in drop_ins(sources))):
+        with contextlib.suppress(UnreadableError):
+            for setting in file_settings(text):
+                apply(flags, setting)
+    for setting in argument_settings(sources.get("arguments") or ()):
+        apply(flags, setting)
+    flags = {**environment_flags(sources.get("environment") or {}), **{k: v for k, v in flags.items() if v}}
+    config = {}
+    for key, values in flags.items():
+        with contextlib.suppress(BadValueError):
+            if key in OPTIONS and (value := typed(key, values)) is not None:
+                config[key] = value
+    return config

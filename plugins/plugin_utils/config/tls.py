@@ -1,0 +1,98 @@
+"""The names in a server's certificate, and its TLS version and ciphers."""
+
+from __future__ import annotations
+
+import re
+
+from . import history
+from .addresses import is_dns_name, parse_address
+from .node import Node, argument_values
+from .problems import closest, quote
+from .ranges import Ranges
+from .review import Review
+
+_KEY = "kube-apiserver-arg"
+VERSIONS = ("VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13")
+_ECDHE = ("TLS_ECDHE_ECDSA_WITH_", "TLS_ECDHE_RSA_WITH_")
+_AES = ("AES_128_GCM_SHA256", "AES_256_GCM_SHA384", "AES_128_CBC_SHA", "AES_256_CBC_SHA", "AES_128_CBC_SHA256")
+DEFAULT_SUITES = tuple(
+    prefix + end for end in ("AES_256_GCM_SHA384", "AES_128_GCM_SHA256", "CHACHA20_POLY1305") for prefix in _ECDHE
+)
+_LATER_SUITES = frozenset(f"{prefix}CHACHA20_POLY1305_SHA256" for prefix in _ECDHE)
+_SUITES = frozenset(
+    [
+        *(f"TLS_{end}" for end in (*_AES[:2], "CHACHA20_POLY1305_SHA256")),
+        *(prefix + end for prefix in _ECDHE for end in (*_AES, "CHACHA20_POLY1305", "RC4_128_SHA")),
+        *(f"TLS_RSA_WITH_{end}" for end in (*_AES, "3DES_EDE_CBC_SHA", "RC4_128_SHA")),
+        "TLS_ECDHE_RSA_WITH_3DES_EDE_CBC_SHA",
+        *_LATER_SUITES,
+    ]
+)
+_SAN = re.compile(r"(\*\.)?[\w-]{1,63}(\.[\w-]{1,63})*\.?", re.ASCII)
+
+
+def sans(review: Review, node: Node, ranges: Ranges) -> list[str]:
+    domain = review["cluster-domain"]
+    if not is_dns_name(domain.removesuffix(".")):
+        message = f"cluster-domain is {quote(domain)}, which is not a DNS name. Write it like cluster.local."
+        review.refuse("invalid-name", "cluster-domain", message)
+    names = [
+        *(_san(review, text) for text in review["tls-san"]),
+        *("127.0.0.1", "localhost", node.name, *node.addresses, ranges.advertise, ranges.service_ip),
+        *("kubernetes", "kubernetes.default", "kubernetes.default.svc", f"kubernetes.default.svc.{domain}"),
+    ]
+    if review.has(history.IPV6_LOOPBACK_SAN):
+        names.append("::1")
+    if review.has(history.EXTERNAL_AND_SHORT_SANS):
+        names += [*node.external, node.name.partition(".")[0]]
+    return sorted({str(name) for name in names if name is not None})
+
+
+def _san(review: Review, text: str) -> str:
+    address = parse_address(text)
+    if address is not None:
+        return str(address)
+    if len(text) > 253 or not _SAN.fullmatch(text) or re.fullmatch(r"[0-9.]+", text):
+        kind = "a URL" if "://" in text else "neither a DNS name nor an IP address"
+        message = (
+            f"tls-san has {quote(text)}, which is {kind}, so no client would match it. "
+            "Give the bare name or address, with no scheme, port or prefix."
+        )
+        review.refuse("san", "tls-san", message)
+    return text
+
+
+def _values(review: Review, name: str) -> list[str]:
+    values = argument_values(review, _KEY, name)
+    if None in values:
+        review.refuse("tls", _KEY, f"{_KEY} has {name} with no value, which crashes k3s. Write {name}=VALUE.")
+    if len(set(values)) > 1:
+        review.warn(
+            f"{_KEY} repeats {name}: k3s's own listener takes the first, but the apiserver does not stop there."
+        )
+    return [value for value in values if value is not None]
+
+
+def min_version(review: Review) -> str:
+    values = _values(review, "tls-min-version")
+    for value in values:
+        if value and value not in VERSIONS:
+            message = (
+                f"tls-min-version in {_KEY} is {quote(value)}, which k3s refuses. Use one of {', '.join(VERSIONS)}."
+            )
+            review.refuse("tls", _KEY, message)
+    return next(iter(values), "") or "VersionTLS12"
+
+
+def cipher_suites(review: Review) -> list[str]:
+    lists = [value.split(",") if value else [] for value in _values(review, "tls-cipher-suites")]
+    for suite in (suite for suites in lists for suite in suites):
+        if suite not in _SUITES:
+            guess = closest(suite.upper().replace("-", "_"), _SUITES, cutoff=0.6)
+            advice = f"Did you mean {guess}?" if guess else f"Use Go's names, such as {DEFAULT_SUITES[0]}."
+            review.refuse("tls", _KEY, f"tls-cipher-suites in {_KEY} has {quote(suite)}, which k3s refuses. {advice}")
+        elif suite in _LATER_SUITES:
+            review.require(history.CHACHA_SHA256_NAMES, _KEY, f"The cipher name {suite}", "Leave out _SHA256.")
+        elif re.search("RC4|3DES|CBC_SHA256", suite):
+            review.warn(f"tls-cipher-suites has {suite}, which is insecure.")
+    return next(iter(lists), None) or list(DEFAULT_SUITES)
