@@ -117,7 +117,7 @@ class File:
 
     @property
     def has_comments(self) -> bool:
-        return bool(re.search(rb"(?:^|\s|\xbf)#", self.data))
+        return bool(re.search(rb"(?<![!-~])#", self.data))
 
     def backup_path(self) -> str:
         """The first name that is free, or that holds this very content from a run that was killed."""

@@ -1,0 +1,22 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _node_uninstall
+short_description: Remove k3s from a node
+description: Lists or removes the services, containers, mounts, network state, data and files of k3s.
+author: The keelson.k3s maintainers
+extends_documentation_fragment: keelson.k3s._internal
+"""
+
+from ..module_utils.node.serve import serve
+from ..module_utils.node.uninstall import find, uninstall
+
+
+def main() -> None:
+    serve(find=find, uninstall=uninstall)
+
+
+if __name__ == "__main__":
+    main()
