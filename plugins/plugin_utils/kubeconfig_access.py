@@ -9,6 +9,7 @@ import socket
 import ssl
 import threading
 import time
+import warnings
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import Any
@@ -110,12 +111,11 @@ def _fault(address: Address, context: ssl.SSLContext) -> str | None:
 
 def as_good(held: dict[str, Any], offered: dict[str, Any]) -> bool:
     """Each server has its own admin certificate, so a different one is no reason to rewrite the file."""
-    with contextlib.suppress(ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm, x509.ExtensionNotFound):
-        old = x509.load_pem_x509_certificate(decoded(held, "client-certificate-data"))
-        new, *chain = x509.load_pem_x509_certificates(decoded(offered, "client-certificate-data"))
-        if chain:
-            old.verify_directly_issued_by(chain[0])
-        elif _issuer(old) != _issuer(new):
+    with contextlib.suppress(ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+        (old, old_chain), (new, new_chain) = _leaf_and_chain(held), _leaf_and_chain(offered)
+        if authority := _authority(new_chain):
+            old.verify_directly_issued_by(authority)
+        elif (old_chain, _issuer(old)) != (new_chain, _issuer(new)):
             return False
         return (
             load_pem_private_key(decoded(held, "client-key-data"), None).public_key() == old.public_key()
@@ -126,6 +126,19 @@ def as_good(held: dict[str, Any], offered: dict[str, Any]) -> bool:
     return False
 
 
-def _issuer(certificate: x509.Certificate) -> tuple[x509.Name, bytes | None]:
-    extension = certificate.extensions.get_extension_for_class(x509.AuthorityKeyIdentifier)
-    return certificate.issuer, extension.value.key_identifier
+def _leaf_and_chain(user: dict[str, Any]) -> tuple[x509.Certificate, bytes]:
+    leaf, end, chain = decoded(user, "client-certificate-data").partition(b"-----END CERTIFICATE-----")
+    return x509.load_pem_x509_certificate(leaf + end), chain.strip()
+
+
+def _authority(chain: bytes) -> x509.Certificate | None:
+    """k3s gives its CAs the serial number 0, which cryptography warns of and means to refuse one day."""
+    with warnings.catch_warnings(), contextlib.suppress(ValueError):
+        warnings.simplefilter("ignore")
+        return x509.load_pem_x509_certificate(chain)
+    return None
+
+
+def _issuer(certificate: x509.Certificate) -> tuple[x509.Name, list[bytes | None]]:
+    values = (extension.value for extension in certificate.extensions)
+    return certificate.issuer, [v.key_identifier for v in values if isinstance(v, x509.AuthorityKeyIdentifier)]

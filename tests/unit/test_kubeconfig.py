@@ -142,6 +142,15 @@ def test_a_new_client_ca_or_a_wrong_key_replaces_the_certificate(deliver, cluste
     assert deliver().changed
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("damage", [(b"\x02\x01\x01", b"\x02\x01\x00"), (b"\x30", b"\x31")], ids=["zero", "refused"])
+def test_a_client_ca_with_serial_zero_causes_no_change_or_noise(deliver, cluster, damage):
+    der = ssl.PEM_cert_to_DER_cert(cluster.client_ca.pem.decode())
+    cluster.client_ca.pem = ssl.DER_cert_to_PEM_cert(der.replace(*damage, 1)).encode()
+    deliver()
+    assert not deliver().changed
+
+
 def test_the_first_address_of_this_cluster_is_chosen_and_then_kept(deliver, cluster, listen, closed):
     first, second = listen(cluster), listen(cluster)
     assert deliver(candidates=[closed, listen(Cluster()), first, second]).server == f"https://127.0.0.1:{first[1]}"
