@@ -1,14 +1,12 @@
 """The `lab` marker, the rule that CI skips nothing, and the lab's fixtures."""
 
 import contextlib
-import os
 
 import pytest
 
 from tests.lab import Lab, unavailable
+from tests.lab.base import IN_CI
 from tests.lab.release import release as find_release
-
-IN_CI = os.environ.get("CI", "").strip().lower() in ("true", "1")
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects

@@ -10,8 +10,6 @@ from . import kube
 from .base import LabError
 from .lab import Lab
 
-KUBECTL_VERSION = "1.34.3"
-
 
 def _call(argv: list[object]) -> int:
     return Lab.attach().popen(argv, cwd=None).wait()
@@ -47,7 +45,7 @@ def _ssh(words: list[str]) -> int:
 def _kubectl(words: list[str]) -> int:
     if not Lab.attach().kubeconfig.exists():
         raise LabError(f"The lab has no cluster yet: {Lab.kubeconfig} is missing. Run `make cluster`.")
-    return _call([kube.binaries(KUBECTL_VERSION) / "kubectl", f"--cache-dir={Lab.folder}/kubectl", *words])
+    return _call([*kube.kubectl(), *words])
 
 
 COMMANDS = {

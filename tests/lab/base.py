@@ -16,6 +16,7 @@ from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 TOOLS = Path(sys.executable).parent
+IN_CI = os.environ.get("CI", "").strip().lower() in ("true", "1")
 # Labs of different names share nothing but the cache, so `make test` can run beside the lab of `make cluster`.
 NAME = os.environ.get("KEELSON_LAB", "").strip() or "default"
 if not re.fullmatch(r"[a-z0-9]{1,20}", NAME):

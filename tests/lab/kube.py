@@ -7,9 +7,10 @@ import re
 import shutil
 from pathlib import Path
 
-from .base import CACHE, SHARED, LabError, locked, say
+from .base import CACHE, SHARED, STATE, LabError, locked, say
 
 CHANNEL = "https://conda.anaconda.org/conda-forge"
+KUBECTL_VERSION = "1.34.3"
 PROGRAMS = {
     "kubernetes-server": ("kube-apiserver", "kube-controller-manager", "kube-scheduler"),
     "kubernetes-client": ("kubectl",),
@@ -34,6 +35,11 @@ def binaries(version: str) -> Path:
             _install(match[1], prefix)
             complete.touch()
     return prefix / "bin"
+
+
+def kubectl() -> list[str]:
+    """Return the words that run kubectl on the lab's controller, with its cache in the lab."""
+    return [str(binaries(KUBECTL_VERSION) / "kubectl"), f"--cache-dir={STATE}/kubectl"]
 
 
 def _install(version: str, prefix: Path) -> None:

@@ -1,0 +1,28 @@
+# INVENTORY and K3S_RELEASE reach the Python behind each target through the environment.
+PYTHON ?= python3
+VENV := .venv/bin/python
+
+.PHONY: help setup cluster down test lint unit molecule
+
+help:
+	@echo "make cluster                 a cluster of one server and two agents, in a lab on this machine"
+	@echo "make cluster INVENTORY=FILE  a cluster on your own hosts"
+	@echo "make down                    remove the lab"
+	@echo "make test                    the linters, pytest and the molecule scenarios"
+	@echo "make lint | unit | molecule  one part of that (unit: the tests that need no lab)"
+	@echo "make setup                   only prepare .venv"
+
+setup:
+	@$(PYTHON) tests/lab/bootstrap.py
+
+cluster: setup
+	@$(VENV) -m tests.lab.cluster
+
+down: setup
+	@$(VENV) -m tests.lab down
+
+test: setup
+	@$(VENV) -m tests.lab.checks lint pytest molecule
+
+lint unit molecule: setup
+	@$(VENV) -m tests.lab.checks $@

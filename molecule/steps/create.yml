@@ -1,0 +1,9 @@
+---
+- name: Boot bare hosts
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Run the step
+      ansible.builtin.import_tasks: tasks/step.yml
+      vars:
+        step: create

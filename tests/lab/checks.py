@@ -1,0 +1,118 @@
+"""`make test` and its parts: run every check, even after one fails, then show the times and the count."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+from . import machine
+from .base import CHECKOUT, IN_CI, TOOLS, LabError, locked, run
+from .release import release
+
+LINTERS = {
+    "ruff check": ["ruff", "check"],
+    "ruff format": ["ruff", "format", "--check"],
+    "mypy": ["mypy"],
+    "ansible-lint": ["ansible-lint"],
+}
+ENVIRONMENT = {
+    **os.environ,
+    "PATH": f"{TOOLS}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+    "KEELSON_LAB": os.environ.get("KEELSON_LAB") or "test",  # not the lab of `make cluster`
+}
+
+
+@dataclass
+class Result:
+    name: str
+    passed: int = 0
+    failed: int = 0
+    seconds: float = 0
+    left_out: str = ""
+
+
+def run_command(name: str, argv: list[str]) -> Result:
+    print(f"\n=== {name}", flush=True)
+    began = time.monotonic()
+    # Ansible refuses to start on streams that do not block, as some CI runners' are.
+    for stream in (sys.stdout, sys.stderr):
+        os.set_blocking(stream.fileno(), True)
+    failed = subprocess.run(argv, cwd=CHECKOUT, env=ENVIRONMENT, stdin=subprocess.DEVNULL).returncode != 0
+    return Result(name, int(not failed), int(failed), time.monotonic() - began)
+
+
+def run_pytest(*args: str) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder) / "report.xml"
+        result = run_command("pytest", ["pytest", "-q", "-ra", "--durations=10", f"--junitxml={report}", *args])
+        cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
+    outcomes = [{child.tag for child in case} & {"failure", "error", "skipped"} for case in cases]
+    result.passed = outcomes.count(set())
+    result.failed = max(result.failed, sum(bool(outcome - {"skipped"}) for outcome in outcomes))
+    skips = [skip.get("message", "") for case in cases for skip in case.iter("skipped")]
+    if skips:
+        result.left_out = f"{len(skips)} tests ({'; '.join(sorted(set(skips)))})"
+    return result
+
+
+def run_scenario(name: str) -> Result:
+    if reason := machine.unavailable():
+        return Result(f"molecule {name}", failed=int(IN_CI), left_out=f"the whole scenario ({reason})")
+    return run_command(f"molecule {name}", ["molecule", "test", "--scenario-name", name])
+
+
+def prepare_lab() -> Result:
+    """Do all downloading now, since nothing in the lab can, and clear up after a run that was killed."""
+    print("\n=== prepare the lab", flush=True)
+    began = time.monotonic()
+    result = Result("prepare the lab")
+    try:
+        machine.prepare()
+        run([sys.executable, "-m", "tests.lab", "down"], cwd=CHECKOUT, env=ENVIRONMENT)
+        found = release()
+        print(f"k3s {found.version} from {found.folder}")
+        if not found.is_standin:
+            ENVIRONMENT["K3S_RELEASE"] = str(found.folder)  # a channel may move between two parts
+    except LabError as error:
+        print(error)
+        result.failed = 1
+    result.seconds = time.monotonic() - began
+    return result
+
+
+def summary(results: list[Result]) -> str:
+    lines = []
+    for result in results:
+        verdict = "FAILED" if result.failed else "left out" if result.left_out and not result.passed else "ok"
+        lines.append(f"{result.name:18}{result.seconds:6.0f} s  {verdict}")
+    lines.append(f"{'total':18}{sum(result.seconds for result in results):6.0f} s")
+    lines += [f"Left out of {result.name}: {result.left_out}" for result in results if result.left_out]
+    lines.append(f"{sum(r.passed for r in results)} passed, {sum(r.failed for r in results)} failed")
+    return "\n".join(lines)
+
+
+def main(parts: list[str]) -> int:
+    results = [run_command(name, argv) for name, argv in LINTERS.items()] if "lint" in parts else []
+    if "unit" in parts:
+        results.append(run_pytest("-m", "not lab"))
+    with contextlib.ExitStack() as stack:
+        if {"pytest", "molecule"} & set(parts) and not machine.unavailable():
+            stack.enter_context(locked("checks"))  # two checkouts would use the same lab names
+            results.append(prepare_lab())
+        if "pytest" in parts:
+            results.append(run_pytest())
+        if "molecule" in parts:
+            results += [run_scenario(path.parent.name) for path in sorted(CHECKOUT.glob("molecule/*/molecule.yml"))]
+    print(f"\n{summary(results)}")
+    return int(any(result.failed for result in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

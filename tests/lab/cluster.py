@@ -1,0 +1,116 @@
+"""`make cluster`: run site.yml on a lab, or on the hosts of INVENTORY."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from . import kube, machine
+from .base import CHECKOUT, TOOLS, LabError, run, say
+from .lab import COMMAND, Lab
+from .release import STANDIN_NOTICE, DownloadError, Release, release
+
+SERVERS, AGENTS = ["server-1"], ["agent-1", "agent-2"]
+
+
+def choose_release() -> Release:
+    """Only the default falls back to the stand-in: someone who names a release wants that one."""
+    if os.environ.get("K3S_RELEASE", "").strip():
+        return release()
+    try:
+        return release("stable")
+    except DownloadError as error:
+        say(f"{error}\nThe stable k3s release cannot be downloaded here, so the lab uses the stand-in.")
+        return release("standin")
+
+
+def on_lab() -> int:
+    machine.require()
+    inventory, standin_mark = Lab.folder / "inventory.yml", Lab.folder / "is-standin"
+    if inventory.exists():
+        lab = Lab.attach()
+        say("The lab is already up, and keeps its release. Run `make down` first for a fresh one.")
+        for host in lab.hosts.values():
+            host.start()
+    else:
+        chosen = choose_release()
+        lab = Lab.up(SERVERS + AGENTS)
+        if chosen.is_standin:
+            standin_mark.touch()
+        variables = {"k3s_airgap_dir": chosen.folder, "k3s_version": chosen.version}
+        lab.inventory(SERVERS, AGENTS, variables).rename(inventory)
+    if lab.popen(["ansible-playbook", "--inventory", inventory, "site.yml"]).wait():
+        say(f"site.yml failed. The lab is still up: look with `{COMMAND} ssh server-1`, or remove it with `make down`.")
+        return 1
+    print(lab.run([*kube.kubectl(), "get", "nodes"], check=True, timeout=60).stdout)
+    if standin_mark.exists():
+        print(f"{STANDIN_NOTICE}\n")
+    print(
+        f"The cluster is up, on a network of its own. As root:\n"
+        f"  use it:     {COMMAND} kubectl get pods --all-namespaces\n"
+        f"  log in:     {COMMAND} ssh server-1\n"
+        f"  change it:  edit {inventory}, then make cluster\n"
+        f"  remove it:  make down"
+    )
+    return 0
+
+
+def release_arguments() -> list[str]:
+    name = os.environ.get("K3S_RELEASE", "").strip()
+    if not name:
+        return []
+    if name.lower() in ("standin", "stand-in"):
+        raise LabError("The stand-in runs only in the lab, not on the hosts of INVENTORY. Unset K3S_RELEASE.")
+    variables = {"k3s_version": name}
+    if Path(name).expanduser().is_dir():
+        found = release()
+        variables = {"k3s_version": found.version, "k3s_airgap_dir": str(found.folder)}
+    return ["--extra-vars", json.dumps(variables)]
+
+
+def on_own_hosts(inventory: Path) -> int:
+    if not inventory.exists():
+        raise LabError(f"INVENTORY is {inventory}, which does not exist. A relative path starts at {CHECKOUT}.")
+    source = ["--inventory", str(inventory)]
+    extra = release_arguments()
+    # Ansible only warns of an inventory that it cannot read or that has no servers, and then succeeds.
+    listed = run([TOOLS / "ansible", *source, "server", "--list-hosts"], check=False)
+    servers = [line.strip() for line in listed.stdout.splitlines()[1:]]
+    if listed.returncode or not servers:
+        raise LabError(f"{listed.stderr}Ansible finds no host in the group `server` of {inventory}. Add at least one.")
+    if subprocess.run([TOOLS / "ansible-playbook", *source, "site.yml", *extra]).returncode:
+        return 1
+    show = ["--become", "-m", "shell", "-a", "PATH=$PATH:/usr/local/bin:/opt/bin k3s kubectl get nodes"]
+    for server in servers:  # an etcd-only server has no API
+        shown = run([TOOLS / "ansible", *source, server, *show], check=False)
+        if not shown.returncode:
+            print(shown.stdout.partition(">>\n")[2])
+            break
+    else:
+        say(f"site.yml succeeded, but no server would list the nodes:\n{shown.stdout}{shown.stderr}")
+    reset = [".venv/bin/ansible-playbook", *source, "playbooks/reset.yml", "-e", "k3s_reset_confirm=true"]
+    print(
+        "The cluster is up.\n"
+        "  use it:     kubectl --kubeconfig FILE get nodes, with the file (k3s_kubeconfig) that the run wrote\n"
+        f"  remove it:  {shlex.join(reset)}"
+    )
+    return 0
+
+
+def main() -> int:
+    inventory = os.environ.get("INVENTORY", "").strip()
+    try:
+        return on_own_hosts(Path(inventory).expanduser()) if inventory else on_lab()
+    except LabError as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())
