@@ -1,0 +1,96 @@
+"""The Kubernetes API, reached with the certificates that k3s keeps on the node."""
+
+from __future__ import annotations
+
+import json
+import re
+import ssl
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from ..errors import KeelsonError
+from . import web
+from .files import read_text
+from .profile import Profile
+
+
+class ApiError(KeelsonError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Api:
+    def __init__(self, url: str, context: ssl.SSLContext) -> None:
+        self.url = url
+        self._context = context
+
+    @classmethod
+    def as_admin(cls, profile: Profile, url: str | None = None) -> Api:
+        """On a server: its own apiserver, or the one at `url`."""
+        tls_dir = profile.tls_dir
+        return cls(url or profile.api_url, web.tls(f"{tls_dir}/server-ca.crt", f"{tls_dir}/client-admin"))
+
+    @classmethod
+    def as_kubelet(cls, profile: Profile) -> Api:
+        """By the kubelet's own route, which on an agent is a balancer that knows every server."""
+        agent = f"{profile.data_dir}/agent"
+        match = re.search(r"server: *[\"']?(https://[^\s\"']+)", read_text(f"{agent}/kubelet.kubeconfig") or "")
+        if not match:
+            raise web.NoAnswer("the kubelet has not been given its credentials")
+        return cls(match[1], web.tls(f"{agent}/server-ca.crt", f"{agent}/client-kubelet"))
+
+    def send(self, method: str, path: str, body: Any = None, timeout: float = 15) -> Any:
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        status, reply = web.request(
+            self.url + path,
+            self._context,
+            method=method,
+            headers={"Content-Type": kind, "Accept": "application/json"},
+            body=None if body is None else json.dumps(body).encode(),
+            timeout=timeout,
+        )
+        try:
+            document = json.loads(reply)
+        except ValueError:
+            document = None
+        if status < 300 and document is not None:
+            return document
+        reason = document.get("message") if isinstance(document, dict) else reply[:200].decode(errors="replace")
+        raise ApiError(status, f"{method} {path} gave {status}: {reason}")
+
+    def get(self, path: str) -> Any:
+        """Return None for an object that is not there."""
+        try:
+            return self.send("GET", path, timeout=web.TIMEOUT)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def items(self, path: str, query: str = "") -> Iterator[Any]:
+        marker = ""
+        while True:
+            page = self.send("GET", f"{path}?limit=250&continue={quote(marker)}&{query}")
+            yield from page["items"]
+            marker = page["metadata"].get("continue")
+            if not marker:
+                return
+
+    def unready(self) -> str | None:
+        """Say why the apiserver is not ready, if it is not."""
+        try:
+            status, reply = web.request(f"{self.url}/readyz", self._context)
+        except web.NoAnswer as error:
+            return str(error)
+        if status == 200:
+            return None
+        text = reply.decode(errors="replace")
+        failing = re.findall(r"\[-\](\S+)", text)
+        return f"checks failing: {', '.join(failing[:4])}" if failing else f"/readyz gave {status}"
+
+
+def ready_condition(node: dict[str, Any]) -> dict[str, str]:
+    conditions = node.get("status", {}).get("conditions", [])
+    return next((each for each in conditions if each["type"] == "Ready"), {"status": "Unknown"})

@@ -1,0 +1,132 @@
+"""Keeps a server's restart from costing the cluster its quorum or its API: a lock that expires, and a head count."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from typing import Any
+
+from ..errors import KeelsonError
+from . import cluster, health, web
+from .api import Api, ApiError
+from .identity import etcd_name
+from .profile import Profile
+
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
+LEASE = "keelson-restart"
+LEASE_SECONDS = 60
+_FORMAT = "keelson.k3s/format"
+
+
+def can_spare(voters: int, others_up: int) -> bool:
+    """One or two members have no member to spare, ever; they may restart while all others are up."""
+    return others_up >= min(voters // 2 + 1, voters - 1)
+
+
+class Guard:
+    """`peers` are the other servers: `name`, `addresses`, and `api_url` if one runs an apiserver."""
+
+    def __init__(self, profile: Profile, peers: list[dict[str, Any]], run: str) -> None:
+        self._profile = profile
+        self._peers = peers
+        self._holder = f"{profile.node_name}/{run}"
+
+    def enter(self) -> str | None:
+        """Take the lock and count heads. Return what stands in the way, worded to follow "waiting for"."""
+        api = self.api()
+        # With no API there is nothing to lock on. The head count still holds, and passes only
+        # if this member is down already or the others keep quorum.
+        if api and (holder := self._take(api)):
+            return f"another run, which is restarting {holder}"
+        obstacle = self._head_count()
+        if obstacle:
+            self.leave()
+        return obstacle
+
+    def renew(self) -> None:
+        with contextlib.suppress(KeelsonError):
+            if (api := self.api()) and self._own_lease(api):
+                self._take(api)
+
+    def leave(self) -> None:
+        """If this fails, the lock runs out by itself."""
+        with contextlib.suppress(KeelsonError):
+            if (api := self.api()) and (lease := self._own_lease(api)):
+                unchanged = {"resourceVersion": lease["metadata"]["resourceVersion"]}
+                api.send("DELETE", f"{LEASES}/{LEASE}", {"preconditions": unchanged})
+
+    def api(self) -> Api | None:
+        """Any apiserver that is ready, this server's first."""
+        urls = [self._profile.api_url] if self._profile.apiserver else []
+        with contextlib.suppress(KeelsonError):
+            for url in urls + [peer["api_url"] for peer in self._peers if peer["api_url"]]:
+                api = Api.as_admin(self._profile, url)
+                if not api.unready():
+                    return api
+        return None
+
+    def _own_lease(self, api: Api) -> Any:
+        lease = api.get(f"{LEASES}/{LEASE}")
+        return lease if lease and lease["spec"].get("holderIdentity") == self._holder else None
+
+    def _take(self, api: Api) -> str | None:
+        """Return the server that holds the lock, if another does."""
+        lease = api.get(f"{LEASES}/{LEASE}")
+        if lease:
+            spec = lease["spec"]
+            server = str(spec.get("holderIdentity") or "").split("/")[0]
+            expiry = health.parse_time(spec.get("renewTime")) + spec.get("leaseDurationSeconds", 0)
+            # A lock for this same server is taken over: its holder may have been killed, and if not, it loses the lock.
+            if server not in ("", self._profile.node_name) and time.time() < expiry:
+                return server
+        wanted = {
+            "metadata": lease["metadata"] if lease else {"name": LEASE, "annotations": {_FORMAT: "1"}},
+            "spec": {
+                "holderIdentity": self._holder,
+                "leaseDurationSeconds": LEASE_SECONDS,
+                "renewTime": time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime()),
+            },
+        }
+        try:
+            api.send(*(("PUT", f"{LEASES}/{LEASE}") if lease else ("POST", LEASES)), wanted)
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+            return "another server"
+        return None
+
+    def _head_count(self) -> str | None:
+        profile = self._profile
+        with_api = [peer for peer in self._peers if peer["api_url"]]
+        if profile.etcd and health.etcd_trouble(profile):
+            return None
+        silent = [peer for peer in with_api if self._unready(peer["api_url"])]
+        if profile.etcd:
+            members = cluster.members(profile)
+            voters = [member for member in members if not member["learner"]]
+            unready = {address for peer in silent for address in peer["addresses"]}
+            own = etcd_name(profile.data_dir)
+            down = [
+                member["name"]
+                for member in voters
+                if member["name"] != own and (member["address"] in unready or not self._answers(member["url"]))
+            ]
+            if not can_spare(len(voters), len(voters) - 1 - len(down)):
+                return f"etcd member {', '.join(down)}, without which this restart would cost the cluster its quorum"
+        if with_api and silent == with_api and profile.apiserver and not self._unready(profile.api_url):
+            return f"the apiserver on {', '.join(peer['name'] for peer in silent)}, as this is the last that answers"
+        return None
+
+    def _unready(self, url: str) -> bool:
+        try:
+            return bool(Api.as_admin(self._profile, url).unready())
+        except KeelsonError:
+            return True
+
+    def _answers(self, peer_url: str) -> bool:
+        tls_dir = f"{self._profile.tls_dir}/etcd"
+        try:
+            context = web.tls(f"{tls_dir}/peer-ca.crt", f"{tls_dir}/peer-server-client")
+            return web.request(f"{peer_url}/version", context)[0] == 200
+        except web.NoAnswer:
+            return False

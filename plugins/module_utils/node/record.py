@@ -1,0 +1,36 @@
+"""The node's own note of what k3s was last started with, and of what last made it healthy.
+
+It is written before a restart and names the process that the restart replaces, so a run that is killed at any point
+leaves enough for the next to tell whether the restart is still owed.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ..errors import KeelsonError
+from .files import TEXT_LIMIT, read_text, write_file
+from .layout import RECORD
+
+FORMAT = 1
+
+
+def load(path: str = RECORD) -> dict[str, Any]:
+    """Return `started` and `good`, where known. Each has `profile`, `sources`, `unit` and `binary`."""
+    try:
+        record = json.loads(read_text(path, 16 * TEXT_LIMIT) or "{}")
+    except ValueError:
+        record = None
+    if not isinstance(record, dict):
+        raise KeelsonError(f"{path} is damaged. Remove it; the next run then restarts k3s once and writes it again.")
+    if record.get("format", FORMAT) != FORMAT:
+        raise KeelsonError(f"{path} has format {record['format']}, from a newer keelson.k3s. Upgrade the collection.")
+    return record
+
+
+def update(path: str = RECORD, **entries: Any) -> None:
+    old = load(path)
+    new = {**old, "format": FORMAT, **entries}
+    if new != old:
+        write_file(path, json.dumps(new, indent=1))

@@ -1,0 +1,109 @@
+"""The operations that bring the k3s service to the files on disk. Each ends within seconds; the action repeats them."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from ..errors import KeelsonError
+from . import binary, config_sources, health, identity, join, logs, record, systemd, unit
+from .files import read_text, write_file
+from .guard import Guard
+from .layout import CONFIG, SERVICES, unit_path
+from .profile import Profile
+
+_PAUSE = 0.5
+_RENEW_EVERY = 10
+
+
+def start(
+    profile: dict[str, Any],
+    version: str | None,
+    restart: bool,
+    guard: dict[str, Any] | None = None,
+    way: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Install the unit and, with `restart`, start k3s afresh. Return `waiting_for` if that is not yet safe.
+
+    `way` is the server to try first, for a node that joins. `guard` protects the quorum. `version` is the binary to
+    put in place; None keeps the one that is there.
+    """
+    wanted = Profile(**profile)
+    service = systemd.state(wanted.role)
+    if way and (outcome := join.probe(**way))["trouble"]:
+        return {"waiting_for": f"the server to join ({outcome['trouble']})", "final": outcome["final"]}
+    noted = record.load()
+    if restart and guard and service.running:
+        running = Profile(**noted["started"]["profile"]) if "started" in noted else wanted
+        try:
+            obstacle = Guard(running, **guard).enter()
+        except KeelsonError as error:
+            obstacle = f"the lock on restarts ({error})"
+        if obstacle:
+            return {"waiting_for": obstacle}
+
+    now = time.time()
+    if version:
+        binary.activate(version)
+    if read_text(unit_path(wanted.role)) != unit.render(wanted.role):
+        write_file(unit_path(wanted.role), unit.render(wanted.role), 0o644)
+    systemd.enable(wanted.role)
+    if restart:
+        _restart(profile)
+    elif "started" in noted:
+        # The files changed, if at all, in ways that matter only at the next start.
+        record.update(started={**noted["started"], **_inputs(profile)})
+    return {"since": now if restart else service.started_at, "crashes": 0 if restart else service.crashes}
+
+
+def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Return the node's `identity` once it is ready, or after `seconds` what it is `waiting_for`."""
+    node = Profile(**profile)
+    started = record.load().get("started", {})
+    lock = Guard(node, **guard) if guard else None
+    deadline, renewed = time.monotonic() + seconds, 0.0
+    while True:
+        service = systemd.state(node.role)
+        replaced = not service.invocation or service.invocation != started.get("replaces")
+        lacking = health.lacking(node, service) if replaced else "the old k3s process to stop"
+        if not lacking:
+            record.update(good={key: value for key, value in started.items() if key != "replaces"})
+            if lock:
+                lock.leave()
+            return {"identity": identity.collect(node.data_dir)}
+        if lock and time.monotonic() - renewed > _RENEW_EVERY:
+            lock.renew()
+            renewed = time.monotonic()
+        if time.monotonic() >= deadline:
+            return {"waiting_for": lacking, "crashes": service.crashes}
+        time.sleep(_PAUSE)
+
+
+def diagnose(role: str, since: float, way: dict[str, Any] | None) -> dict[str, Any]:
+    return {"log": logs.telling_lines(systemd.log(role, since)), "trouble": way and join.probe(**way)["trouble"]}
+
+
+def put_back(restart: bool) -> dict[str, Any]:
+    """Return to the last configuration that was healthy, if it differs and was for this same binary."""
+    good = record.load().get("good")
+    installed = binary.installed() or {}
+    if not good or good["binary"] != installed.get("stamp") or good["sources"]["text"] in (None, read_text(CONFIG)):
+        return {"profile": None}
+    write_file(CONFIG, good["sources"]["text"])
+    if restart:
+        _restart(good["profile"])
+    return {"profile": good["profile"]}
+
+
+def _restart(profile: dict[str, Any]) -> None:
+    record.update(started={**_inputs(profile), "replaces": systemd.state(profile["role"]).invocation})
+    systemd.restart(profile["role"])
+
+
+def _inputs(profile: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "profile": profile,
+        "sources": config_sources.collect(CONFIG, SERVICES[profile["role"]]),
+        "unit": read_text(unit_path(profile["role"])),
+        "binary": (binary.installed() or {}).get("stamp"),
+    }

@@ -1,0 +1,68 @@
+"""The k3s service under systemd."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import dataclass
+
+from .commands import run
+from .layout import SERVICES
+
+_PROPERTIES = "ActiveState,SubState,UnitFileState,InvocationID,NRestarts,ExecMainStartTimestampMonotonic,FragmentPath"
+
+
+@dataclass(frozen=True)
+class State:
+    active: str = "inactive"
+    detail: str = "dead"
+    enabled: bool = False
+    invocation: str = ""
+    crashes: int = 0
+    started_at: float = 0
+    unit_path: str = ""
+
+    @property
+    def running(self) -> bool:
+        """Also while it starts, or waits to be started again."""
+        return self.active in ("active", "activating", "reloading")
+
+
+def available() -> bool:
+    return os.path.isdir("/run/systemd/system")
+
+
+def state(role: str) -> State:
+    shown = run("systemctl", "show", f"--property={_PROPERTIES}", SERVICES[role]).stdout
+    values = dict(line.split("=", 1) for line in shown.splitlines() if "=" in line)
+    return State(
+        active=values.get("ActiveState", "inactive"),
+        detail=values.get("SubState", ""),
+        enabled=values.get("UnitFileState") == "enabled",
+        invocation=values.get("InvocationID", ""),
+        crashes=int(values.get("NRestarts") or 0),
+        started_at=time.time() - time.monotonic() + int(values.get("ExecMainStartTimestampMonotonic") or 0) / 1e6,
+        unit_path=values.get("FragmentPath", ""),
+    )
+
+
+def enable(role: str) -> None:
+    """This also makes systemd read the unit again."""
+    run("systemctl", "enable", SERVICES[role])
+
+
+def restart(role: str) -> None:
+    """Without waiting: k3s never reports ready while it lacks quorum or has a wrong token."""
+    if state(role).active == "activating":
+        # A restart would merge with the start that is still pending, and so never happen.
+        stop(role)
+    run("systemctl", "restart", "--no-block", SERVICES[role])
+
+
+def stop(role: str) -> None:
+    run("systemctl", "stop", SERVICES[role], timeout=150)
+
+
+def log(role: str, since: float) -> list[str]:
+    argv = ["journalctl", "--no-pager", "--output=cat", "--lines=3000", f"--since=@{int(since)}", "-u", SERVICES[role]]
+    return run(*argv, check=False).stdout.splitlines()
