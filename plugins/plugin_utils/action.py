@@ -30,6 +30,12 @@ def plain(value: Any) -> Any:
     return "".join(list(str(value)))
 
 
+def connection_trouble(error: Exception) -> str:
+    """At -vvv, SSH's own debugging comes before the one line that matters."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("debug")]
+    return f"Unreachable: {lines[-1] if lines else 'no reason was given'}"
+
+
 class Action(ActionBase):
     """Subclasses give ARGUMENT_SPEC and perform(). An option that may hold a secret has type raw and no choices,
     since Ansible's own validation errors quote the value."""

@@ -1,0 +1,33 @@
+"""Lets the roles' task lists read the run's private store."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.lookup import LookupBase
+
+from ..plugin_utils import progress, surveys
+from ..plugin_utils.action import plain
+from ..plugin_utils.plan.settings import names
+
+DOCUMENTATION = r"""
+name: _run
+short_description: Read the plan of this run
+description:
+  - Private to the collection. What it returns may hold secrets, and is fit only for a task's arguments.
+author: The keelson.k3s maintainers
+options:
+  _terms:
+    description: V(outsiders), V(due) or V(turn), and then that question's arguments.
+    required: true
+"""
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[Any], variables: dict[str, Any] | None = None, **kwargs: Any) -> list[Any]:
+        question, *arguments = plain(terms)
+        if question == "outsiders":
+            role, selected, servers, agents = arguments
+            return surveys.outsiders(role, selected, names(servers), names(agents))
+        wave, host = int(arguments[0]), arguments[1]
+        return [progress.is_due(wave, host) if question == "due" else vars(progress.turn(wave, host))]

@@ -1,0 +1,29 @@
+"""How the operator reaches the API: the addresses to try for the kubeconfig, best first."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .planner import Plan
+
+
+def describe(plan: Plan) -> dict[str, Any]:
+    """`admin` is each healthy server's own kubeconfig, as surveyed."""
+    servers = [target for target in plan.targets.values() if target.apiserver]
+    servers.sort(key=lambda target: (not target.node.healthy, target.node.name))
+    # An endpoint that only some agents have is theirs alone.
+    judges = [target.node for target in servers if target.node.selected] or plan.cluster.selected
+    endpoint = next(filter(None, (node.wanted.endpoint for node in judges)), None)
+    if endpoint and servers:
+        candidates = [(endpoint.host, endpoint.port or servers[0].port("https_port"))]
+    else:
+        candidates = [
+            (address, target.port("https_port"))
+            for target in servers
+            for address in (target.address_for("agent"), *target.addresses, target.node.ssh_address)
+        ]
+    return {
+        "candidates": list(dict.fromkeys(candidates)),
+        "sans": sorted({name for target in servers for name in target.effective.get("sans", [])}),
+        "admin": {each.node.name: each.node.identity["kubeconfig"] if each.node.healthy else None for each in servers},
+    }

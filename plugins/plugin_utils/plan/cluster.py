@@ -1,0 +1,137 @@
+"""Works out, from the surveys, which cluster is there already, and whether a new one may be founded."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from . import tokens
+from .findings import Findings, listed
+from .node import Node
+
+
+@dataclass
+class Cluster:
+    """`servers` and `agents` are the hosts that gave a survey; the counts are of the whole inventory."""
+
+    servers: list[Node]
+    agents: list[Node]
+    silent: list[Node]
+    server_count: int
+    node_count: int
+    # The servers that hold the cluster's data, the healthy ones first.
+    members: list[Node] = field(default_factory=list)
+
+    @property
+    def nodes(self) -> list[Node]:
+        return self.servers + self.agents
+
+    @cached_property
+    def selected(self) -> list[Node]:
+        return [node for node in self.nodes if node.selected]
+
+    @property
+    def founding(self) -> bool:
+        return self.server_count > 0 and not self.members
+
+    @property
+    def datastore(self) -> str | None:
+        return self.members[0].datastore if self.members else None
+
+    @property
+    def ca(self) -> str | None:
+        return self.members[0].ca if self.members else None
+
+    @cached_property
+    def token(self) -> tokens.Token | None:
+        found = (tokens.read(node.identity["token"] or node.established.get("token")) for node in self.members)
+        return next(filter(None, found), None)
+
+    def live(self, part: str) -> Any:
+        """`settings`, `members` or `nodes`, from the first server that could read them; else None."""
+        return next((node.survey["cluster"][part] for node in self.members if part in node.survey["cluster"]), None)
+
+    @cached_property
+    def registered(self) -> dict[str, dict[str, Any]]:
+        """The cluster's Node objects, by name."""
+        return {node["name"]: node for node in self.live("nodes") or []}
+
+
+def discover(nodes: list[Node], server_count: int, node_count: int, findings: Findings) -> Cluster:
+    ordered = sorted(nodes, key=lambda node: node.name)
+    cluster = Cluster(
+        servers=[node for node in ordered if node.survey and node.role == "server"],
+        agents=[node for node in ordered if node.survey and node.role == "agent"],
+        silent=[node for node in ordered if not node.survey],
+        server_count=server_count,
+        node_count=node_count,
+    )
+    cluster.members = sorted(
+        (node for node in cluster.servers if node.datastore), key=lambda node: (not node.healthy, not node.running)
+    )
+    if cluster.members:
+        _check_one_cluster(cluster, findings)
+    elif cluster.founding:
+        _check_founding(cluster, findings)
+    return cluster
+
+
+def same_ca(one: str, other: str) -> bool:
+    """After a CA rotation the old and the new bundle still share a certificate."""
+    return one == other or bool(_certificates(one) & _certificates(other))
+
+
+def _certificates(bundle: str) -> set[str]:
+    return {"".join(body.split()) for body in re.findall(r"BEGIN CERTIFICATE-----([^-]+)", bundle)}
+
+
+def _check_one_cluster(cluster: Cluster, findings: Findings) -> None:
+    first = cluster.members[0]
+    strangers = [node for node in cluster.nodes if node.ca and not same_ca(node.ca, first.ca or "")]
+    if strangers:
+        findings.refuse(
+            "two-clusters",
+            strangers,
+            f"Belongs to another cluster than {first.name}: their CAs differ. Clusters are never merged. Give each "
+            "its own inventory, or wipe the hosts of the unwanted one with playbooks/reset.yml and --limit.",
+        )
+    kinds = {node.datastore for node in cluster.members if node not in strangers}
+    if len(kinds) > 1 or (kinds == {"sqlite"} and len(cluster.members) - len(strangers) > 1):
+        findings.refuse(
+            "two-clusters",
+            cluster.members,
+            "These servers keep separate datastores under one CA, as clones of one disk do. "
+            "Wipe all but the true one with playbooks/reset.yml and --limit.",
+        )
+
+
+def _check_founding(cluster: Cluster, findings: Findings) -> None:
+    silent = [node for node in cluster.silent if node.role == "server"]
+    if silent:
+        findings.refuse(
+            "server-silent",
+            silent,
+            "Gave no survey, and no other server holds a cluster. It may hold one itself, so none is founded or "
+            "joined until it answers. Bring it back, or take it out of the inventory.",
+        )
+        return
+    # A first start that failed can leave a CA behind; that is no earlier cluster.
+    witnesses = [node for node in cluster.nodes if node.was_ready or (node.ca and node.role == "agent")]
+    witnesses += [node for node in cluster.servers if node.ca and not node.started]
+    if witnesses:
+        findings.refuse(
+            "earlier-cluster",
+            [node for node in cluster.servers if node.selected],
+            f"No server holds the cluster's data, yet {listed(node.name for node in witnesses)} belonged to a cluster "
+            "before. An empty one is not founded in its place. Restore a backup with playbooks/restore.yml, or start "
+            "afresh by running playbooks/reset.yml on all hosts.",
+        )
+    if not any(node.selected for node in cluster.servers):
+        findings.refuse(
+            "outside-limit",
+            cluster.servers,
+            "There is no cluster yet, and no server is in this run to found one. Widen --limit, or run the "
+            "servers first.",
+        )

@@ -1,0 +1,70 @@
+"""Everything that is wrong with a plan, gathered so that it can be said at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..config import problems
+from .node import Node
+
+WAIVABLE = problems.WAIVABLE | frozenset(
+    {
+        "busy-port",
+        "cgroups",
+        "clock-skew",
+        "duplicate-address",
+        "duplicate-machine-id",
+        "earlier-cluster",
+        "fixed-cluster-dns",
+        "fixed-datastore-endpoint",
+        "fixed-flannel-backend",
+        "node-ip-missing",
+        "pod-range-capacity",
+        "server-count",
+        "servers-disagree",
+        "sliced-job",
+    }
+)
+
+
+class Findings:
+    def __init__(self) -> None:
+        self._problems: dict[str, list[str]] = {}
+        self._warnings: dict[str, list[str]] = {}
+        self.checks: set[str] = set()
+
+    def refuse(self, check: str, nodes: Iterable[Node], message: str) -> None:
+        """A check that may be waived is waived if every host that it concerns, and that is in the play, waives it."""
+        nodes = list(nodes)
+        if check in WAIVABLE:
+            asked = [check in node.wanted.waive for node in nodes if node.selected]
+            if asked and all(asked):
+                return
+            message += f" (To go on regardless, add {check} to k3s_waive.)"
+        self.checks.add(check)
+        self._problems.setdefault(message, []).extend(node.name for node in nodes)
+
+    def warn(self, nodes: Iterable[Node], message: str) -> None:
+        self._warnings.setdefault(message, []).extend(node.name for node in nodes)
+
+    @property
+    def problems(self) -> list[str]:
+        return _lines(self._problems)
+
+    @property
+    def warnings(self) -> list[str]:
+        return _lines(self._warnings)
+
+
+def refusal(found: list[str]) -> str:
+    count = "1 problem" if len(found) == 1 else f"{len(found)} problems"
+    return "\n".join([f"The plan has {count}. No host was changed.", *(f"- {problem}" for problem in found)])
+
+
+def listed(hosts: Iterable[str], most: int = 8) -> str:
+    unique = list(dict.fromkeys(hosts))
+    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")
+
+
+def _lines(found: dict[str, list[str]]) -> list[str]:
+    return [f"{listed(hosts)}: {message}" if hosts else message for message, hosts in found.items()]

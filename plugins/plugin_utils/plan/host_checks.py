@@ -1,0 +1,163 @@
+"""Whether each host can run k3s, and can be told from the others."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+
+from ...module_utils.node import unit
+from ...module_utils.node.layout import SERVICES
+from ..config.evaluate import evaluate
+from .cluster import Cluster
+from .compose import Target
+from .findings import Findings
+from .node import Node
+
+SKEW_LIMIT = 30
+
+
+def check(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> None:
+    for node in cluster.selected:
+        _check_ownership(node, findings)
+        if node in targets:
+            _check_addresses(targets[node], findings)
+            _check_cgroups(targets[node], findings)
+            _check_ports(targets[node], findings)
+    _check_duplicates(targets, findings)
+    _check_registered(cluster, targets, findings)
+    _check_clocks(cluster.nodes, findings)
+
+
+def _check_ownership(node: Node, findings: Findings) -> None:
+    other_role = "agent" if node.role == "server" else "server"
+    others = node.survey["other_services"]
+    if SERVICES[other_role] in others or (node.role == "agent" and node.identity["server_ca"]):
+        findings.refuse(
+            "role-change",
+            [node],
+            f"Is set up as a k3s {other_role}, but the inventory makes it a {node.role}. Move it back, or take it out "
+            "of the cluster and uninstall k3s first.",
+        )
+    elif others or (node.survey["unit"] is not None and not node.survey["unit"].startswith(unit.MARK)):
+        findings.refuse(
+            "foreign-install",
+            [node],
+            f"Has a service {(others or [SERVICES[node.role]])[0]} that another tool set up, or that is masked. Its "
+            "settings would be lost, so it is left alone. Take the host out of the inventory, or uninstall k3s there.",
+        )
+
+
+def _check_addresses(target: Target, findings: Findings) -> None:
+    node = target.node
+    held = [address for each in node.survey["network"]["interfaces"].values() for address in each["addresses"]]
+    missing = [address for address in target.addresses if address not in held]
+    if missing:
+        findings.refuse(
+            "node-ip-missing",
+            [node],
+            f"node-ip is {', '.join(missing)}, but the host has only {', '.join(held) or 'no address'}. "
+            "Choose one of those; an address behind NAT belongs in node-external-ip.",
+        )
+
+
+def _check_cgroups(target: Target, findings: Findings) -> None:
+    cgroups = target.node.survey["system"]["cgroups"]
+    if not target.kubelet:
+        return
+    needed = ("cpu", "cpuset", "memory") if cgroups["version"] == 2 else ("memory",)
+    missing = [name for name in needed if name not in cgroups["controllers"]]
+    if missing:
+        findings.refuse(
+            "cgroups",
+            [target.node],
+            f"The kubelet needs the cgroup controller {', '.join(missing)}, which is off. Add "
+            f"`{' '.join(f'cgroup_enable={name}' for name in missing)}` to the kernel's command line (on a "
+            "Raspberry Pi, with `cgroup_memory=1`, in cmdline.txt) and reboot.",
+        )
+    allowed = "fail-cgroupv1=false" in [each.lstrip("-") for each in target.config.get("kubelet-arg", [])]
+    if cgroups["version"] == 1 and target.version.minor >= 35 and not allowed:
+        findings.refuse(
+            "cgroups",
+            [target.node],
+            f"Uses cgroup v1, which the kubelet of {target.version} refuses. Boot with "
+            "systemd.unified_cgroup_hierarchy=1, or add fail-cgroupv1=false to kubelet-arg.",
+        )
+
+
+def _check_ports(target: Target, findings: Findings) -> None:
+    node = target.node
+    ports = {port for port in target.evaluation.listen_ports if str(port) in node.survey["listeners"]}
+    if ports and node.running:
+        if node.on_disk == target.config:
+            return
+        for config in (node.established, node.on_disk):
+            now = evaluate(config, role=node.role, version=node.version or target.version, host=node.host)
+            ports -= set(now.listen_ports)
+    for port in sorted(ports):
+        owner = node.survey["listeners"][str(port)] or "another program"
+        findings.refuse("busy-port", [node], f"k3s needs TCP port {port}, which is held by {owner}. Free the port.")
+
+
+def _check_duplicates(targets: dict[Node, Target], findings: Findings) -> None:
+    holders: dict[tuple[str, str], list[Node]] = defaultdict(list)
+    for node, target in targets.items():
+        if not target.config.get("with-node-id"):
+            holders["duplicate-name", target.effective.get("node_name", "")].append(node)
+        holders["duplicate-machine-id", node.survey["system"]["machine_id"]].append(node)
+        for address in target.addresses:
+            holders["duplicate-address", address].append(node)
+    for (check_name, value), nodes in holders.items():
+        if value and len(nodes) > 1:
+            findings.refuse(check_name, nodes, f"These hosts share the {_DUPLICATES[check_name].format(value)}")
+
+
+_DUPLICATES = {
+    "duplicate-name": "node name {}. Give each its own hostname, or its own node-name in k3s_host_config.",
+    "duplicate-address": "address {}. Set node-ip in k3s_host_config to an address that is each host's own.",
+    "duplicate-machine-id": "machine ID {}: they are one host or clones. On a clone, empty /etc/machine-id and reboot.",
+}
+
+
+def _check_registered(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> None:
+    """Compare newcomers with the Nodes, which covers the hosts that --limit leaves out."""
+    taken: dict[tuple[str, str], str] = {}
+    for name, entry in cluster.registered.items():
+        if entry["ready"]:
+            taken["duplicate-machine-id", entry["machine_id"]] = name
+            taken.update({("duplicate-address", address): name for address in entry["addresses"]})
+    for node, target in targets.items():
+        name = target.effective["node_name"]
+        if node.joined or not node.selected:
+            continue
+        if name in cluster.registered and not node.identity["has_node_password"]:
+            findings.refuse(
+                "duplicate-name",
+                [node],
+                f"The cluster already has a Node {name}, and this host lacks its password. Give it another node-name.",
+            )
+        marks = [("duplicate-address", address) for address in target.addresses]
+        for mark in [*marks, ("duplicate-machine-id", node.survey["system"]["machine_id"])]:
+            if mark[1] and taken.get(mark, name) != name:
+                findings.refuse(
+                    mark[0], [node], f"It and Node {taken[mark]} share the {_DUPLICATES[mark[0]].format(mark[1])}"
+                )
+
+
+def _check_clocks(nodes: list[Node], findings: Findings) -> None:
+    """Each offset from the controller's clock is known only to within the time that its survey took."""
+    offsets = {node: node.survey["clock_offset"] for node in nodes}
+    servers = [node for node in nodes if node.role == "server"] or nodes
+    if not servers:
+        return
+    middle = statistics.median_low(sum(offsets[node]) for node in servers)
+    reference = next(node for node in servers if sum(offsets[node]) == middle)
+    for node, (least, most) in offsets.items():
+        ahead, behind = least - offsets[reference][1], offsets[reference][0] - most
+        if max(ahead, behind) > SKEW_LIMIT and (node.selected or reference.selected):
+            findings.refuse(
+                "clock-skew",
+                [node],
+                f"Its clock is at least {max(ahead, behind):.0f} seconds {'ahead of' if ahead > behind else 'behind'} "
+                f"{reference.name}'s, and the limit is {SKEW_LIMIT}: certificates and leases would fail. Run NTP "
+                "on both.",
+            )

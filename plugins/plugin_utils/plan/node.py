@@ -1,0 +1,107 @@
+"""One host as the plan sees it: what is there, and what the inventory wants."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ...module_utils.node.profile import Profile
+from ..config.document import read_sources
+from ..config.host import Host
+from ..version import Version
+from .settings import Settings
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    role: str
+    # None for a host outside the play, which is only looked at.
+    settings: Settings | None = None
+    # Empty for a host that gave no survey; `unreachable` or `error` then says why.
+    survey: dict[str, Any] = field(default_factory=dict)
+    unreachable: str | None = None
+    error: str | None = None
+    # The name or address by which Ansible reaches it.
+    ssh_address: str = ""
+
+    @property
+    def selected(self) -> bool:
+        return self.settings is not None
+
+    @property
+    def wanted(self) -> Settings:
+        if self.settings is None:
+            raise ValueError(f"{self.name} is outside the play")
+        return self.settings
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        identity: dict[str, Any] = self.survey["identity"]
+        return identity
+
+    @property
+    def ca(self) -> str | None:
+        """The certificate of the cluster that this host is, or was, part of."""
+        ca: str | None = self.identity["server_ca"] or self.identity["agent_ca"]
+        return ca
+
+    @property
+    def running(self) -> bool:
+        return self.survey["service"]["active"] in ("active", "activating", "reloading")
+
+    @property
+    def healthy(self) -> bool:
+        return self.survey["lacking"] is None
+
+    @property
+    def started(self) -> dict[str, Any]:
+        started: dict[str, Any] = self.survey["record"].get("started", {})
+        return started
+
+    @property
+    def was_ready(self) -> bool:
+        return "good" in self.survey["record"]
+
+    @cached_property
+    def profile(self) -> Profile | None:
+        return Profile(**self.started["profile"]) if self.started else None
+
+    @cached_property
+    def host(self) -> Host:
+        return Host.from_network(self.survey["network"])
+
+    @cached_property
+    def version(self) -> Version | None:
+        text = (self.survey["binary"] or {}).get("version")
+        return Version.parse(text) if text else None
+
+    @cached_property
+    def on_disk(self) -> dict[str, Any]:
+        return read_sources(self.survey["sources"])
+
+    @cached_property
+    def established(self) -> dict[str, Any]:
+        """The configuration that the node last worked with, which an interrupted run may have left behind on disk."""
+        sources = self.survey["record"].get("good", self.started).get("sources")
+        return read_sources(sources) if sources and sources != self.survey["sources"] else self.on_disk
+
+    @cached_property
+    def datastore(self) -> str | None:
+        """Where this server has the cluster's data; None if it has none, and so must join or found."""
+        if self.role != "server" or not self.identity["server_ca"]:
+            return None
+        if self.identity["datastore"] == "etcd":
+            return "etcd"
+        if self.established.get("datastore-endpoint"):
+            # A server with the wrong token makes a CA of its own before it fails; the token file comes only later.
+            return "external" if self.was_ready or self.identity["token"] else None
+        if self.established.get("disable-etcd"):
+            return "etcd" if self.was_ready else None
+        kind: str | None = self.identity["datastore"]
+        return kind
+
+    @property
+    def joined(self) -> bool:
+        return bool(self.datastore if self.role == "server" else self.ca)

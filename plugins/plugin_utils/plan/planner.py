@@ -1,0 +1,109 @@
+"""inventory + surveys = the steps of each host, or problems. Its only I/O is to resolve a channel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from ...module_utils.errors import KeelsonError
+from ..config.document import secrets
+from ..version import Version
+from . import cluster_checks, compose, credentials, extensions, host_checks, versions
+from .cluster import Cluster, discover
+from .compose import Target
+from .findings import Findings
+from .node import Node
+from .settings import batch_size
+from .steps import Scheduler, Wave
+
+
+class Releases(Protocol):
+    def resolve(self, channel: str) -> Version: ...
+
+
+@dataclass
+class Request:
+    """What concerns the run as a whole. `servers` and `agents` name the whole inventory, whatever the limit."""
+
+    servers: list[str]
+    agents: list[str] = field(default_factory=list)
+    agent_batch: Any = "25%"
+    sliced: bool = False
+
+
+@dataclass
+class Plan:
+    cluster: Cluster
+    findings: Findings
+    targets: dict[Node, Target] = field(default_factory=dict)
+    waves: list[Wave] = field(default_factory=list)
+    secrets: set[str] = field(default_factory=set)
+
+
+def make_plan(nodes: list[Node], request: Request, releases: Releases) -> Plan:
+    """Each stage goes on past its problems as far as it can, so that all are reported at once."""
+    findings = Findings()
+    _check_inventory(nodes, request, findings)
+    count = len({*request.servers, *request.agents, *(node.name for node in nodes)})
+    cluster = discover(nodes, len(request.servers), count, findings)
+    extensions.call("adjust", findings, cluster, findings)
+    datastore = compose.wanted_datastore(cluster)
+    tokens = credentials.assign(cluster, findings)
+    chosen = versions.choose(cluster, releases.resolve, findings)
+    targets, founder = compose.compose(cluster, datastore, chosen, tokens, findings)
+    own_cni = _own_cni(targets)
+    compose.follow_node_ip(targets, own_cni)
+    host_checks.check(cluster, targets, findings)
+    cluster_checks.check(cluster, datastore, targets, findings)
+    plan = Plan(cluster, findings, targets, secrets=tokens.secrets)
+    for node, target in targets.items():
+        plan.secrets.update(secrets(target.config), secrets(node.on_disk))
+    extensions.call("check", findings, plan)
+    try:
+        batch = batch_size(request.agent_batch, "k3s_agent_batch", count - len(request.servers))
+    except KeelsonError as error:
+        findings.refuse("variable", [], str(error))
+    if not findings.checks:
+        plan.waves = Scheduler(cluster, datastore, targets, tokens, own_cni).waves(founder, batch, findings)
+    return plan
+
+
+def _own_cni(targets: dict[Node, Target]) -> bool:
+    """With no server to ask, an agent cannot know who brings the network, so it is not held to having one."""
+    servers = [target for node, target in targets.items() if node.role == "server"]
+    return not servers or any(
+        each.effective.get("flannel_backend") == "none" or each.config.get("no-flannel") for each in servers
+    )
+
+
+def _check_inventory(nodes: list[Node], request: Request, findings: Findings) -> None:
+    servers, agents = set(request.servers), set(request.agents)
+    selected = [node for node in nodes if node.selected]
+    if request.sliced:
+        findings.refuse(
+            "sliced-job",
+            selected,
+            "This looks like a slice of an AWX job, which sees only part of the cluster. Set Job Slicing to 1. "
+            "A workflow with the same name as its job template looks the same; rename one.",
+        )
+    both = sorted((servers & agents) | {node.name for node in nodes if node.role == "agent" and node.name in servers})
+    for name in both:
+        findings.refuse(
+            "both-groups", [], f"{name}: Is both a server and an agent. A server runs pods too, so list it only there."
+        )
+    for node in nodes:
+        if node.error:
+            findings.refuse("survey", [node], node.error)
+    for node in selected:
+        for problem in node.wanted.problems:
+            findings.refuse(problem.check, [node], problem.message)
+        if set(node.wanted.servers) != servers:
+            findings.refuse(
+                "two-clusters", [node], "k3s_servers differs from the other hosts'. Run each cluster in its own play."
+            )
+        elif node.role == "server" and node.name not in servers:
+            findings.refuse(
+                "not-listed",
+                [node],
+                "Is to be a server but is not in k3s_servers. Set that to all the cluster's servers.",
+            )

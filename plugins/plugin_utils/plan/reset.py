@@ -1,0 +1,34 @@
+"""Whether the hosts in the play can be wiped without taking down a cluster that is meant to stay."""
+
+from __future__ import annotations
+
+from .cluster import same_ca
+from .findings import Findings, listed
+from .node import Node
+
+
+def check(nodes: list[Node], findings: Findings) -> None:
+    """Wiping every server is wiping the cluster, which is what was confirmed. Wiping some must leave it whole."""
+    members = [node for node in nodes if node.survey and node.datastore == "etcd"]
+    unseen = [node for node in nodes if node.role == "server" and not node.selected and not node.survey]
+    for node in (node for node in members if node.selected):
+        fellows = [other for other in members if same_ca(other.ca or "", node.ca or "")]
+        staying = [other for other in fellows if not other.selected]
+        if not staying and not unseen:
+            continue
+        seen = next(
+            (other.survey["cluster"]["members"] for other in fellows if "members" in other.survey["cluster"]), None
+        )
+        voters = [each["name"] for each in seen or [] if not each["learner"]] or [
+            each.identity["etcd_name"] for each in fellows
+        ]
+        count = len(set(voters)) + (0 if seen else len(unseen))
+        up = sum(other.healthy for other in staying)
+        if node.identity["etcd_name"] in voters and up <= count // 2 and (count > 1 or staying):
+            findings.refuse(
+                "quorum",
+                [node],
+                f"Wiping it would leave {listed(other.name for other in staying + unseen)} without etcd quorum. "
+                "To take "
+                "a server out of a cluster that stays, use playbooks/remove_node.yml; to wipe all, drop --limit.",
+            )

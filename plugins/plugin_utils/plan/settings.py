@@ -1,0 +1,95 @@
+"""The role variables, cleaned. They come from YAML, INI, the command line and AWX surveys, often as strings."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+from ..config.layers import merge
+from ..config.problems import Problem
+from .endpoint import Endpoint
+
+_TRUE, _FALSE = ("true", "yes", "on", "1", "y"), ("false", "no", "off", "0", "n", "")
+
+
+@dataclass
+class Settings:
+    """What the inventory wants of one host."""
+
+    config: dict[str, Any] = field(default_factory=dict)
+    version: str = "stable"
+    token: str | None = None
+    endpoint: Endpoint | None = None
+    servers: list[str] = field(default_factory=list)
+    waive: list[str] = field(default_factory=list)
+    variables: dict[str, Any] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> Settings:
+        """Keys are the variables' names less `k3s_`; `layers` are the configurations, in the order of merging."""
+        config, problems = merge(given.get("layers", []))
+        settings = cls(
+            config=config,
+            version=text(given.get("version")) or "stable",
+            servers=names(given.get("servers")),
+            waive=[name.lower().replace("_", "-") for name in names(given.get("waive"))],
+            variables=dict(given.get("variables") or {}),
+            problems=list(problems),
+        )
+        for read in (settings._read_token, settings._read_endpoint):
+            try:
+                read(given)
+            except KeelsonError as error:
+                settings.problems.append(Problem("variable", None, str(error), False))
+        return settings
+
+    def _read_token(self, given: Mapping[str, Any]) -> None:
+        values = {"k3s_token": given.get("token"), "token": self.config.pop("token", None)}
+        for name, value in values.items():
+            if not isinstance(value, (str, type(None))):
+                raise KeelsonError(f"{name} is not text: YAML read it as a number, a flag or a list. Put it in quotes.")
+        tokens = {text(value) for value in values.values()} - {""}
+        if len(tokens) > 1:
+            raise KeelsonError("k3s_token and the configuration's `token` differ. Keep only k3s_token.")
+        self.token = tokens.pop() if tokens else None
+
+    def _read_endpoint(self, given: Mapping[str, Any]) -> None:
+        own = text(self.config.pop("server", None))
+        if own or text(given.get("api_endpoint")):
+            self.endpoint = Endpoint.parse(own or text(given["api_endpoint"]), "server" if own else "k3s_api_endpoint")
+
+
+def text(value: Any) -> str:
+    return "" if value is None else str(value).strip().lstrip("\ufeff").strip()
+
+
+def names(value: Any) -> list[str]:
+    """A list, or one string with commas or spaces between the names."""
+    items = value if isinstance(value, list) else [value]
+    return list(dict.fromkeys(name for item in items for name in re.split(r"[,\s]+", text(item)) if name))
+
+
+def flag(value: Any, name: str) -> bool:
+    word = text(value).lower()
+    if word not in _TRUE + _FALSE:
+        raise KeelsonError(f"{name} is {word[:40]!r}. Write true or false.")
+    return word in _TRUE
+
+
+def seconds(value: Any, name: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,6}) *(s|m|h|)", text(value).lower())
+    if not match or not int(match[1]):
+        raise KeelsonError(f"{name} is {text(value)[:40]!r}. Write a number of seconds above 0, such as 300, or 5m.")
+    return int(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1)
+
+
+def batch_size(value: Any, name: str, total: int) -> int:
+    match = re.fullmatch(r"([0-9]{1,6}) *(%?)", text(value))
+    if not match or not int(match[1]) or (match[2] and int(match[1]) > 100):
+        raise KeelsonError(f"{name} is {text(value)[:40]!r}. Write a number of hosts, or a share such as 25%.")
+    return max(1, math.floor(total * int(match[1]) / 100)) if match[2] else int(match[1])

@@ -1,0 +1,114 @@
+"""The controller's side of a restart. The node is asked in short calls, so that a long wait can show its reason."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ansible.utils.display import Display
+
+from ..module_utils.errors import KeelsonError
+from .plan.steps import Turn
+
+_SLICE = 10
+_RETRY_PAUSE = 2
+_REMIND_EVERY = 30
+# k3s does exit once or twice on its way up, as when another server is joining at the same moment.
+_CRASH_LIMIT = 3
+
+
+class Service:
+    def __init__(
+        self, call: Callable[..., dict[str, Any]], host: str, timeout: int, run: str, scrub: Callable[[str], str] = str
+    ) -> None:
+        self._call = call
+        self._host = host
+        self._timeout = timeout
+        self._run = run
+        self._scrub = scrub
+        self._said = ("", 0.0)
+
+    def carry_out(self, turn: Turn) -> dict[str, Any]:
+        """Return the node's identity once it is ready. On failure, put back the last good configuration."""
+        guard = turn.guard and {**turn.guard, "run": self._run}
+        deadline = time.monotonic() + self._timeout
+        try:
+            begun = self._start(turn, guard, deadline)
+        except KeelsonError as error:
+            undone = turn.step == "restart" and self._ask("put_back", restart=False)["profile"]
+            left = " k3s was not restarted, and its configuration was put back." if undone else ""
+            raise KeelsonError(f"{error}{left}") from None
+        # The time spent waiting for another's lock is not this node's.
+        deadline = time.monotonic() + self._timeout if guard else deadline
+        # A member that starts again may well exit until enough of the others are there.
+        patient = turn.profile["etcd"] and turn.step == "start"
+        reply = self._wait(turn.profile, guard, deadline, None if patient else begun["crashes"])
+        if "identity" in reply:
+            identity: dict[str, Any] = reply["identity"]
+            return identity
+        seen = self._ask("diagnose", role=turn.profile["role"], since=begun["since"], way=turn.way)
+        lines = [reply["failure"], *([f"{seen['trouble']}."] if seen["trouble"] else [])]
+        lines += _advice(seen["log"])
+        lines += self._roll_back(guard)
+        if seen["log"]:
+            lines += ["From its log:", *(f"  {self._scrub(line)[:500]}" for line in seen["log"])]
+        raise KeelsonError("\n".join(lines))
+
+    def _ask(self, operation: str, **arguments: Any) -> dict[str, Any]:
+        return self._call("_node_service", operation, **arguments)
+
+    def _start(self, turn: Turn, guard: dict[str, Any] | None, deadline: float) -> dict[str, Any]:
+        way = turn.way if turn.takes_new_way else None
+        while True:
+            reply = self._ask(
+                "start", profile=turn.profile, version=turn.version, restart=turn.restarts, guard=guard, way=way
+            )
+            if "waiting_for" not in reply:
+                return reply
+            if reply.get("final"):
+                raise KeelsonError(f"Gave up on {reply['waiting_for']}.")
+            if time.monotonic() + _RETRY_PAUSE >= deadline:
+                raise KeelsonError(f"Waited {self._timeout} seconds for {reply['waiting_for']}.")
+            self._say(reply["waiting_for"], deadline)
+            time.sleep(_RETRY_PAUSE)
+
+    def _wait(
+        self, profile: dict[str, Any], guard: dict[str, Any] | None, deadline: float, crashes: int | None
+    ) -> dict[str, Any]:
+        while True:
+            reply = self._ask("wait", profile=profile, seconds=min(_SLICE, deadline - time.monotonic()), guard=guard)
+            if "identity" in reply:
+                return reply
+            if crashes is not None and reply["crashes"] - crashes >= _CRASH_LIMIT:
+                return {"failure": f"k3s keeps exiting: {reply['crashes'] - crashes} times so far."}
+            if time.monotonic() >= deadline:
+                return {"failure": f"Waited {self._timeout} seconds for {reply['waiting_for']}."}
+            self._say(reply["waiting_for"], deadline)
+
+    def _roll_back(self, guard: dict[str, Any] | None) -> list[str]:
+        profile = self._ask("put_back", restart=True)["profile"]
+        if not profile:
+            return []
+        reply = self._wait(profile, guard, time.monotonic() + self._timeout, 0)
+        after = "and the node is ready again." if "identity" in reply else f"but that did not help. {reply['failure']}"
+        return [f"The last good configuration was put back, {after}"]
+
+    def _say(self, reason: str, deadline: float) -> None:
+        now = time.monotonic()
+        if reason != self._said[0] or now - self._said[1] > _REMIND_EVERY:
+            Display().display(self._scrub(f"{self._host}: waiting for {reason}; {deadline - now:.0f} s left"))
+            self._said = reason, now
+
+
+_ADVICE = {
+    "encrypted with different token": (
+        "token: the datastore already holds a cluster, which has another token. Give that one as k3s_token."
+    ),
+    "Node password rejected": "The cluster knows this node name from another machine, or from before a wipe.",
+    "critical configuration value mismatch": "This server's settings differ from those that the cluster runs with.",
+}
+
+
+def _advice(log: list[str]) -> list[str]:
+    return [advice for sign, advice in _ADVICE.items() if any(sign in line for line in log)]

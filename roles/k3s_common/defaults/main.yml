@@ -1,0 +1,26 @@
+---
+# The variables that all roles share, described in docs/variables.md. They have one name in every role.
+k3s_servers: "{{ groups['server'] | default([]) }}"
+k3s_agents: "{{ groups['agent'] | default([]) }}"
+
+k3s_version: stable
+k3s_token: ""
+k3s_api_endpoint: ""
+k3s_config: {}
+k3s_server_config: {}
+k3s_agent_config: {}
+k3s_host_config: {}
+k3s_waive: []
+
+k3s_release_url: ""
+k3s_channel_url: ""
+k3s_airgap_dir: ""
+k3s_cache_dir: ""
+k3s_download_on_nodes: false
+
+k3s_kubeconfig: k3s.kubeconfig
+k3s_kubeconfig_merge_into: ""
+k3s_cluster_name: k3s
+
+k3s_timeout: 300
+k3s_agent_batch: 25%

@@ -1,0 +1,13 @@
+---
+- name: Survey
+  ansible.builtin.import_tasks: survey.yml
+
+- name: Check that the uninstall is confirmed and safe
+  keelson.k3s._reset_plan:
+    selected: "{{ ansible_play_batch }}"
+    servers: "{{ k3s_servers }}"
+    confirm: "{{ k3s_reset_confirm | default(false) }}"
+  run_once: true
+
+- name: Uninstall k3s
+  keelson.k3s._uninstall:

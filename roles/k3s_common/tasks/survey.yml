@@ -1,0 +1,35 @@
+---
+- name: Survey the hosts
+  keelson.k3s._survey:
+    role: "{{ k3s_common_own_role }}"
+    settings:
+      version: "{{ k3s_version }}"
+      token: "{{ k3s_token }}"
+      api_endpoint: "{{ k3s_api_endpoint }}"
+      servers: "{{ k3s_servers }}"
+      waive: "{{ k3s_waive }}"
+      variables: "{{ k3s_common_addon_variables }}"
+      layers:
+        - "{{ k3s_config }}"
+        - "{{ k3s_server_config if k3s_common_own_role == 'server' else k3s_agent_config }}"
+        - "{{ k3s_host_config }}"
+  vars:
+    k3s_common_own_role: "{{ k3s_common_role | default('server' if 'server' in group_names else 'agent') }}"
+
+- name: Survey the servers outside this run
+  keelson.k3s._survey:
+    role: server
+  delegate_to: "{{ k3s_common_outsider }}"
+  run_once: true
+  loop: "{{ query('keelson.k3s._run', 'outsiders', 'server', ansible_play_batch, k3s_servers, k3s_agents) }}"
+  loop_control:
+    loop_var: k3s_common_outsider
+
+- name: Survey the agents outside this run, for traces of an earlier cluster
+  keelson.k3s._survey:
+    role: agent
+  delegate_to: "{{ k3s_common_outsider }}"
+  run_once: true
+  loop: "{{ query('keelson.k3s._run', 'outsiders', 'agent', ansible_play_batch, k3s_servers, k3s_agents) }}"
+  loop_control:
+    loop_var: k3s_common_outsider

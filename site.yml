@@ -1,0 +1,3 @@
+---
+- name: Build and maintain the cluster
+  ansible.builtin.import_playbook: playbooks/site.yml
