@@ -99,7 +99,7 @@ effective:
     cluster_domain: {description: The cluster's DNS domain., type: str}
     apiserver_service_ip: {description: The address of the C(kubernetes) service., type: str}
     node_port_range: {description: "The node ports, as C(LOW-HIGH).", type: str}
-    node_capacity: {description: How many nodes the pod ranges hold; null if Kubernetes does not divide them., type: int}
+    node_capacity: {description: How many nodes the pod ranges hold; null if the CNI divides them., type: int}
     advertise_address: {description: The address that the apiserver advertises; null if left to it., type: str}
     sans: {description: "All names in the apiserver's certificate, sorted.", type: list, elements: str}
     disabled: {description: "The packaged components that are not deployed, sorted.", type: list, elements: str}

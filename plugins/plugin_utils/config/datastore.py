@@ -35,7 +35,8 @@ def review_datastore(review: Review, node: Node) -> str:
             review.warn("datastore-endpoint has no effect, since this server already holds embedded etcd data.")
         return "etcd"
     if endpoint:
-        return "sqlite" if endpoint.startswith("sqlite://") else "external"
+        # Without a scheme, k3s takes the endpoint for the name of an SQLite file.
+        return "sqlite" if endpoint.startswith("sqlite://") or "://" not in endpoint else "external"
     return "etcd" if review["cluster-init"] or (review["server"] and has_token(review)) else "sqlite"
 
 
@@ -59,10 +60,7 @@ def _check_endpoint(review: Review) -> None:
     for key in ("disable-etcd", "disable-apiserver"):
         if review[key]:
             message = f"{key} works only with embedded etcd, but datastore-endpoint is set. Remove one of them."
-            if review.has(history.SPLIT_ROLES_NEED_ETCD):
-                review.refuse("datastore", key, message)
-            else:
-                review.warn(message)
+            review.refuse_from(history.SPLIT_ROLES_NEED_ETCD, "datastore", key, message)
 
 
 def _check_reset(review: Review, node: Node) -> None:

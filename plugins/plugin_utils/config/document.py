@@ -131,8 +131,7 @@ def _masked(key: str, value: str) -> str:
         return "***"
     if key.endswith("-arg") and _is_secret_argument(value):
         return f"{safe_key(value.partition('=')[0])}=***"
-    # A wrongly indented line becomes part of the value above it.
-    return without_credentials(re.sub(r"(?is)((?:token|secret|key|endpoint|auth)[\w-]*: ).+", r"\1***", value))
+    return without_credentials(value)
 
 
 def _is_secret_argument(argument: str) -> bool:

@@ -57,7 +57,7 @@ def evaluate(
     sources: Mapping[str, Any] | None = None,
     waive: Collection[str] = (),
 ) -> Evaluation:
-    """`sources` is what node.config_sources.collect returns, and may add "files": whether each of wanted_files exists."""
+    """`sources` is from node.config_sources.collect, and may add "files": whether each of wanted_files exists."""
     merged, problems = merge([config])
     review = Review(role, version, host, waive, (sources or {}).get("files") or {}, problems=problems)
     if (version.major, version.minor) < (1, history.OLDEST_MINOR):

@@ -11,6 +11,10 @@ from .problems import Problem, safe_key
 from .values import BadValueError, clean
 from .yaml_text import Pairs, UnreadableError, read_pairs
 
+KEY_LIMIT = 500
+# A value that leaves its key unset. Appending it adds nothing.
+_UNSET: list[Any] = []
+
 
 def merge(layers: Sequence[Mapping[Any, Any] | str | None]) -> tuple[dict[str, Any], list[Problem]]:
     """A later key replaces and `key+` appends. A value that has no clean form is kept, for evaluate to report."""
@@ -38,11 +42,12 @@ def _spelling(key: str) -> str:
 def _pairs(layer: Any) -> Iterable[tuple[Any, Any]]:
     if layer is None:
         return ()
-    if isinstance(layer, str):
-        return read_pairs(layer)
-    if isinstance(layer, Mapping):
-        return layer.items()
-    raise UnreadableError("is neither a mapping nor YAML text")
+    if not isinstance(layer, (str, Mapping)):
+        raise UnreadableError("is neither a mapping nor YAML text")
+    pairs = read_pairs(layer) if isinstance(layer, str) else layer.items()
+    if len(pairs) > KEY_LIMIT:
+        raise UnreadableError(f"has more than the limit of {KEY_LIMIT} keys")
+    return pairs
 
 
 def _apply(pairs: Iterable[tuple[Any, Any]], merged: dict[str, Any], problems: list[Problem]) -> None:
@@ -70,9 +75,6 @@ def _apply(pairs: Iterable[tuple[Any, Any]], merged: dict[str, Any], problems: l
             merged.pop(key, None)
         else:
             merged[key] = value
-
-
-_UNSET: list[Any] = []
 
 
 def _cleaned(key: str, value: Any) -> Any:

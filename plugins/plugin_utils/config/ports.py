@@ -36,9 +36,9 @@ def review_ports(review: Review, datastore: str | None, disabled: set[str]) -> t
     owners: dict[int, str] = {}
     for name, port in listening.items():
         if port in owners:
-            key = _MOVED_BY.get(owners[port]) or _MOVED_BY.get(name)
+            culprit = _MOVED_BY.get(owners[port]) or _MOVED_BY.get(name)
             message = f"Port {port} would serve both as the {owners[port]} port and as the {name} port."
-            review.refuse("port", key, f"{message} Change {key or 'one of them'}.")
+            review.refuse("port", culprit, f"{message} Change {culprit or 'one of them'}.")
         elif port > 65535:
             message = "https-listen-port is 65535, but the apiserver takes the port above it. Use a lower one."
             review.refuse("port", "https-listen-port", message)

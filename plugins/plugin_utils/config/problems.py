@@ -11,9 +11,11 @@ from dataclasses import dataclass
 WAIVABLE = frozenset(
     {
         "address-in-range",
+        "advertise-address",
         "cron",
         "datastore-scheme",
         "dns-address",
+        "interface",
         "invalid-name",
         "ip-family",
         "join-token",
@@ -30,7 +32,15 @@ WAIVABLE = frozenset(
     }
 )
 
-_CREDENTIALS = re.compile(r"(?<=://).*(?=@)|(?<=K10).*::.*", re.DOTALL)
+_CREDENTIALS = re.compile(
+    r"""
+      (://) .* (?=@)                                # a URL's user and password
+    | ^ [^\s:/]* : (?!//) \S* (?=@(?!sha256:))      # the same with no scheme
+    | (K10) [0-9a-f]{0,64} :: .*                    # a full token
+    | (\s [\w-]{0,30} (?:token|secret|key|endpoint|auth) (?::\s|=)) .+   # a wrongly indented line, now part of a value
+    """,
+    re.DOTALL | re.IGNORECASE | re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -42,13 +52,13 @@ class Problem:
 
 
 def without_credentials(text: str) -> str:
-    """Mask a URL's user and password, and a full token, wherever they were put."""
-    return _CREDENTIALS.sub("***", text) if "@" in text or "K10" in text else text
+    """Mask what looks like a secret in a value that should hold none."""
+    return _CREDENTIALS.sub(r"\1\2\3***", text)
 
 
 def quote(value: object) -> str:
     """A value of a key that is not secret, fit for a message."""
-    text = without_credentials(str(value)[:2000])
+    text = without_credentials(", ".join(map(str, value)) if isinstance(value, list) else str(value))
     return repr(text if len(text) <= 100 else f"{text[:100]}...")
 
 

@@ -87,7 +87,7 @@ def _advertise(review: Review, node: Node) -> Address | None:
             f"The apiserver would advertise {candidates[0]}, which pods and other nodes cannot reach. "
             "Set advertise-address to an address that they can."
         )
-        review.refuse("address", "advertise-address", message)
+        review.refuse("advertise-address", "advertise-address", message)
     return candidates[0] if candidates else None
 
 
@@ -112,11 +112,10 @@ def _service_ip(review: Review, services: list[Network]) -> Address | None:
     if primary is None or primary.size < 2:
         return None
     if primary != services[0]:
-        message = (
+        review.warn(
             f"service-cidr lists {services[0]} first, so the apiserver's service is there, but k3s {review.version} "
             f"makes the certificate for {primary[1]}. List the IPv4 range first."
         )
-        review.refuse("ip-family", "service-cidr", message)
     return primary[1]
 
 
@@ -195,18 +194,14 @@ def _check_families(
             "address. Set node-ip to one address of each family."
         )
         faults.append(("node-ip", message))
-    for key, message in faults:
-        if review.runs_kubelet and review.has(history.FAMILIES_CHECKED):
-            review.refuse("ip-family", key, message)
-        elif review.runs_kubelet:
-            review.warn(message)
-    mismatch = advertise is not None and advertise.version != services[0].version and not review["disable-apiserver"]
-    if mismatch and review.has(history.ADVERTISE_FAMILY_CHECKED):
+    for key, message in faults if review.runs_kubelet else ():
+        review.refuse_from(history.FAMILIES_CHECKED, "ip-family", key, message)
+    if advertise is not None and advertise.version != services[0].version and not review["disable-apiserver"]:
         message = (
             f"The apiserver would advertise {advertise}, which is not of the family of the first service-cidr, "
             f"{services[0]}. Put that family first in node-ip and node-external-ip, or set advertise-address."
         )
-        review.refuse("ip-family", "advertise-address", message)
+        review.refuse_from(history.ADVERTISE_FAMILY_CHECKED, "ip-family", "advertise-address", message)
 
 
 def _check_overlaps(

@@ -48,6 +48,13 @@ class Review:
         if not (problem.waivable and check in self.waive) and problem not in self.problems:
             self.problems.append(problem)
 
+    def refuse_from(self, change: Change, check: str, key: str, message: str) -> None:
+        """For a mistake that older releases start with."""
+        if self.has(change):
+            self.refuse(check, key, message)
+        else:
+            self.warn(message)
+
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)

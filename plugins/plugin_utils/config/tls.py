@@ -18,14 +18,13 @@ _AES = ("AES_128_GCM_SHA256", "AES_256_GCM_SHA384", "AES_128_CBC_SHA", "AES_256_
 DEFAULT_SUITES = tuple(
     prefix + end for end in ("AES_256_GCM_SHA384", "AES_128_GCM_SHA256", "CHACHA20_POLY1305") for prefix in _ECDHE
 )
-_LATER_SUITES = frozenset(f"{prefix}CHACHA20_POLY1305_SHA256" for prefix in _ECDHE)
+_CHACHA = ("CHACHA20_POLY1305", "CHACHA20_POLY1305_SHA256")
 _SUITES = frozenset(
     [
         *(f"TLS_{end}" for end in (*_AES[:2], "CHACHA20_POLY1305_SHA256")),
-        *(prefix + end for prefix in _ECDHE for end in (*_AES, "CHACHA20_POLY1305", "RC4_128_SHA")),
+        *(prefix + end for prefix in _ECDHE for end in (*_AES, *_CHACHA, "RC4_128_SHA")),
         *(f"TLS_RSA_WITH_{end}" for end in (*_AES, "3DES_EDE_CBC_SHA", "RC4_128_SHA")),
         "TLS_ECDHE_RSA_WITH_3DES_EDE_CBC_SHA",
-        *_LATER_SUITES,
     ]
 )
 _SAN = re.compile(r"(\*\.)?[\w-]{1,63}(\.[\w-]{1,63})*\.?", re.ASCII)
@@ -33,7 +32,7 @@ _SAN = re.compile(r"(\*\.)?[\w-]{1,63}(\.[\w-]{1,63})*\.?", re.ASCII)
 
 def sans(review: Review, node: Node, ranges: Ranges) -> list[str]:
     domain = review["cluster-domain"]
-    if not is_dns_name(domain.removesuffix(".")):
+    if not is_dns_name(domain.lower().removesuffix(".")):
         message = f"cluster-domain is {quote(domain)}, which is not a DNS name. Write it like cluster.local."
         review.refuse("invalid-name", "cluster-domain", message)
     names = [
@@ -91,8 +90,6 @@ def cipher_suites(review: Review) -> list[str]:
             guess = closest(suite.upper().replace("-", "_"), _SUITES, cutoff=0.6)
             advice = f"Did you mean {guess}?" if guess else f"Use Go's names, such as {DEFAULT_SUITES[0]}."
             review.refuse("tls", _KEY, f"tls-cipher-suites in {_KEY} has {quote(suite)}, which k3s refuses. {advice}")
-        elif suite in _LATER_SUITES:
-            review.require(history.CHACHA_SHA256_NAMES, _KEY, f"The cipher name {suite}", "Leave out _SHA256.")
         elif re.search("RC4|3DES|CBC_SHA256", suite):
             review.warn(f"tls-cipher-suites has {suite}, which is insecure.")
     return next(iter(lists), None) or list(DEFAULT_SUITES)

@@ -19,9 +19,7 @@ _SPAN = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})"
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 # Left empty, these stop k3s, where other lists only gain an item that means nothing.
 _NEVER_EMPTY = frozenset(["cluster-cidr", "service-cidr", "cluster-dns", "node-ip", "node-external-ip"])
-_LOWER_CASE = frozenset(
-    ["cluster-domain", "egress-selector-mode", "etcd-s3-bucket-lookup-type", "secrets-encryption-provider"]
-)
+_LOWER_CASE = frozenset(["egress-selector-mode", "etcd-s3-bucket-lookup-type", "secrets-encryption-provider"])
 COMPONENTS = ("coredns", "local-storage", "metrics-server", "runtimes", "servicelb", "traefik")
 
 
@@ -138,7 +136,7 @@ def _argument(item: str) -> str:
 
 
 def _unknown(key: str, value: Any) -> bool | int | str | list[str] | None:
-    if isinstance(value, int):
+    if isinstance(value, int) and abs(value) < 2**63:
         return value
     if isinstance(value, list):
         return _items(key, value) or None
@@ -158,7 +156,7 @@ def _mode(value: Any) -> str | None:
         readings = set(filter(_is_sane, readings))
     if len(readings) != 1:
         raise BadValueError(
-            f'write-kubeconfig-mode is {quote(text)}, which is not clearly a file mode. Write it in quotes, like "0640".'
+            f'write-kubeconfig-mode is {quote(text)}, which is not clearly a file mode. Quote it, like "0640".'
         )
     return f"{readings.pop():04o}"
 
