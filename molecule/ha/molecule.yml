@@ -14,6 +14,7 @@ ansible:
     prepare: ../steps/check.yml
     converge: ../steps/converge.yml
     verify: ../steps/verify.yml
+    side_effect: ../steps/roll.yml  # without one here, molecule passes over every side_effect below
     destroy: ../steps/destroy.yml
 scenario:
   create_sequence: [create, prepare]

@@ -95,7 +95,7 @@ def on_own_hosts(inventory: Path) -> int:
     reset = [".venv/bin/ansible-playbook", *source, "playbooks/reset.yml", "-e", "k3s_reset_confirm=true"]
     print(
         "The cluster is up.\n"
-        "  use it:     kubectl --kubeconfig FILE get nodes, with the file (k3s_kubeconfig) that the run wrote\n"
+        "  use it:     kubectl --kubeconfig FILE get nodes, where FILE is k3s_kubeconfig (by default k3s.kubeconfig)\n"
         f"  remove it:  {shlex.join(reset)}"
     )
     return 0
