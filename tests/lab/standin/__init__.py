@@ -1,0 +1,68 @@
+"""Build the stand-in release: a `k3s` program for machines that cannot get the real one.
+
+The program (the folder `program`) offers the interface that tests/contract states. Behind it run the real etcd,
+kube-apiserver, controller manager and scheduler. The kubelet is simulated, so no container ever runs.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import re
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+from .. import kube
+from ..base import SHARED, LabError, locked, run, say
+
+DEFAULT = "v1.34.3+k3s1"
+HOST_PYTHON = "3.11"
+LIBRARIES = ("cryptography==51.0.1", "PyYAML==6.0.5")
+PROGRAM = Path(__file__).parent / "program"
+
+
+def build(version: str = DEFAULT) -> Path:
+    """Return a cached release folder that holds `k3s` and `sha256sum-amd64.txt`."""
+    if not re.fullmatch(r"v1\.\d+\.\d+\+k3s\d+", version):
+        raise LabError(f"{version!r} is not a k3s version. Write it like {DEFAULT}.")
+    program = _program(version, kube.binaries(version[1:].partition("+")[0]), _libraries())
+    digest = hashlib.sha256(program).hexdigest()
+    folder = SHARED / "standin" / digest[:16]
+    checksums = folder / "sha256sum-amd64.txt"
+    with locked("standin"):
+        if not checksums.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "k3s").write_bytes(program)
+            (folder / "k3s").chmod(0o755)
+            checksums.write_text(f"{digest}  k3s\n")
+    return folder
+
+
+def _program(version: str, binaries: Path, libraries: Path) -> bytes:
+    """Return a zip application. Its bytes depend only on its content, and name the version once in plain text."""
+    files = {f"program/{path.name}": path.read_text() for path in PROGRAM.iterdir() if path.suffix in (".py", ".txt")}
+    files["program/build.json"] = json.dumps({"version": version, "binaries": str(binaries)})
+    files["__main__.py"] = f"import sys\nsys.path.append({str(libraries)!r})\nfrom program.cli import main\nmain()\n"
+    output = io.BytesIO()
+    output.write(f"#!/usr/bin/python3 -IB\n# A stand-in for k3s {version} , for tests only.\n".encode())
+    with zipfile.ZipFile(output, "a") as archive:
+        for name, text in sorted(files.items()):
+            archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
+    return output.getvalue()
+
+
+def _libraries() -> Path:
+    """Return a folder, visible on every host, with the packages that the program imports."""
+    folder = SHARED / "standin" / f"python-{hashlib.sha256(repr((HOST_PYTHON, LIBRARIES)).encode()).hexdigest()[:12]}"
+    complete = folder / ".complete"
+    with locked("standin"):
+        if not complete.exists():
+            say("Fetching the stand-in's Python packages (once).")
+            shutil.rmtree(folder, ignore_errors=True)
+            wheels = ["--only-binary=:all:", "--python-version", HOST_PYTHON, "--implementation", "cp"]
+            run([sys.executable, "-m", "pip", "install", "--quiet", "--target", folder, *wheels, *LIBRARIES])
+            complete.touch()
+    return folder
