@@ -45,18 +45,25 @@ class ActionModule(Action):
             ask_version=version is None,
         )
         sources = node["sources"]
+        host = _host(node["network"], args["hostname"], args["addresses"])
         found = evaluate(
             config,
             role=args["role"],
             version=version or _installed(node["version_output"]),
-            host=_host(node["network"], args["hostname"], args["addresses"]),
+            host=host,
             sources=sources,
             waive=waive,
         )
         problems += found.problems
         result: dict[str, Any] = {"effective": found.effective, "changed_keys": []}
-        if found.warnings:
-            result["warnings"] = [f"{self.host}: {warning}" for warning in found.warnings]
+        own = {str(parse_address(address)) for address in host.addresses}
+        warnings = found.warnings + [
+            f"node-ip has {address}, which the host lacks. The kubelet and etcd cannot use it until it is added."
+            for address in found.effective["node_ips"]
+            if address not in own
+        ]
+        if warnings:
+            result["warnings"] = [f"{self.host}: {warning}" for warning in warnings]
         if problems:
             return {**result, **_failure(self.host, sources["path"], problems)}
 

@@ -9,17 +9,13 @@ from urllib.parse import unquote
 
 from .options import OPTIONS
 from .problems import safe_key, without_credentials
-from .sources import Flags, file_flags
+from .sources import GO_BOOLEANS, Flags, file_flags
 from .sources import read_sources as read_sources
 from .yaml_text import UnreadableError
 
 HEADER = "# Written by keelson.k3s (format 1). The next run replaces changes made here.\n"
 _ESCAPED = re.compile(r'[^ -~]|["\\]')
 _BARE_KEY = re.compile(r"[a-z]+(-[a-z0-9]+)+")
-_GO_BOOLEANS = {
-    **dict.fromkeys(["1", "t", "T", "true", "True", "TRUE"], "true"),
-    **dict.fromkeys(["0", "f", "F", "false", "False", "FALSE"], "false"),
-}
 _SECRET_NAME = re.compile(r"token|secret|passw|credential|key$", re.IGNORECASE)
 _HARMLESS_NAME = re.compile(r"(file|dir|path|config|expiration|ttl|auth|webhook)$")
 _INNER_SECRETS = re.compile(
@@ -74,7 +70,7 @@ def _meaning(key: str, values: list[str] | None) -> list[str] | None:
     if option.is_list:
         return values
     if option.kind == "bool":
-        return [_GO_BOOLEANS.get(values[-1], values[-1])]
+        return [GO_BOOLEANS.get(values[-1], values[-1])]
     return [values[-1].lstrip("0") if key == "write-kubeconfig-mode" else values[-1]]
 
 

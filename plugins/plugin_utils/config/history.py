@@ -64,6 +64,7 @@ class Change:
 DUAL_STACK_FLANNEL = Change(22, "2021-09", backports=0)
 RESTORE_NEEDS_TOKEN = Change(22, "2021-11")
 SECURE_COMPONENT_PORTS = Change(22)
+LENIENT_HTTP2_CIPHERS = Change(23)
 IPV6_ONLY = Change(23, "2022-03", backports=1)
 IPV6_LOOPBACK_SAN = Change(23, "2022-03")
 DUAL_STACK_NETWORK_POLICY = Change(23, "2022-04", backports=0)

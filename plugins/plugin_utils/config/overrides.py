@@ -10,8 +10,8 @@ from .keys import check_key
 from .options import ONE_SHOT, OPTIONS, SYNONYMS, is_list
 from .problems import quote, safe_key
 from .review import Review
-from .sources import Setting, argument_settings, drop_ins, environment_flags, file_settings, typed
-from .values import BadValueError
+from .sources import GO_BOOLEANS, Setting, argument_settings, drop_ins, environment_flags, file_settings, typed
+from .values import ADDRESS_LISTS, BadValueError
 from .yaml_text import UnreadableError
 
 _UNIT = "the systemd unit's command line"
@@ -63,6 +63,9 @@ class _Stack:
         except BadValueError as error:
             review.refuse("value", key, f"In {origin}, {error}")
             return
+        if _is_fatal_slip(key, setting.values):
+            message = f"{key} in {origin} is {quote(setting.values)}, which k3s cannot read."
+            review.refuse("value", key, f"{message} Write {str(value).lower()} there.")
         if key in ONE_SHOT and value:
             review.refuse("reset", key, f"{key} in {origin} would reset the cluster at every start. Remove it there.")
             return
@@ -115,6 +118,13 @@ class _Stack:
             if final and key in ("token-file", "agent-token-file") and beaten in self.config and ours is None:
                 message = f"{beaten} would be overridden by {key} in {origin}. Remove one of them."
                 self.review.refuse("override", beaten, message)
+
+
+def _is_fatal_slip(key: str, values: list[str]) -> bool:
+    """We correct these in our own file, but k3s gets the others as they are."""
+    if OPTIONS[key].kind == "bool":
+        return any(value not in GO_BOOLEANS for value in values)
+    return key in ADDRESS_LISTS and any(" " in value for value in values)
 
 
 def _survives(key: str, ours: Any, final: Any) -> bool:

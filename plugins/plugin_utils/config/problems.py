@@ -53,7 +53,8 @@ class Problem:
 
 def without_credentials(text: str) -> str:
     """Mask what looks like a secret in a value that should hold none."""
-    return _CREDENTIALS.sub(r"\1\2\3***", text)
+    # The search is quadratic, and no such value has reason to be long.
+    return "***" if len(text) > 4096 else _CREDENTIALS.sub(r"\1\2\3***", text)
 
 
 def quote(value: object) -> str:

@@ -1,4 +1,4 @@
-"""What k3s makes of its file, drop-ins, arguments and environment. Nothing here forgives a slip."""
+"""What k3s makes of its file, drop-ins, arguments and environment."""
 
 from __future__ import annotations
 
@@ -12,6 +12,10 @@ from .values import BadValueError, clean
 from .yaml_text import UnreadableError, as_k3s_reads, read_pairs
 
 Flags = dict[str, list[str]]
+GO_BOOLEANS = {
+    **dict.fromkeys(["1", "t", "T", "true", "True", "TRUE"], "true"),
+    **dict.fromkeys(["0", "f", "F", "false", "False", "FALSE"], "false"),
+}
 
 
 @dataclass(frozen=True)

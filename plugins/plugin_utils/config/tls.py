@@ -92,4 +92,28 @@ def cipher_suites(review: Review) -> list[str]:
             review.refuse("tls", _KEY, f"tls-cipher-suites in {_KEY} has {quote(suite)}, which k3s refuses. {advice}")
         elif re.search("RC4|3DES|CBC_SHA256", suite):
             review.warn(f"tls-cipher-suites has {suite}, which is insecure.")
+    named = [suite for suites in lists for suite in suites]
+    if named and _SUITES.issuperset(named):
+        _check_usable(review, named)
     return next(iter(lists), None) or list(DEFAULT_SUITES)
+
+
+def _check_usable(review: Review, suites: list[str]) -> None:
+    """The apiserver refuses to start with a list that HTTP/2 could not use."""
+    lenient = review.has(history.LENIENT_HTTP2_CIPHERS)
+    if lenient and argument_values(review, _KEY, "tls-min-version")[-1:] == ["VersionTLS13"]:
+        return
+    http2 = argument_values(review, _KEY, "disable-http2-serving")[-1:] not in ([None], ["true"])
+    required = f"{_ECDHE[0]}AES_128_GCM_SHA256"
+    weak = [bool(re.search("CBC|RC4|^TLS_RSA", suite)) for suite in suites]
+    if http2 and not any(f"{prefix}AES_128_GCM_SHA256" in suites for prefix in _ECDHE):
+        message = f"tls-cipher-suites in {_KEY} lacks the suite that HTTP/2 needs, so k3s would exit. Add {required}."
+        review.refuse("tls", _KEY, message)
+    elif not lenient and weak != sorted(weak):
+        message = (
+            f"tls-cipher-suites in {_KEY} has {suites[weak.index(True)]} ahead of a suite that HTTP/2 approves, "
+            f"so k3s {review.version} would exit. Put the CBC, RC4 and TLS_RSA suites last."
+        )
+        review.refuse("tls", _KEY, message)
+    elif not any(suite.startswith(_ECDHE[0]) for suite in suites):
+        review.warn(f"k3s makes ECDSA certificates, so TLS 1.2 clients need a suite such as {required}.")

@@ -18,7 +18,7 @@ _SECONDS = {"ns": 1e-9, "us": 1e-6, "\xb5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3, 
 _SPAN = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})"
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 # Left empty, these stop k3s, where other lists only gain an item that means nothing.
-_NEVER_EMPTY = frozenset(["cluster-cidr", "service-cidr", "cluster-dns", "node-ip", "node-external-ip"])
+ADDRESS_LISTS = frozenset(["cluster-cidr", "service-cidr", "cluster-dns", "node-ip", "node-external-ip"])
 _LOWER_CASE = frozenset(["egress-selector-mode", "etcd-s3-bucket-lookup-type", "secrets-encryption-provider"])
 COMPONENTS = ("coredns", "local-storage", "metrics-server", "runtimes", "servicelb", "traefik")
 
@@ -118,7 +118,7 @@ def _list(option: Option, value: Any) -> list[str]:
     elif isinstance(value, str):
         items = _items(key, re.split(r"[\r\n]", given[0]))
     items = [item for item in items if item]
-    if given and not items and key in _NEVER_EMPTY:
+    if given and not items and key in ADDRESS_LISTS:
         raise BadValueError(f"{key} is empty, which k3s cannot read as an address. Give a value or remove the key.")
     if key.endswith("-arg"):
         return [_argument(item) for item in items]

@@ -112,6 +112,6 @@ def as_k3s_reads(value: Any) -> str:
 
 def _go_float(number: float) -> str:
     exact = Decimal(repr(number)).normalize()
-    if -4 <= exact.adjusted() < 21:
+    if -4 <= exact.adjusted() < 6:
         return f"{exact:f}"
     return f"{exact.scaleb(-exact.adjusted()):f}e{exact.adjusted():+03d}"

@@ -65,6 +65,8 @@ def test_same_meaning(text, config, same):
         ("010", "8"),
         ("on", "true"),
         ("1:30", "1:30"),
+        ("1234567.5", "1.2345675e+06"),
+        ("12345678901234567890123", "1.2345678901234568e+22"),
     ],
 )
 def test_unquoted_values_are_read_as_k3s_reads_them(typed, read):

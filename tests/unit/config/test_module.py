@@ -32,7 +32,11 @@ def run(tmp_path_factory):
         "again": {"path": "new/config.yaml", "config": CONFIG},
         "rotated": {"path": "new/config.yaml", "config": {**CONFIG, "token": "{{ secret }}3"}},
         "mode_only": {"path": "kept", "config": "debug: true", "k3s_version": None, "hostname": None},
-        "broken": {"path": "broken", "config": {"server": "https://a:6443", "token": "{{ secret }}"}, "role": "agent"},
+        "broken": {
+            "path": "broken",
+            "config": {"server": "https://a:6443", "token": "{{ secret }}", "node-ip": "203.0.113.9"},
+            "role": "agent",
+        },
         "refused": {"path": "refused", "config": {**CONFIG, "agent-tokn": "{{ secret }}", "cluster-cidr": "x"}},
         "bad_waiver": {"path": "absent", "config": {}, "waive": "sans"},
     }
@@ -55,8 +59,15 @@ def run(tmp_path_factory):
     (folder / "play.yml").write_text(yaml.safe_dump([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
     (folder / "secret.json").write_text(json.dumps({"secret": "hunter2", "ansible_python_interpreter": sys.executable}))
     done = subprocess.run(
-        [Path(sys.executable).with_name("ansible-playbook"), "-vvv", "--diff", "-i", "node,", "-c", "local"]
-        + ["-e", "@secret.json", "play.yml"],
+        [
+            Path(sys.executable).with_name("ansible-playbook"),
+            "-vvv",
+            "-D",
+            "-inode,",
+            "-clocal",
+            "-e@secret.json",
+            "play.yml",
+        ],
         cwd=folder,
         env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections"), "ANSIBLE_PIPELINING": "1"},
         stdin=subprocess.DEVNULL,
@@ -102,6 +113,10 @@ def test_a_refusal_lists_every_problem_and_keeps_the_file(run):
     assert all(problem["message"] in results["refused"]["msg"] for problem in problems)
     assert (folder / "refused").read_text() == "v: 1\n"
     assert "'sans'" in results["bad_waiver"]["msg"]
+
+
+def test_warnings_are_shown(run):
+    assert "node-ip has 203.0.113.9" in run[2]
 
 
 def test_no_secret_is_shown_or_returned(run):

@@ -12,6 +12,7 @@ IPV6_FIRST += "node-ip: fd00::11,198.18.0.11\n"
 IPV6 = "cluster-cidr: fd00:42::/56\nservice-cidr: fd00:43::/112\nnode-ip: fd00::11\n"
 S3 = "cluster-init: true\netcd-s3: true\netcd-s3-bucket: b\n"
 RESTORE = "cluster-reset: true\ncluster-reset-restore-path: /backup\n"
+CIPHERS = "kube-apiserver-arg:\n- tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_{}\n"
 MASK = "kube-controller-manager-arg: [node-cidr-mask-size{}]\n"
 
 # The configuration, the check that refuses it, and words that the message must hold.
@@ -82,6 +83,7 @@ REFUSED = [
     ("kube-apiserver-arg: [tls-min-version=VersionTLS13, tls-min-version=x]", "tls", "'x'"),
     ("kube-apiserver-arg: [tls-cipher-suites]", "tls", "no value"),
     ("kube-apiserver-arg: [tls-cipher-suites=tls_aes_128_gcm_sha256]", "tls", "TLS_AES_128_GCM_SHA256?"),
+    (CIPHERS.format("AES_256_GCM_SHA384"), "tls", "HTTP/2"),
     ("https-listen-port: 0", "port", "1 to 65535"),
     ("https-listen-port: 65535", "port", "above"),
     ("https-listen-port: 10250", "port", "kubelet"),
@@ -140,6 +142,8 @@ BOUNDARIES = [
     (JOIN + "disable-etcd: true\ndatastore-endpoint: mysql://db", "v1.28", "v1.29"),
     ("disable-apiserver: true\ndatastore-endpoint: mysql://db", "v1.28", "v1.29"),
     (S3 + "etcd-s3-timeout: 0s", "v1.31", "v1.32"),
+    (CIPHERS.format("CHACHA20_POLY1305_SHA256") + "- tls-min-version=VersionTLS13", "v1.23", "v1.22"),
+    (CIPHERS.format("AES_128_CBC_SHA,TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"), "v1.23", "v1.22"),
     ("brand-new-key: 1", "v1.37.0", "v1.36"),
     ("", "v1.21.0", "v1.20.15"),
 ]
@@ -268,6 +272,7 @@ def test_agents(check):
         ("etcd-s3-bucket: b", "v1.36", "etcd-s3: true"),
         ("etcd-snapshot-retention: 0", "v1.36", "never deleted"),
         ("write-kubeconfig-mode: '666'", "v1.36", "every user"),
+        ("kube-apiserver-arg: tls-cipher-suites=TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", "v1.36", "ECDSA"),
         ("helm-job-image: i", "v1.36", "deprecated"),
     ],
 )

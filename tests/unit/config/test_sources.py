@@ -25,6 +25,8 @@ def drop_in(text):
         (drop_in("token-file: /token"), "override", "token-file"),
         (drop_in("kubelet-arg+: max-pods=60"), "override", "kubelet-arg"),
         (drop_in("cluster-reset: true"), "reset", "every start"),
+        (drop_in("debug: 'yes'"), "value", "Write true"),
+        (drop_in("node-ip: 198.18.0.11, fd00::11"), "value", "cannot read"),
         (drop_in("debug: maybe"), "value", "50-site.yaml"),
         (drop_in("token: 'hunter3"), "syntax", "line 1"),
         (drop_in("cluster-cidr: 10.43.0.0/16"), "range-overlap", "10.43.0.0/16"),
