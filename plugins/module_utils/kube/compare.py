@@ -1,0 +1,105 @@
+"""Comparing what is wanted with what an API server has defaulted, and showing the difference without secrets."""
+
+from __future__ import annotations
+
+import re
+from decimal import Decimal
+from typing import Any
+
+HIDDEN = "(hidden)"
+# The API drops these when they are false or 0. Elsewhere, as in automountServiceAccountToken, false is not absent.
+_DROPPED = frozenset(
+    {
+        "hostNetwork",
+        "hostPID",
+        "hostIPC",
+        "readOnly",
+        "initialDelaySeconds",
+        "minReadySeconds",
+        "paused",
+        "stdin",
+        "tty",
+    }
+)
+_QUANTITY = re.compile(r"([0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([+-]?[0-9]{1,2})|([numkMGTPE])|([KMGTPE])i)?")
+_POWERS = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_UNSHOWN = ("kubectl.kubernetes.io/last-applied-configuration", "keelson.k3s/fields", "managedFields")
+
+
+def covers(live: Any, wanted: Any, key: str = "", parent: str = "") -> bool:
+    """Whether `live` says all that `wanted` says. Mappings may hold more; lists match item for item; None is absent."""
+    if live is None:
+        # A key such as `emptyDir: {}` or `status: {}` means something by being there.
+        empty = wanted in ("", []) or (key in _DROPPED and not wanted)
+        return wanted is None or empty or (isinstance(wanted, dict) and _vanishes(wanted, key))
+    if isinstance(wanted, dict):
+        return isinstance(live, dict) and all(covers(live.get(name), item, name, key) for name, item in wanted.items())
+    if isinstance(wanted, list):
+        return isinstance(live, list) and len(live) == len(wanted) and all(map(covers, live, wanted))
+    if parent in ("limits", "requests") and (amount := _quantity(wanted)) is not None:
+        return amount == _quantity(live)
+    return bool(live == wanted) and isinstance(live, bool) == isinstance(wanted, bool)
+
+
+def _vanishes(wanted: dict[str, Any], key: str) -> bool:
+    maps = ("labels", "annotations", "data", "nodeSelector", "selector", "matchLabels", "limits", "requests")
+    return all(item is None for item in wanted.values()) and (bool(wanted) or key in maps)
+
+
+def _quantity(value: Any) -> Decimal | None:
+    match = _QUANTITY.fullmatch(str(value))
+    if not match:
+        return None
+    number, exponent, decimal, binary = match.groups()
+    if binary:
+        return Decimal(number) * Decimal(1024) ** ("KMGTPE".index(binary) + 1)
+    return Decimal(number).scaleb(int(exponent or _POWERS.get(decimal, 0)))
+
+
+def outline(wanted: Any) -> Any:
+    """The keys without their values: enough to see later that a field is no longer wanted, and free of secrets."""
+    if isinstance(wanted, dict):
+        return {key: outline(item) for key, item in wanted.items() if item is not None}
+    if isinstance(wanted, list) and any(isinstance(item, dict) for item in wanted):
+        return [outline(item) for item in wanted]
+    return 0
+
+
+def merge(live: Any, wanted: Any, earlier: Any) -> Any:
+    """Lay `wanted` over `live`, less what only the `earlier` outline has. Others' keys stay; a list is replaced."""
+    if not isinstance(wanted, dict):
+        return wanted
+    result = dict(live) if isinstance(live, dict) else {}
+    earlier = earlier if isinstance(earlier, dict) else {}
+    for key in earlier.keys() - wanted.keys():
+        rest = merge(result.get(key), {}, earlier[key]) if key in ("labels", "annotations") else None
+        result[key] = rest
+        if not rest:
+            del result[key]
+    for key, item in wanted.items():
+        if item is None:
+            result.pop(key, None)
+        else:
+            result[key] = merge(result.get(key), item, earlier.get(key))
+    return result
+
+
+def difference(before: Any, after: Any, hide: bool) -> tuple[Any, Any]:
+    """Only the parts that differ. With `hide`, no value outside the object's metadata is shown."""
+    if not (isinstance(before or {}, dict) and isinstance(after or {}, dict) and (before or after)):
+        if hide:
+            return (None if before is None else HIDDEN), (None if after is None else f"{HIDDEN}, new")
+        return before, after
+    old, new = {}, {}
+    before, after = before or {}, after or {}
+    for key in {**before, **after}:
+        if key not in _UNSHOWN and before.get(key) != after.get(key):
+            shown = key in ("metadata", "kind", "apiVersion") and "kind" in {**before, **after}
+            left, right = difference(before.get(key), after.get(key), hide and not shown)
+            if left == right:
+                continue
+            if key in before:
+                old[key] = left
+            if key in after:
+                new[key] = right
+    return old, new

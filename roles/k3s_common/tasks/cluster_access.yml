@@ -1,0 +1,20 @@
+---
+# Leaves k3s_common_access.server, to which a role delegates keelson.k3s._cluster_module.
+- name: Find a live server
+  keelson.k3s._cluster_access:
+    servers: "{{ k3s_common_candidates }}"
+  vars:
+    k3s_common_candidates: >-
+      {{ ([k3s_servers] | flatten | join(' ') | replace(',', ' ')).split() | unique or [inventory_hostname] }}
+  delegate_to: "{{ k3s_common_candidate }}"
+  run_once: true
+  loop: "{{ k3s_common_candidates }}"
+  loop_control:
+    loop_var: k3s_common_candidate
+  register: k3s_common_search
+
+- name: Remember which one answered
+  ansible.builtin.set_fact:
+    k3s_common_access:
+      server: "{{ k3s_common_search.results[-1].server }}"
+  run_once: true
