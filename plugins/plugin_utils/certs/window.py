@@ -1,0 +1,33 @@
+"""How long before its end a certificate is due."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+from ..plan.settings import text
+from ..version import Version
+
+DAY = 86400
+# The patch of each minor that widened the window from 90 days to 120.
+_WIDENED = {30: 13, 31: 9, 32: 5, 33: 1}
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+_PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,6})?) *(seconds?|minutes?|hours?|days?|weeks?|[smhdw]) *")
+
+
+def of_k3s(version: Version | None) -> int:
+    """The seconds within which k3s reissues a certificate as it starts. An unknown version counts as a new one."""
+    if version is None or (version.major, version.minor) > (1, max(_WIDENED)):
+        return 120 * DAY
+    return (120 if version.minor in _WIDENED and version.patch >= _WIDENED[version.minor] else 90) * DAY
+
+
+def duration(value: Any, name: str) -> int | None:
+    """Seconds, from the likes of 72h, 30d, "30 days" or 1d12h. None if nothing is given."""
+    given = text(value).lower()
+    if given in ("", "0"):
+        return 0 if given else None
+    if len(given) > 40 or _PART.sub("", given):
+        raise KeelsonError(f"{name} is {given[:40]!r}. Write a time with its unit, such as 72h or 30d.")
+    return round(sum(float(number) * _UNITS[unit[0]] for number, unit in _PART.findall(given)))
