@@ -1,0 +1,42 @@
+"""What the host itself needs for k3s: its system, firewall, SELinux, kernel and proxy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ...errors import KeelsonError
+from ..layout import SERVICES
+from . import distribution, firewalld, kernel, proxy, raspberry, selinux, ufw
+from .machine import HERE, Machine
+
+# k3s loads these itself, if the kernel has them.
+K3S_MODULES = ("overlay", "br_netfilter", "nf_conntrack", "xt_conntrack", "vxlan", "wireguard")
+
+
+def collect(data_dir: str, wishes: dict[str, Any], machine: Machine = HERE) -> dict[str, Any]:
+    """A part that cannot be read is None, with the reason under its name in `errors`."""
+    modules = list(dict.fromkeys([*K3S_MODULES, *wishes.get("modules", [])]))
+    firewall = wishes.get("firewall", True)
+    parts: dict[str, Callable[[], Any]] = {
+        "system": lambda: distribution.collect(machine),
+        "quirks": lambda: distribution.quirks(machine),
+        "ufw": lambda: ufw.collect(machine) if firewall else None,
+        "firewalld": lambda: firewalld.collect(machine) if firewall else None,
+        "selinux": lambda: selinux.collect(machine),
+        "kernel": lambda: kernel.collect(modules, wishes.get("sysctls", []), machine),
+        "raspberry": lambda: raspberry.collect(machine),
+        "proxy": lambda: _proxies(machine),
+    }
+    found: dict[str, Any] = {"errors": {}}
+    for name, part in parts.items():
+        try:
+            found[name] = part()
+        except (KeelsonError, OSError) as error:
+            found[name], found["errors"][name] = None, str(error)
+    return found
+
+
+def _proxies(machine: Machine) -> dict[str, dict[str, str]]:
+    init = distribution.collect(machine)["init"]
+    return {role: proxy.read(proxy.path(service, init), machine) for role, service in SERVICES.items()}
