@@ -71,9 +71,9 @@ def change(
     for path, text in files.items():
         machine.write(path, text)
         service = "modules" if path == MODULES_FILE else "sysctl"
-        if text and not machine.exists("/run/systemd/system") and machine.exists(f"/etc/init.d/{service}"):
-            if not machine.glob(f"/etc/runlevels/*/{service}"):
-                machine.run("rc-update", "add", service, "boot")
+        by_openrc = not machine.exists("/run/systemd/system") and machine.exists(f"/etc/init.d/{service}")
+        if text and by_openrc and not machine.glob(f"/etc/runlevels/*/{service}"):
+            machine.run("rc-update", "add", service, "boot")
     return {}
 
 
