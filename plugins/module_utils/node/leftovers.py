@@ -17,7 +17,10 @@ from .commands import run
 
 _LINKS = ("cni0", "flannel.1", "flannel-v6.1", "kube-ipvs0", "flannel-wg", "flannel-wg-v6")
 _OUR_RULE = re.compile(r'[\s:"](?:KUBE-|CNI-|FLANNEL-|flanneld )')
-_OUR_CGROUP = re.compile(rf":/system\.slice/(?:{'|'.join(layout.SERVICES.values())})\.service(?:/|$)", re.MULTILINE)
+_NAMES = f"(?:{'|'.join(layout.SERVICES.values())})"
+_OUR_CGROUP = re.compile(
+    rf":(?:/system\.slice/{_NAMES}\.service|(?:/openrc\.|name=openrc:/){_NAMES})(?:/|$)", re.MULTILINE
+)
 _KILL_SECONDS = 30
 
 

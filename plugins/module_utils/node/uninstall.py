@@ -13,11 +13,13 @@ from typing import Any
 
 from ..errors import KeelsonError
 from ..partial import partial_name
-from . import data_dir, layout, leftovers, removal
+from . import data_dir, init, layout, leftovers, openrc, removal
 from .commands import run
 from .files import read_text, remove_file
+from .host import undo as host_undo
 
 _UNITS = [layout.unit_path(role) for role in layout.SERVICES]
+_INIT_SCRIPTS = [openrc.script_path(role) for role in layout.SERVICES]
 _KUBELET_DIR = "/var/lib/kubelet"
 # Other Kubernetes distributions and container engines use these too, so they go only where k3s is found.
 _SHARED_PATHS = ("/run/k3s", "/run/flannel", "/var/lib/cni", _KUBELET_DIR, layout.NODE_DIR)
@@ -36,18 +38,19 @@ def find(data_dirs: list[str]) -> dict[str, Any]:
     """What would go, and (`kept`) the mounts and link targets inside k3s's folders that would stay."""
     folders = data_dir.checked(data_dirs)
     if not _present(folders):
-        return {"found": [], "kept": []}
+        return {"found": [step.what for step in _host_settings(folders)], "kept": []}
     _refuse_if_shared()
     return {"found": [step.what for phase in _PHASES for step in phase(folders)], "kept": _kept(folders)}
 
 
 def uninstall(data_dirs: list[str]) -> dict[str, Any]:
     folders = data_dir.checked(data_dirs)
-    if not _present(folders):
-        return {"removed": [], "kept": []}
-    _refuse_if_shared()
-    kept, removed = _kept(folders), []
-    for phase in _PHASES:
+    # A first run may have prepared the host and got no further.
+    phases, kept, removed = [_host_settings], [], []
+    if _present(folders):
+        _refuse_if_shared()
+        phases, kept = list(_PHASES), _kept(folders)
+    for phase in phases:
         for step in phase(folders):
             step.do()
             removed.append(step.what)
@@ -57,7 +60,10 @@ def uninstall(data_dirs: list[str]) -> dict[str, Any]:
 
 
 def _refuse_if_shared() -> None:
-    others = [name for name in _OTHER_DISTRIBUTIONS if not run("systemctl", "is-active", name, check=False).returncode]
+    others = list(filter(_is_active, _OTHER_DISTRIBUTIONS))
+    for script in sorted(set(filter(os.path.isfile, glob.glob("/etc/init.d/k3s*"))) - set(_INIT_SCRIPTS)):
+        if re.search(r"^command=\"?\S*/k3s\"?$", read_text(script) or "", re.MULTILINE):
+            others.append(os.path.basename(script))
     for unit in sorted(set(glob.glob("/etc/systemd/system/k3s*.service")) - set(_UNITS)):
         if re.search(r"^ExecStart=\S*/k3s[\s\\]+'?(server|agent)\b", read_text(unit) or "", re.MULTILINE):
             others.append(os.path.basename(unit))
@@ -68,13 +74,32 @@ def _refuse_if_shared() -> None:
         )
 
 
+def _is_active(service: str) -> bool:
+    asked = ("rc-service", service, "status") if init.is_openrc() else ("systemctl", "is-active", service)
+    return not run(*asked, check=False).returncode
+
+
 def _present(folders: list[str]) -> bool:
-    paths = [*_UNITS, *_programs(), layout.CONFIG_DIR, *_data_paths(folders)]
+    paths = [*_UNITS, *_INIT_SCRIPTS, *_programs(), layout.CONFIG_DIR, *_data_paths(folders)]
     mounts = set(removal.mount_points())
     return any(removal.removable(path, mounts) for path in paths)
 
 
 def _services(_: list[str]) -> list[_Step]:
+    return _openrc_services() if init.is_openrc() else _systemd_services()
+
+
+def _openrc_services() -> list[_Step]:
+    def retire(role: str) -> None:
+        init.disable(role)
+        openrc.stop(role)
+
+    states = {role: openrc.state(role) for role in layout.SERVICES}
+    known = [role for role, state in states.items() if state.unit_path or state.running]
+    return [_Step(f"service {layout.SERVICES[role]}", partial(retire, role)) for role in known]
+
+
+def _systemd_services() -> list[_Step]:
     def retire(name: str) -> None:
         run("systemctl", "disable", name, check=False)  # first, so that a reboot does not bring back half a node
         run("systemctl", "stop", name, timeout=180)
@@ -112,14 +137,18 @@ def _network(folders: list[str]) -> list[_Step]:
         for program in leftovers.firewalls(folders)
     ]
     # Only where k3s advertised them: on other hosts the routes are the user's.
-    configs = filter(os.path.isfile, (layout.CONFIG, *glob.glob(f"{layout.CONFIG}.d/*"), *_UNITS))
+    configs = filter(os.path.isfile, (layout.CONFIG, *glob.glob(f"{layout.CONFIG}.d/*"), *_UNITS, *_INIT_SCRIPTS))
     if any(re.search(r"^[\s\"'-]*vpn-auth", read_text(path) or "", re.MULTILINE) for path in configs):
         steps.append(_Step("Tailscale's routes", partial(run, "tailscale", "set", "--advertise-routes=", check=False)))
     return steps
 
 
+def _host_settings(_: list[str]) -> list[_Step]:
+    return [_Step(what, do) for what, do in host_undo.steps().items()]
+
+
 def _selinux_policy(_: list[str]) -> list[_Step]:
-    """Only what k3s's install script added. A policy that the user installed is needed for the next cluster."""
+    """Only one that came from Rancher's repository. A policy that the user installed is needed for the next cluster."""
     repos = [path for pattern in _SELINUX_REPOS for path in glob.glob(pattern)]
     steps = []
     if repos and not run("rpm", "--query", "k3s-selinux", check=False).returncode:
@@ -159,6 +188,15 @@ def _unit_files(_: list[str]) -> list[_Step]:
 
     steps = _removals([unit + ending for unit in _UNITS for ending in (".env", ".d", "")])
     return [_Step(step.what, partial(remove, step)) for step in steps]
+
+
+def _openrc_files(_: list[str]) -> list[_Step]:
+    paths = []
+    for role, name in layout.SERVICES.items():
+        if os.path.exists(script := openrc.script_path(role)):
+            log = openrc.log_path(role)
+            paths += [log, *glob.glob(f"{log}[.-]*"), openrc.rotation_path(role), f"/etc/conf.d/{name}", script]
+    return _removals(paths)
 
 
 def _installation(_: list[str]) -> list[_Step]:
@@ -216,4 +254,15 @@ def _kept(folders: list[str]) -> list[str]:
     return sorted({*mounts, *(target for target in targets if not f"{target}/".startswith(inside))})
 
 
-_PHASES = (_services, _processes, _mounts, _network, _selinux_policy, _data, _unit_files, _installation)
+_PHASES = (
+    _services,
+    _processes,
+    _mounts,
+    _network,
+    _host_settings,
+    _selinux_policy,
+    _data,
+    _unit_files,
+    _openrc_files,
+    _installation,
+)

@@ -43,6 +43,11 @@ def checksums_name(arch: str) -> str:
     return f"sha256sum-{arch}.txt"
 
 
+def images_names(arch: str) -> list[str]:
+    """The smallest first."""
+    return [f"k3s-airgap-images-{arch}{ending}" for ending in (".tar.zst", ".tar.gz", ".tar")]
+
+
 def parse_checksums(data: bytes) -> dict[str, str]:
     """Map file names to checksums, however the list was saved on its way into a closed network."""
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"

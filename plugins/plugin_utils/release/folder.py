@@ -11,13 +11,16 @@ from collections.abc import Iterator
 from ...module_utils.download import sha256_of
 from ...module_utils.errors import KeelsonError
 from ..version import Version
-from .assets import BINARIES, CHECKSUMS_LIMIT, Asset, checksums_name, parse_checksums
+from .assets import BINARIES, CHECKSUMS_LIMIT, Asset, checksums_name, images_names, parse_checksums
 
 _VERSION = re.compile(rb"v1\.\d{1,3}\.\d{1,3}(?:-rc\d{1,3})?\+k3s\d{1,2}")
 # Newer builds record their linker flags, which tell the release's own version from one that is merely mentioned.
 _LINKER_FLAG = b"/pkg/version.Version="
 _ELF_MACHINES = {62: "amd64", 183: "arm64", 40: "arm"}
-_IMAGE_ENDINGS = (".tar.zst", ".tar.gz", ".tar")
+
+
+def local_path(text: str | None) -> str | None:
+    return os.path.abspath(os.path.expanduser(text.strip())) if text and text.strip() else None
 
 
 class Folder:
@@ -65,10 +68,20 @@ class Folder:
             assets = [Asset("binary", name, _checked(path, checksums), path, None)]
             _check_architecture(path, arch)
             _check_version(path, version)
-            archives = (os.path.join(directory, f"k3s-airgap-images-{arch}{ending}") for ending in _IMAGE_ENDINGS)
+            archives = (os.path.join(directory, each) for each in images_names(arch))
             if archive := next(filter(os.path.isfile, archives), None):
                 assets.append(Asset("images", os.path.basename(archive), _checked(archive, checksums), archive, None))
             return assets
+
+    def images(self, version: Version, arch: str) -> tuple[str | None, list[str]]:
+        """The archive that is there, and those that the checksum list names. `assets` reports an unreadable folder."""
+        with contextlib.suppress(OSError):
+            directory = self._subfolders().get(version, self._path)
+            with open(os.path.join(directory, checksums_name(arch)), "rb") as file:
+                checksums = parse_checksums(file.read(CHECKSUMS_LIMIT))
+            present = (name for name in images_names(arch) if os.path.isfile(os.path.join(directory, name)))
+            return next(present, None), [name for name in images_names(arch) if name in checksums]
+        return None, []
 
     def _subfolders(self) -> dict[Version, str]:
         found = {}

@@ -12,14 +12,15 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.node.files import write_file
 from ...module_utils.partial import building, locked
 from ..version import Version
-from .assets import BINARIES, CHECKSUMS_LIMIT, Asset, architecture, checksums_name, parse_checksums
-from .folder import Folder
+from .assets import BINARIES, CHECKSUMS_LIMIT, Asset, architecture, checksums_name, images_names, parse_checksums
+from .folder import Folder, local_path
 
 __all__ = ["Asset", "Source", "architecture"]
 
 RELEASE_URL = "https://github.com/k3s-io/k3s/releases/download"
 CHANNEL_URL = "https://update.k3s.io/v1-release/channels"
 _CACHE_FORMAT = "v1"
+_IMAGES_LIMIT = 4 * 1024**3
 
 
 class Source:
@@ -36,9 +37,9 @@ class Source:
     ) -> None:
         self._release_url = checked_url((release_url or "").strip() or RELEASE_URL, "k3s_release_url")
         self._channel_url = checked_url((channel_url or "").strip() or CHANNEL_URL, "k3s_channel_url")
-        folder = _local_path(airgap_dir)
+        folder = local_path(airgap_dir)
         self._folder = Folder(folder) if folder else None
-        chosen = _local_path(cache_dir)
+        chosen = local_path(cache_dir)
         self._caches = [chosen] if chosen else _default_caches(environ, scratch_dir)
         self._client = Client(environ)
 
@@ -79,7 +80,39 @@ class Source:
                 write_file(os.path.join(directory, checksums_name(arch)), f"{sha256}  {name}\n", 0o644)
         return [Asset("binary", name, sha256, path, url)]
 
+    def fill(self, directory: str, version: Version, arch: str, *, images: bool, write: bool) -> list[str]:
+        """Fetch what the folder lacks of a release, and return those files' names. Without `write`, only name them."""
+        checksums = self._checksums(version, arch)
+        limits = {BINARIES[arch]: BINARY_LIMIT}
+        if images:
+            listed = [name for name in images_names(arch) if name in checksums]
+            if not listed:
+                raise KeelsonError(
+                    f"{checksums_name(arch)} of {version} names no images archive, so none can be checked. Use a "
+                    "mirror with the whole release, or set k3s_airgap_images: false."
+                )
+            limits[listed[0]] = _IMAGES_LIMIT
+        listing = "".join(f"{sha256}  {name}\n" for name, sha256 in checksums.items())
+        wanted = {name: checksums[name] for name in limits}
+        # The list comes last: a folder without it is refused, so an interrupted fetch is never taken for a whole one.
+        wanted[checksums_name(arch)] = hashlib.sha256(listing.encode()).hexdigest()
+        lacking = [name for name, sha256 in wanted.items() if sha256_of(os.path.join(directory, name)) != sha256]
+        if write and lacking:
+            os.makedirs(directory, mode=0o755, exist_ok=True)
+            with locked(directory, self._client.long_deadline):
+                for name in lacking:
+                    with building(os.path.join(directory, name), 0o644) as partial, open(partial, "wb") as file:
+                        if name in limits:
+                            url = below(self._release_url, str(version), name)
+                            self._client.save(url, file, wanted[name], limits[name])
+                        else:
+                            file.write(listing.encode())
+        return lacking
+
     def _checksum(self, version: Version, arch: str) -> str:
+        return self._checksums(version, arch)[BINARIES[arch]]
+
+    def _checksums(self, version: Version, arch: str) -> dict[str, str]:
         url = below(self._release_url, str(version), checksums_name(arch))
         way_out = "Check k3s_version and k3s_release_url, or give the files in k3s_airgap_dir."
         try:
@@ -88,7 +121,7 @@ class Source:
             raise KeelsonError(f"{error} {way_out}") from None
         if BINARIES[arch] not in checksums:
             raise KeelsonError(f"{redact(url)} has no checksum for {BINARIES[arch]}. {way_out}")
-        return checksums[BINARIES[arch]]
+        return checksums
 
     def _first_writable(self, directories: list[str]) -> str:
         reason: str | None = "Permission denied"
@@ -103,10 +136,6 @@ class Source:
             f"Could not keep the release in {' or '.join(self._caches)}: {reason}."
             " Set k3s_cache_dir to a writable folder on the controller."
         )
-
-
-def _local_path(text: str | None) -> str | None:
-    return os.path.abspath(os.path.expanduser(text.strip())) if text and text.strip() else None
 
 
 def _default_caches(environ: Mapping[str, str], scratch_dir: str) -> list[str]:

@@ -13,6 +13,8 @@ from .machine import HERE, Machine
 LEDGER = f"{CONFIG_DIR}/keelson-firewalld.json"
 FORMAT = 1
 _NOT_RUNNING = 252
+# NOT_ENABLED, UNKNOWN_SOURCE and INVALID_ZONE.
+_GONE_ALREADY = (12, 30, 112)
 _LISTS = ("interfaces", "sources", "services", "ports", "protocols")
 
 
@@ -82,7 +84,10 @@ def change(
         for zone, kind in dict.fromkeys((zone, kind) for zone, kind, _ in rules):
             options = [f"--{verb}-{kind}={rule[2]}" for rule in rules if rule[:2] == [zone, kind]]
             for program in programs:
-                machine.run(*program, f"--zone={zone}", *options, timeout=60 + 2 * len(options))
+                done = machine.run(*program, f"--zone={zone}", *options, check=False, timeout=60 + 2 * len(options))
+                if done.returncode and not (verb == "remove" and done.returncode in _GONE_ALREADY):
+                    said = (done.stderr or done.stdout).strip()[-500:]
+                    raise KeelsonError(f"{program[0]} could not {verb} our rules in the zone {zone}: {said}")
     _note([rule for rule in ours if rule not in remove], machine)
     return {}
 

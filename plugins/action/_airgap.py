@@ -1,0 +1,52 @@
+"""Fills k3s_airgap_dir on a machine that can reach the releases."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, ClassVar
+
+from ..module_utils.errors import KeelsonError
+from ..plugin_utils.action import Action
+from ..plugin_utils.host.options import words
+from ..plugin_utils.plan.settings import flag, text
+from ..plugin_utils.release.assets import architecture
+from ..plugin_utils.release.folder import Folder, local_path
+from ..plugin_utils.release.source import Source
+from ..plugin_utils.version import Version, channel
+
+_OPTIONS = ("dir", "version", "architectures", "images", "release_url", "channel_url")
+
+
+class ActionModule(Action):
+    _requires_connection = False
+
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {name: {"type": "raw"} for name in _OPTIONS}
+
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        folder = local_path(text(args["dir"]))
+        if not folder:
+            raise KeelsonError("k3s_airgap_dir is not set. Name the folder to fill, as in -e k3s_airgap_dir=releases.")
+        given = words(args["architectures"], "k3s_airgap_architectures") or ["amd64"]
+        architectures = list(dict.fromkeys(map(architecture, given)))
+        images = flag(text(args["images"]) or True, "k3s_airgap_images")
+        source = Source(text(args["release_url"]), text(args["channel_url"]), None, None, folder, self._environment())
+        wanted = text(args["version"]) or "stable"
+        name = channel(wanted)
+        version = source.resolve(name) if name else Version.parse(wanted)
+
+        directory = os.path.join(folder, str(version))
+        fetched = []
+        for arch in architectures:
+            try:
+                fetched += source.fill(directory, version, arch, images=images, write=not self.check_mode)
+            except OSError as error:
+                raise KeelsonError(f"Could not fill {directory}: {error.strerror}. Check k3s_airgap_dir.") from None
+            if not self.check_mode:
+                Folder(folder).assets(version, arch)  # the checks that an install will make
+        summary = {"folder": directory, "version": str(version), "architectures": architectures, "fetched": fetched}
+        return {"changed": bool(fetched), "summary": summary}
+
+    def _environment(self) -> dict[str, str]:
+        play: dict[str, Any] = {}
+        self._compute_environment_string(play)
+        return {**os.environ, **{str(name): str(value) for name, value in play.items()}}

@@ -1,0 +1,24 @@
+"""Notes on a Node, written from a server."""
+
+from __future__ import annotations
+
+from typing import Any
+from urllib.parse import quote
+
+from ...errors import KeelsonError
+from .. import record
+from ..api import Api, ApiError
+from ..profile import Profile
+
+
+def write(node: str, annotations: dict[str, str | None]) -> dict[str, Any]:
+    started = record.load().get("started")
+    if not started:
+        raise KeelsonError(f"k3s has not been started on this server, so Node {node} is out of reach. Run again.")
+    api = Api.as_admin(Profile(**started["profile"]))
+    try:
+        api.send("PATCH", f"/api/v1/nodes/{quote(node)}", {"metadata": {"annotations": annotations}})
+    except ApiError as error:
+        if error.status != 404:  # it failed to join, which is reported elsewhere
+            raise
+    return {}

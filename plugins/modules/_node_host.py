@@ -1,0 +1,33 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _node_host
+short_description: Prepare a host for k3s
+description: Changes the firewall, SELinux policy, kernel settings, boot file and proxy as the plan asks.
+author: The keelson.k3s maintainers
+extends_documentation_fragment: keelson.k3s._internal
+"""
+
+from ..module_utils.node.host import annotation, distribution, firewalld, kernel, proxy, raspberry, selinux, ufw
+from ..module_utils.node.serve import serve
+
+
+def main() -> None:
+    serve(
+        annotate=annotation.write,
+        enable_cgroups=raspberry.enable_cgroups,
+        firewalld=firewalld.change,
+        install=distribution.install,
+        install_policy=selinux.install,
+        kernel=kernel.change,
+        proxy=proxy.write,
+        ufw=ufw.change,
+        verify_cgroups=raspberry.verify,
+        verify_policy=selinux.verify,
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""Openings as firewalld's rich rules, in the zones that the traffic arrives in. No interface changes its zone."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ..plan.compose import Target
+from . import networks
+from .members import Members, interfaces
+from .openings import ALL, Change, Opening, has_port, may_close
+
+# By number, since a minimal host has no /etc/protocols.
+_PROTOCOLS = {"vrrp": "112", "esp": "50"}
+_ACCEPTING = re.compile(
+    r'rule(?: family="\w+")?(?: source address="(?P<source>[^"]+)")?'
+    r'(?: port port="(?P<port>[0-9-]+)" protocol="(?P<transport>\w+)"| protocol value="(?P<protocol>\w+)")? accept'
+)
+_Rule = tuple[str, str, str]
+
+
+def change(state: dict[str, Any], needed: list[Opening], target: Target, members: Members) -> Change:
+    found = Change()
+    ours = dict.fromkeys((zone, kind, value) for zone, kind, value in state["ours"])
+    wanted: dict[_Rule, None] = {}
+    for opening in needed:
+        if opening.protocol != ALL:
+            wanted.update({(zone, "rich-rule", _rich(opening)): None for zone in _zones(state, opening.source, target)})
+        elif (zone := _other_zone(state, opening.source)) is None:
+            wanted["trusted", "source", opening.source] = None
+        elif state["running"].get(zone, {}).get("target") != "ACCEPT":
+            found.warnings.append(
+                f"firewalld has {opening.source} in your zone {zone}, which may not let pods through."
+            )
+    running, permanent = _held(state["running"]), _held(state["permanent"])
+    add = [rule for rule in wanted if rule not in running or rule not in permanent]
+    claim = [rule for rule in add if rule not in running and rule not in permanent]
+    remove = [rule for rule in ours if rule not in wanted and may_close(_source(rule), members)]
+    found.opening = {"add": list(map(list, add)), "remove": [], "claim": list(map(list, claim))}
+    found.closing = {"add": [], "remove": list(map(list, remove)), "claim": []}
+    found.opened, found.closed = ([f"zone {zone}: {value}" for zone, _, value in rules] for rules in (add, remove))
+    return found
+
+
+def _rich(opening: Opening) -> str:
+    source, protocol, port = opening
+    what = f'port port="{port}" protocol="{protocol}"' if port else f'protocol value="{_PROTOCOLS[protocol]}"'
+    return f'rule family="ipv{networks.family(source)}" source address="{source}" {what} accept'
+
+
+def _source(rule: _Rule) -> str:
+    match = _ACCEPTING.fullmatch(rule[2])
+    return match["source"] if match else rule[2]
+
+
+def _held(zones: dict[str, Any]) -> set[_Rule]:
+    return {
+        (name, kind, value)
+        for name, zone in zones.items()
+        for kind, values in (("source", zone["sources"]), ("rich-rule", zone["rules"]))
+        for value in values
+    }
+
+
+def _other_zone(state: dict[str, Any], source: str) -> str | None:
+    """A source can be in one zone only."""
+    zones = [*state["running"].items(), *state["permanent"].items()]
+    return next((name for name, zone in zones if name != "trusted" and source in zone["sources"]), None)
+
+
+def _zones(state: dict[str, Any], source: str, target: Target) -> list[str]:
+    """A zone that names the source takes the packet before the interface's zone does."""
+    zones = state["running"]
+    if bound := [name for name, zone in zones.items() if any(networks.holds(each, source) for each in zone["sources"])]:
+        return bound
+    arrives_on = set(interfaces(target))
+    if not networks.is_address(source) and target.node.host.default_interface:
+        arrives_on.add(target.node.host.default_interface)
+    zone_of = {interface: name for name, zone in zones.items() for interface in zone["interfaces"]}
+    return sorted(
+        {zone_of.get(interface, state["default_zone"]) for interface in arrives_on} or [state["default_zone"]]
+    )
+
+
+def is_ours(state: dict[str, Any]) -> bool:
+    return bool(state["ours"])
+
+
+def names(state: dict[str, Any], address: str) -> bool:
+    return any(f'address="{address}"' in value for _, _, value in state["ours"])
+
+
+def denies(state: dict[str, Any], target: Target) -> bool:
+    zones = _zones(state, next(iter(target.addresses), ""), target)
+    return any(state["running"].get(name, {}).get("target") != "ACCEPT" for name in zones)
+
+
+def admits(state: dict[str, Any], opening: Opening, target: Target) -> bool:
+    zones = [state["running"][name] for name in _zones(state, opening.source, target) if name in state["running"]]
+    return any(_zone_admits(zone, opening) for zone in zones)
+
+
+def _zone_admits(zone: dict[str, Any], opening: Opening) -> bool:
+    spellings = {opening.protocol, _PROTOCOLS.get(opening.protocol)}
+    ports = ",".join(each.partition("/")[0] for each in zone["ports"] if each.endswith(f"/{opening.protocol}"))
+    if zone["target"] == "ACCEPT" or has_port(ports, opening.port) or spellings.intersection(zone["protocols"]):
+        return True
+    return any(
+        (not rule["source"] or networks.holds(rule["source"], opening.source))
+        and (not rule["protocol"] or rule["protocol"] in spellings)
+        and (not rule["port"] or (rule["transport"] == opening.protocol and has_port(rule["port"], opening.port)))
+        for rule in filter(None, map(_ACCEPTING.fullmatch, zone["rules"]))
+    )

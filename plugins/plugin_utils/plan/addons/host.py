@@ -1,0 +1,68 @@
+"""Prepares each host for k3s: firewall, SELinux, kernel and proxy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....module_utils.errors import KeelsonError
+from ...host import advice, firewall, kernel, proxy, selinux
+from ...host.job import Job
+from ...host.members import Members
+from ...host.options import Options, misspelt
+from ..cluster import Cluster
+from ..findings import Findings
+from ..planner import Plan
+
+# In the order of their chores, each with the parts of the survey that it cannot do without.
+_PARTS = (
+    (kernel.plan_raspberry, ("raspberry",)),
+    (kernel.plan, ("system", "kernel")),
+    (selinux.plan, ("system", "selinux")),
+    (firewall.plan, ("ufw", "firewalld")),
+    (proxy.plan, ("system", "proxy")),
+    (advice.warn_of_quirks, ("system",)),
+    (advice.check_images, ()),
+)
+
+
+def wishes(variables: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    options = Options.read(variables)
+    return {
+        "firewall": options.firewall != "none",
+        "modules": options.kernel_modules,
+        "sysctls": [*kernel.KUBELET_SYSCTLS, *options.sysctls],
+    }
+
+
+def adjust(cluster: Cluster, findings: Findings) -> None:
+    for node in cluster.selected:
+        options = Options.read(node.wanted.variables)
+        for warning in misspelt(node.wanted.variables):
+            findings.warn([node], warning)
+        if "host" in node.survey:
+            selinux.adjust(node, options)
+
+
+def check(plan: Plan) -> None:
+    members = Members.of(plan)
+    jobs = []
+    for node in plan.cluster.selected:
+        options = Options.read(node.wanted.variables)
+        for problem in options.problems:
+            plan.findings.refuse("variable", [node], problem)
+        if node in plan.targets and "host" in node.survey and not options.problems:
+            jobs.append(Job(plan, members, plan.targets[node], options))
+    for job in jobs:
+        _prepare(job)
+    firewall.check_outside(jobs)
+
+
+def _prepare(job: Job) -> None:
+    errors = job.found["errors"]
+    for part, needs in _PARTS:
+        try:
+            if unread := [name for name in needs if name in errors]:
+                raise KeelsonError(f"Could not read its {unread[0]} settings: {errors[unread[0]]}")
+            part(job)
+        except KeelsonError as error:
+            job.refuse("host", str(error))
