@@ -1,0 +1,46 @@
+"""What the add-ons for registries, manifests, hardening and the virtual IP have put on a node, or want to know."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from ...errors import KeelsonError
+from .. import init
+from ..files import read_text
+from . import keepalived, lan, owned
+
+
+def collect(data_dir: str, wishes: dict[str, Any]) -> dict[str, Any]:
+    """With `error`, the rest is incomplete."""
+    found: dict[str, Any] = {"groups": {}, "files": {}, "registries": None, "vip": None, "error": None}
+    try:
+        found["groups"] = groups = owned.groups()
+        found["files"] = {path: owned.describe(path) for group in groups.values() for path in group.get("paths", [])}
+        if asked := wishes.get("registries"):
+            there = [path for path in asked["tls_files"] if os.path.isfile(path)]
+            found["registries"] = {"text": read_text(asked["path"]), "tls_files": there}
+        if keepalived.GROUP in groups or "vip" in wishes:
+            found["vip"] = _vip(data_dir, groups.get(keepalived.GROUP, {}).get("address"), wishes.get("vip"))
+    except (KeelsonError, OSError) as error:
+        found["error"] = str(error)
+    return found
+
+
+def _vip(data_dir: str, present: str | None, asked: dict[str, str] | None) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        "program": keepalived.program(),
+        "python": "/usr/bin/python3" if os.path.exists("/usr/bin/python3") else os.path.realpath(sys.executable),
+        "openrc": init.is_openrc(),
+        "running": bool(present) and keepalived.running(),
+        "link": None,
+        "neighbour": None,
+    }
+    if asked:
+        found["link"] = link = lan.link(asked["address"])
+        interface = asked["interface"] or (link and link["interface"])
+        agent = os.path.exists(f"{data_dir}/agent/server-ca.crt") and not os.path.exists(f"{data_dir}/server/tls")
+        if present != asked["address"] and not agent and interface and os.path.exists(f"/sys/class/net/{interface}"):
+            found["neighbour"] = lan.neighbour(asked["address"], interface)
+    return found

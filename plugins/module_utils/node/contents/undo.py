@@ -1,0 +1,14 @@
+"""What an uninstall must remove of the add-ons' work outside k3s's own folders."""
+
+from __future__ import annotations
+
+from . import keepalived, owned
+
+
+def undo() -> None:
+    """Call it while the note in /etc/rancher/k3s is still there. The cluster's objects are left alone."""
+    for group in owned.groups():
+        if group == keepalived.GROUP:
+            keepalived.remove()
+        else:
+            owned.put(group, {})
