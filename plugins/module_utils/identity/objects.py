@@ -1,0 +1,48 @@
+"""Reading Kubernetes objects, as the API gives them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Object = dict[str, Any]
+Key = tuple[str, str]
+
+
+def dig(item: Any, *path: str) -> Any:
+    """None for whatever is missing: the CRDs require no field."""
+    for step in path:
+        item = item.get(step) if isinstance(item, dict) else None
+    return item
+
+
+def key(item: Object) -> Key:
+    return dig(item, "metadata", "namespace") or "", dig(item, "metadata", "name") or ""
+
+
+def ref(item: Object) -> str:
+    return "/".join(filter(None, key(item)))
+
+
+def label(item: Object, name: str) -> str:
+    return dig(item, "metadata", "labels", name) or ""
+
+
+def pod_template(workload: Object) -> Object:
+    return dig(workload, "spec", "template") or dig(workload, "spec", "jobTemplate", "spec", "template") or {}
+
+
+def controller(item: Object) -> Object | None:
+    return next((owner for owner in dig(item, "metadata", "ownerReferences") or [] if owner.get("controller")), None)
+
+
+def new(api_version: str, kind: str, name: str, namespace: str | None = None, **body: Any) -> Object:
+    place = {"namespace": namespace} if namespace else {}
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **place}, **body}
+
+
+def some(names: list[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def is_ending(item: Object) -> bool:
+    return bool(dig(item, "metadata", "deletionTimestamp"))
