@@ -45,7 +45,7 @@ def _program(version: str, binaries: Path, libraries: Path) -> bytes:
     """Return a zip application. Its bytes depend only on its content, and name the version once in plain text."""
     files = {f"program/{path.name}": path.read_text() for path in PROGRAM.iterdir() if path.suffix in (".py", ".txt")}
     files["program/build.json"] = json.dumps({"version": version, "binaries": str(binaries)})
-    files["__main__.py"] = f"import sys\nsys.path.append({str(libraries)!r})\nfrom program.cli import main\nmain()\n"
+    files["__main__.py"] = f"import sys\nsys.path.insert(1, {str(libraries)!r})\nfrom program.cli import main\nmain()\n"
     output = io.BytesIO()
     output.write(f"#!/usr/bin/python3 -IB\n# A stand-in for k3s {version} , for tests only.\n".encode())
     with zipfile.ZipFile(output, "a") as archive:

@@ -47,8 +47,11 @@ def _run(words):
         maintenance.reset_cluster(config)
         return
     Path("/proc/self/comm").write_text(f"k3s-{words[0]}")
+    # Any thread may be the one that gets a signal, and only the wakeup pipe tells this one of it for sure.
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: background(end, 0))
+        signal.signal(number, lambda *_: None)
     background(server.run if words[0] == "server" else agent.run, config)
-    while True:
-        signal.pause()
+    os.read(signals, 1)

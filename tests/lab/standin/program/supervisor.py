@@ -129,7 +129,7 @@ class Supervisor:
             review = self.api.send("POST", "/apis/authentication.k8s.io/v1/tokenreviews", {"spec": {"token": value}})
             if review["status"].get("authenticated"):
                 return set(review["status"]["user"]["groups"])
-        return set(request.groups) if request.user else None
+        return None if scheme and not request.user else set(request.groups)
 
     def _handle(self, request):
         allowed, handler = self.routes[request.path]
