@@ -12,7 +12,7 @@ class ActionModule(Action):
     _requires_connection = False
 
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
-        "wave": {"type": "int", "default": 0},
+        "wave": {"type": "int", "default": progress.BEFORE},
         "message": {"type": "raw", "required": True},
     }
 

@@ -8,7 +8,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
-from ..plugin_utils import kubeconfig, store
+from ..plugin_utils import kubeconfig, progress, store
 from ..plugin_utils.action import Action
 from ..plugin_utils.plan import report
 
@@ -25,23 +25,25 @@ class ActionModule(Action):
         try:
             return {"summary": summary, "failures": failures, **self._kubeconfig(plan, bool(failures))}
         finally:
-            store.clear("plan", "turn", "identity", "release")
+            store.clear("plan", "turn", "identity", "release", "chores")
 
     def _outcome(self, row: dict[str, str], failures: dict[str, str]) -> dict[str, str]:
         host, version = row["node"], row["version"]
-        failure = store.get("failure", host)
+        failure = progress.failure(host)
         if failure:
             failures[host] = failure
             done, version = f"FAILED: {failure.splitlines()[0][:100]}", row["version_before"]
-        elif row["planned"] and not store.get("done", host):
-            done, version = "nothing, since the run stopped before its turn", row["version_before"]
+        elif row["turn"] and not store.get("done", host):
+            done, version = "stopped before its turn", row["version_before"]
+        elif left := progress.chores_left(host):
+            done = f"stopped before: {'; '.join(chore['what'] for chore in left)}"
         else:
             done = row["planned" if self.check_mode else "done"] or "nothing to do"
         return {"node": host, "role": row["role"], "version": version, "done": done}
 
     def _kubeconfig(self, plan: dict[str, Any], failed: bool) -> dict[str, Any]:
-        access = plan["access"]
-        if not (plan["kubeconfig"] and access["admin"]):
+        access = plan.get("access")
+        if not (access and plan["kubeconfig"] and access["admin"]):
             return {}
         texts = [(store.get("identity", host) or {}).get("kubeconfig") or old for host, old in access["admin"].items()]
         admin = next(filter(None, texts), None)

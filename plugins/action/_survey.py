@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import asdict
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleConnectionFailure
@@ -11,6 +12,8 @@ from ..module_utils.errors import KeelsonError
 from ..plugin_utils import store
 from ..plugin_utils.action import Action, connection_trouble
 from ..plugin_utils.config.evaluate import wanted_files
+from ..plugin_utils.plan import compose, extensions
+from ..plugin_utils.plan.node import Node
 from ..plugin_utils.plan.settings import Settings, text
 
 
@@ -21,26 +24,32 @@ class ActionModule(Action):
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        config = Settings.read(args["settings"] or {}).config
         entry = {**args, "ssh_address": self._ssh_address()}
         try:
-            before = time.time()
-            survey = self.call(
-                "_node_survey",
-                "survey",
-                role=args["role"],
-                data_dir=text(config.get("data-dir")) or None,
-                token_files=[text(config[key]) for key in ("token-file", "agent-token-file") if config.get(key)],
-                files=wanted_files(config),
-            )
-            clock = survey["system"]["clock"]
-            entry["survey"] = {**survey, "clock_offset": [clock - time.time(), clock - before]}
+            settings = Settings.read(args["settings"] or {})
+            entry["survey"] = self._survey(args["role"], settings, None)
+            node = Node(self.host, args["role"], survey=entry["survey"])
+            if node.foreign and not node.profile:
+                entry["survey"] = self._survey(args["role"], settings, asdict(compose.assumed_profile(node)))
         except AnsibleConnectionFailure as error:
-            entry["unreachable"] = connection_trouble(error)
+            entry.update(survey={}, unreachable=connection_trouble(error))
         except KeelsonError as error:
-            entry["error"] = str(error)
+            entry.update(survey={}, error=str(error))
         store.put("survey", self.host, entry)
         return {}
+
+    def _survey(self, role: str, settings: Settings, assumed: dict[str, Any] | None) -> dict[str, Any]:
+        config = settings.config
+        named = {
+            "data_dir": text(config.get("data-dir")) or None,
+            "token_files": [text(config[key]) for key in ("token-file", "agent-token-file") if config.get(key)],
+            "files": wanted_files(config),
+        }
+        wishes = extensions.wishes(settings.variables, config)
+        before = time.time()
+        survey = self.call("_node_survey", "survey", role=role, named=named, wishes=wishes, assumed=assumed)
+        clock = survey["system"]["clock"]
+        return {**survey, "clock_offset": [clock - time.time(), clock - before]}
 
     def _ssh_address(self) -> str:
         connection = self._connection

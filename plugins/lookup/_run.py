@@ -18,7 +18,7 @@ description:
 author: The keelson.k3s maintainers
 options:
   _terms:
-    description: V(outsiders), V(due) or V(turn), and then that question's arguments.
+    description: V(outsiders), V(chores), V(due) or V(turn), and then that question's arguments.
     required: true
 """
 
@@ -29,5 +29,7 @@ class LookupModule(LookupBase):
         if question == "outsiders":
             role, selected, servers, agents = arguments
             return surveys.outsiders(role, selected, names(servers), names(agents))
+        if question == "chores":
+            return progress.chores_left(arguments[1], arguments[0])
         wave, host = int(arguments[0]), arguments[1]
         return [progress.is_due(wave, host) if question == "due" else vars(progress.turn(wave, host))]

@@ -15,7 +15,15 @@ from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(start=service.start, wait=service.wait, diagnose=service.diagnose, put_back=service.put_back)
+    serve(
+        start=service.start,
+        wait=service.wait,
+        diagnose=service.diagnose,
+        put_back=service.put_back,
+        hold=service.hold,
+        owe=service.owe,
+        retire=service.retire,
+    )
 
 
 if __name__ == "__main__":

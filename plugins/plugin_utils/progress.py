@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from . import store
 from .plan import tokens
+from .plan.chores import Chore
 from .plan.steps import Turn, Wave
 
+# The number of the time before the first wave.
+BEFORE = -1
 
-def begin(waves: list[Wave], shared: dict[str, Any]) -> None:
+
+def begin(waves: list[Wave], shared: dict[str, Any], chores: Mapping[str, list[Chore]] | None = None) -> None:
     """`shared` is what every turn may need: `timeout`, `secrets`, and the cluster's `ca` if it has one yet."""
-    store.clear("plan", "turn", "gates", "done", "failure", "halt", "identity")
-    store.put("plan", "shared", shared)
+    store.clear("plan", "turn", "gates", "done", "failure", "halt", "identity", "chores", "ticked")
+    store.put("plan", "shared", {**shared, "waves": len(waves)})
     gates: dict[str, list[int]] = {}
     for index, wave in enumerate(waves):
         for turn in wave.turns:
             store.put("turn", (index, turn.host), asdict(turn))
             if wave.gate:
-                gates.setdefault(turn.host, []).append(index)
+                # A server that cannot be prepared, or its snapshot taken, stops the roll before it begins.
+                gates.setdefault(turn.host, [BEFORE] if turn.profile["role"] == "server" else []).append(index)
     for host, indexes in gates.items():
         store.put("gates", host, indexes)
+    for host, work in (chores or {}).items():
+        store.put("chores", host, [asdict(chore) for chore in work])
 
 
 def shared() -> dict[str, Any]:
@@ -29,10 +37,17 @@ def shared() -> dict[str, Any]:
     return found
 
 
+def failure(host: str) -> str | None:
+    found: str | None = store.get("failure", host)
+    return found
+
+
+def may_go_on(wave: int, host: str) -> bool:
+    return not failure(host) and not any(store.get("halt", earlier) for earlier in range(BEFORE, wave))
+
+
 def is_due(wave: int, host: str) -> bool:
-    if not store.get("turn", (wave, host)) or store.get("failure", host):
-        return False
-    return not any(store.get("halt", earlier) for earlier in range(wave))
+    return bool(store.get("turn", (wave, host))) and may_go_on(wave, host)
 
 
 def turn(wave: int, host: str) -> Turn:
@@ -48,6 +63,25 @@ def turn(wave: int, host: str) -> Turn:
     return found
 
 
+def chores(host: str) -> list[Chore]:
+    return [Chore(**chore) for chore in store.get("chores", host) or []]
+
+
+def chores_left(host: str, phase: str | None = None) -> list[dict[str, Any]]:
+    """What a task may loop over: no secret is in it."""
+    if phase and (failure(host) or (phase == "after" and not may_go_on(shared()["waves"], host))):
+        return []
+    return [
+        {"index": index, "what": chore.what, "on": chore.on or host}
+        for index, chore in enumerate(chores(host))
+        if phase in (None, chore.phase) and not store.get("ticked", (host, index))
+    ]
+
+
+def tick(host: str, index: int) -> None:
+    store.put("ticked", (host, index), True)
+
+
 def succeed(done: Turn, identity: dict[str, Any] | None) -> None:
     store.put("done", done.host, [*(store.get("done", done.host) or []), done.step])
     if identity and done.profile["role"] == "server":
@@ -57,7 +91,8 @@ def succeed(done: Turn, identity: dict[str, Any] | None) -> None:
 
 
 def fail(host: str, wave: int, message: str) -> None:
-    store.put("failure", host, scrub(message))
+    """The first message stands, since a rescue repeats it less well."""
+    store.put("failure", host, failure(host) or scrub(message))
     for index in store.get("gates", host) or []:
         if index >= wave:
             store.put("halt", index, host)

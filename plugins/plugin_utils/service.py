@@ -18,16 +18,30 @@ _REMIND_EVERY = 30
 _CRASH_LIMIT = 3
 
 
+class Reminder:
+    """Says what a long wait is for, when that changes and from time to time."""
+
+    def __init__(self, host: str, scrub: Callable[[str], str]) -> None:
+        self._host = host
+        self._scrub = scrub
+        self._said = ("", 0.0)
+
+    def say(self, reason: str, deadline: float) -> None:
+        now = time.monotonic()
+        if reason != self._said[0] or now - self._said[1] > _REMIND_EVERY:
+            Display().display(self._scrub(f"{self._host}: waiting for {reason}; {deadline - now:.0f} s left"))
+            self._said = reason, now
+
+
 class Service:
     def __init__(
         self, call: Callable[..., dict[str, Any]], host: str, timeout: int, run: str, scrub: Callable[[str], str] = str
     ) -> None:
         self._call = call
-        self._host = host
         self._timeout = timeout
         self._run = run
         self._scrub = scrub
-        self._said = ("", 0.0)
+        self._reminder = Reminder(host, scrub)
 
     def carry_out(self, turn: Turn) -> dict[str, Any]:
         """Return the node's identity once it is ready. On failure, put back the last good configuration."""
@@ -42,7 +56,7 @@ class Service:
         # The time spent waiting for another's lock is not this node's.
         deadline = time.monotonic() + self._timeout if guard else deadline
         # A member that starts again may well exit until enough of the others are there.
-        patient = turn.profile["etcd"] and turn.step == "start"
+        patient = turn.profile["etcd"] and turn.step in ("start", "reboot")
         reply = self._wait(turn.profile, guard, deadline, None if patient else begun["crashes"])
         if "identity" in reply:
             identity: dict[str, Any] = reply["identity"]
@@ -50,27 +64,39 @@ class Service:
         seen = self._ask("diagnose", role=turn.profile["role"], since=begun["since"], way=turn.way)
         lines = [reply["failure"], *([f"{seen['trouble']}."] if seen["trouble"] else [])]
         lines += _advice(seen["log"])
-        lines += self._roll_back(guard)
+        if turn.step in ("restart", "start", "wait"):
+            lines += self._roll_back(guard)
         if seen["log"]:
             lines += ["From its log:", *(f"  {self._scrub(line)[:500]}" for line in seen["log"])]
         raise KeelsonError("\n".join(lines))
+
+    def hold(self, turn: Turn) -> None:
+        """A host that reboots cannot renew the lock, so it takes it for the whole time limit."""
+        if turn.guard:
+            guard = {**turn.guard, "run": self._run, "seconds": self._timeout}
+            self._until_allowed(time.monotonic() + self._timeout, "hold", profile=turn.profile, guard=guard)
 
     def _ask(self, operation: str, **arguments: Any) -> dict[str, Any]:
         return self._call("_node_service", operation, **arguments)
 
     def _start(self, turn: Turn, guard: dict[str, Any] | None, deadline: float) -> dict[str, Any]:
         way = turn.way if turn.takes_new_way else None
+        if turn.step == "reboot":
+            return {"since": 0, "crashes": 0}
+        return self._until_allowed(
+            deadline, "start", profile=turn.profile, version=turn.version, restart=turn.restarts, guard=guard, way=way
+        )
+
+    def _until_allowed(self, deadline: float, operation: str, **arguments: Any) -> dict[str, Any]:
         while True:
-            reply = self._ask(
-                "start", profile=turn.profile, version=turn.version, restart=turn.restarts, guard=guard, way=way
-            )
+            reply = self._ask(operation, **arguments)
             if "waiting_for" not in reply:
                 return reply
             if reply.get("final"):
                 raise KeelsonError(f"Gave up on {reply['waiting_for']}.")
             if time.monotonic() + _RETRY_PAUSE >= deadline:
                 raise KeelsonError(f"Waited {self._timeout} seconds for {reply['waiting_for']}.")
-            self._say(reply["waiting_for"], deadline)
+            self._reminder.say(reply["waiting_for"], deadline)
             time.sleep(_RETRY_PAUSE)
 
     def _wait(
@@ -84,7 +110,7 @@ class Service:
                 return {"failure": f"k3s keeps exiting: {reply['crashes'] - crashes} times so far."}
             if time.monotonic() >= deadline:
                 return {"failure": f"Waited {self._timeout} seconds for {reply['waiting_for']}."}
-            self._say(reply["waiting_for"], deadline)
+            self._reminder.say(reply["waiting_for"], deadline)
 
     def _roll_back(self, guard: dict[str, Any] | None) -> list[str]:
         profile = self._ask("put_back", restart=True)["profile"]
@@ -93,12 +119,6 @@ class Service:
         reply = self._wait(profile, guard, time.monotonic() + self._timeout, 0)
         after = "and the node is ready again." if "identity" in reply else f"but that did not help. {reply['failure']}"
         return [f"The last good configuration was put back, {after}"]
-
-    def _say(self, reason: str, deadline: float) -> None:
-        now = time.monotonic()
-        if reason != self._said[0] or now - self._said[1] > _REMIND_EVERY:
-            Display().display(self._scrub(f"{self._host}: waiting for {reason}; {deadline - now:.0f} s left"))
-            self._said = reason, now
 
 
 _ADVICE = {

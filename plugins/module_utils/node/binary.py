@@ -21,13 +21,13 @@ _LOCK_PATIENCE = 600
 _TOOL_DIRS = ("/usr/local/sbin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/snap/bin")
 
 
-def installed() -> dict[str, Any] | None:
+def installed(path: str = layout.BINARY) -> dict[str, Any] | None:
     """The version is None if the binary does not run. The stamp changes whenever the file is replaced."""
     try:
-        status = os.stat(layout.BINARY)
+        status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    return {"version": _ask_version(layout.BINARY)[0], "stamp": f"{status.st_size}:{status.st_mtime_ns}"}
+    return {"version": _ask_version(path)[0], "stamp": f"{status.st_size}:{status.st_mtime_ns}"}
 
 
 def lacking(assets: list[dict[str, str]], data_dir: str, tidy: bool) -> dict[str, Any]:

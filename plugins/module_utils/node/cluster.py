@@ -71,11 +71,15 @@ def _cidr(network: dict[str, str]) -> str:
 
 def _describe(node: dict[str, Any]) -> dict[str, Any]:
     status = node.get("status", {})
-    labels = node["metadata"].get("labels", {})
+    labels, annotations = (node["metadata"].get(part, {}) for part in ("labels", "annotations"))
     return {
         "name": node["metadata"]["name"],
         "server": any(f"node-role.kubernetes.io/{role}" in labels for role in ("control-plane", "etcd")),
         "ready": ready_condition(node)["status"] == "True",
+        "cordoned": bool(node["spec"].get("unschedulable")),
+        "labels": labels,
+        "taints": node["spec"].get("taints", []),
+        "annotations": {key: value for key, value in annotations.items() if key.startswith("keelson.k3s/")},
         "version": status.get("nodeInfo", {}).get("kubeletVersion", ""),
         "machine_id": status.get("nodeInfo", {}).get("machineID", ""),
         "addresses": [each["address"] for each in status.get("addresses", []) if each["type"] == "InternalIP"],

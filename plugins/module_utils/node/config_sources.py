@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..errors import KeelsonError
+from . import init, openrc
 from .files import read_text
 
 # In systemd's order of precedence. Its files are read directly: they are what the next start will use.
@@ -37,7 +38,8 @@ def collect(path: str, service: str, unit_dirs: Sequence[str] = UNIT_DIRS) -> di
         for file in _files(f"{path}.d")
         if file.lower().endswith((".yaml", ".yml")) and os.path.isfile(file)
     }
-    arguments, environment = _unit(service, unit_dirs)
+    by_openrc = unit_dirs is UNIT_DIRS and init.is_openrc()
+    arguments, environment = openrc.settings(service) if by_openrc else _unit(service, unit_dirs)
     return {
         "path": path,
         "text": text,

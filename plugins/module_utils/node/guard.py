@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from ..errors import KeelsonError
-from . import cluster, health, web
+from . import cluster, health, init, web
 from .api import Api, ApiError
 from .identity import etcd_name
 from .profile import Profile
@@ -16,6 +16,8 @@ LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 LEASE = "keelson-restart"
 LEASE_SECONDS = 60
 _FORMAT = "keelson.k3s/format"
+# The k3s process that the holder means to replace.
+_PROCESS = "keelson.k3s/process"
 
 
 def can_spare(voters: int, others_up: int) -> bool:
@@ -23,13 +25,20 @@ def can_spare(voters: int, others_up: int) -> bool:
     return others_up >= min(voters // 2 + 1, voters - 1)
 
 
+def _holder(lease: dict[str, Any] | None) -> str:
+    return str(lease["spec"].get("holderIdentity") or "") if lease else ""
+
+
 class Guard:
     """`peers` are the other servers: `name`, `addresses`, and `api_url` if one runs an apiserver."""
 
-    def __init__(self, profile: Profile, peers: list[dict[str, Any]], run: str) -> None:
+    def __init__(
+        self, profile: Profile, peers: list[dict[str, Any]], run: str = "", seconds: int = LEASE_SECONDS
+    ) -> None:
         self._profile = profile
         self._peers = peers
         self._holder = f"{profile.node_name}/{run}"
+        self._seconds = seconds
 
     def enter(self) -> str | None:
         """Take the lock and count heads. Return what stands in the way, worded to follow "waiting for"."""
@@ -45,13 +54,15 @@ class Guard:
 
     def renew(self) -> None:
         with contextlib.suppress(KeelsonError):
-            if (api := self.api()) and self._own_lease(api):
+            if (api := self.api()) and _holder(api.get(f"{LEASES}/{LEASE}")) == self._holder:
                 self._take(api)
 
     def leave(self) -> None:
-        """If this fails, the lock runs out by itself."""
+        """Give up our lock, or that of a killed run whose restart here is over. If this fails, it runs out."""
         with contextlib.suppress(KeelsonError):
-            if (api := self.api()) and (lease := self._own_lease(api)):
+            api = self.api()
+            lease = api.get(f"{LEASES}/{LEASE}") if api else None
+            if api and lease and (_holder(lease) == self._holder or self._is_spent(lease)):
                 unchanged = {"resourceVersion": lease["metadata"]["resourceVersion"]}
                 api.send("DELETE", f"{LEASES}/{LEASE}", {"preconditions": unchanged})
 
@@ -65,25 +76,28 @@ class Guard:
                     return api
         return None
 
-    def _own_lease(self, api: Api) -> Any:
-        lease = api.get(f"{LEASES}/{LEASE}")
-        return lease if lease and lease["spec"].get("holderIdentity") == self._holder else None
+    def _is_spent(self, lease: dict[str, Any]) -> bool:
+        process = lease["metadata"].get("annotations", {}).get(_PROCESS)
+        return _holder(lease).split("/")[0] == self._profile.node_name and process != init.state("server").invocation
 
     def _take(self, api: Api) -> str | None:
         """Return the server that holds the lock, if another does."""
         lease = api.get(f"{LEASES}/{LEASE}")
         if lease:
             spec = lease["spec"]
-            server = str(spec.get("holderIdentity") or "").split("/")[0]
+            server = _holder(lease).split("/")[0]
             expiry = health.parse_time(spec.get("renewTime")) + spec.get("leaseDurationSeconds", 0)
             # A lock for this same server is taken over: its holder may have been killed, and if not, it loses the lock.
             if server not in ("", self._profile.node_name) and time.time() < expiry:
                 return server
+        metadata = lease["metadata"] if lease else {"name": LEASE}
+        if _holder(lease) != self._holder:
+            metadata["annotations"] = {_FORMAT: "1", _PROCESS: init.state("server").invocation}
         wanted = {
-            "metadata": lease["metadata"] if lease else {"name": LEASE, "annotations": {_FORMAT: "1"}},
+            "metadata": metadata,
             "spec": {
                 "holderIdentity": self._holder,
-                "leaseDurationSeconds": LEASE_SECONDS,
+                "leaseDurationSeconds": self._seconds,
                 "renewTime": time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime()),
             },
         }

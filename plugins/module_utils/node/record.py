@@ -17,7 +17,8 @@ FORMAT = 1
 
 
 def load(path: str = RECORD) -> dict[str, Any]:
-    """Return `started` and `good`, where known. Each has `profile`, `sources`, `unit` and `binary`."""
+    """Return, where known: `started` and `good`, each with `profile`, `sources`, `unit` and `binary`; the reasons
+    for which a restart is `owed`; and the settings that were `adopted` from another tool."""
     try:
         record = json.loads(read_text(path, 16 * TEXT_LIMIT) or "{}")
     except ValueError:

@@ -6,10 +6,10 @@ import time
 from typing import Any
 
 from ..errors import KeelsonError
-from . import binary, config_sources, health, identity, join, logs, record, systemd, unit
+from . import binary, config_sources, foreign, health, identity, init, join, logs, record, systemd
 from .files import read_text, write_file
 from .guard import Guard
-from .layout import CONFIG, SERVICES, unit_path
+from .layout import CONFIG, SERVICES
 from .profile import Profile
 
 _PAUSE = 0.5
@@ -29,31 +29,54 @@ def start(
     put in place; None keeps the one that is there.
     """
     wanted = Profile(**profile)
-    service = systemd.state(wanted.role)
+    theirs = foreign.find(wanted.role)
+    service = init.state(wanted.role, theirs["name"] if theirs else None)
     if way and (outcome := join.probe(**way))["trouble"]:
         return {"waiting_for": f"the server to join ({outcome['trouble']})", "final": outcome["final"]}
     noted = record.load()
-    if restart and guard and service.running:
-        running = Profile(**noted["started"]["profile"]) if "started" in noted else wanted
-        try:
-            obstacle = Guard(running, **guard).enter()
-        except KeelsonError as error:
-            obstacle = f"the lock on restarts ({error})"
-        if obstacle:
-            return {"waiting_for": obstacle}
+    if restart and service.running and (obstacle := hold(noted.get("started", {}).get("profile", profile), guard)):
+        return obstacle
 
     now = time.time()
     if version:
         binary.activate(version)
-    if read_text(unit_path(wanted.role)) != unit.render(wanted.role):
-        write_file(unit_path(wanted.role), unit.render(wanted.role), 0o644)
-    systemd.enable(wanted.role)
+    init.install(wanted.role)
+    if restart and theirs:
+        foreign.retire(theirs, wanted.role)
+    init.enable(wanted.role)
     if restart:
         _restart(profile)
     elif "started" in noted:
         # The files changed, if at all, in ways that matter only at the next start.
         record.update(started={**noted["started"], **_inputs(profile)})
     return {"since": now if restart else service.started_at, "crashes": 0 if restart else service.crashes}
+
+
+def hold(profile: dict[str, Any], guard: dict[str, Any] | None) -> dict[str, Any]:
+    """Take the lock on restarts. Return nothing if k3s may now go down here, and else what it is `waiting_for`."""
+    try:
+        obstacle = Guard(Profile(**profile), **guard).enter() if guard else None
+    except KeelsonError as error:
+        obstacle = f"the lock on restarts ({error})"
+    return {"waiting_for": obstacle} if obstacle else {}
+
+
+def owe(reason: str) -> dict[str, Any]:
+    record.update(owed=sorted({*record.load().get("owed", []), reason}))
+    return {}
+
+
+def retire(profile: dict[str, Any], guard: dict[str, Any] | None, stop: bool) -> dict[str, Any]:
+    """See that k3s never starts here again. The lock is kept until it runs out, which covers the member's removal."""
+    role = profile["role"]
+    if init.state(role).running and (obstacle := hold(profile, guard)):
+        return obstacle
+    init.disable(role)
+    if stop and init.state(role).running:
+        init.stop(role)
+    if not init.is_openrc():
+        systemd.stay_down(role, on=not stop)
+    return {}
 
 
 def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -63,7 +86,7 @@ def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None =
     lock = Guard(node, **guard) if guard else None
     deadline, renewed = time.monotonic() + seconds, 0.0
     while True:
-        service = systemd.state(node.role)
+        service = init.state(node.role)
         replaced = not service.invocation or service.invocation != started.get("replaces")
         lacking = health.lacking(node, service) if replaced else "the old k3s process to stop"
         if not lacking:
@@ -80,7 +103,7 @@ def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None =
 
 
 def diagnose(role: str, since: float, way: dict[str, Any] | None) -> dict[str, Any]:
-    return {"log": logs.telling_lines(systemd.log(role, since)), "trouble": way and join.probe(**way)["trouble"]}
+    return {"log": logs.telling_lines(init.log(role, since)), "trouble": way and join.probe(**way)["trouble"]}
 
 
 def put_back(restart: bool) -> dict[str, Any]:
@@ -96,14 +119,14 @@ def put_back(restart: bool) -> dict[str, Any]:
 
 
 def _restart(profile: dict[str, Any]) -> None:
-    record.update(started={**_inputs(profile), "replaces": systemd.state(profile["role"]).invocation})
-    systemd.restart(profile["role"])
+    record.update(started={**_inputs(profile), "replaces": init.state(profile["role"]).invocation}, owed=[])
+    init.restart(profile["role"])
 
 
 def _inputs(profile: dict[str, Any]) -> dict[str, Any]:
     return {
         "profile": profile,
         "sources": config_sources.collect(CONFIG, SERVICES[profile["role"]]),
-        "unit": read_text(unit_path(profile["role"])),
+        "unit": read_text(init.definition(profile["role"])[0]),
         "binary": (binary.installed() or {}).get("stamp"),
     }

@@ -7,37 +7,52 @@ from dataclasses import asdict
 from typing import Any
 
 from ..errors import KeelsonError
-from . import binary, cluster, config_sources, health, identity, network, record, system, systemd
+from . import backups, binary, certificates, cluster, foreign, health, identity, init, network, record, system
 from .files import read_text
-from .layout import CONFIG, DEFAULT_DATA_DIR, SERVICES
+from .host import survey as host
+from .layout import BINARY, DEFAULT_DATA_DIR
 from .profile import Profile
 
-_UNIT_FOLDERS = ("/etc/systemd/system", "/usr/lib/systemd/system", "/usr/local/lib/systemd/system")
-_K3S_UNITS = ("k3s", "k3s-agent", "k3s-node", "k3s-server", "k3s-init")
 
+def survey(role: str, named: dict[str, Any], wishes: dict[str, Any], assumed: dict[str, Any] | None) -> dict[str, Any]:
+    """`named` has the paths that the inventory names: `data_dir`, `token_files`, `files`. `wishes` are the add-ons'.
 
-def survey(role: str, data_dir: str | None, token_files: list[str], files: list[str]) -> dict[str, Any]:
-    """The paths are those that the inventory names; where k3s already runs, its own data dir counts."""
+    A node with no record does not know its own profile; the controller works it out, and asks again with `assumed`.
+    """
     if os.geteuid() != 0:
         raise KeelsonError("k3s is installed as root. Log in as root, or set `become: true` on the play.")
-    if not systemd.available():
-        raise KeelsonError("This host does not run systemd, which the roles need.")
+    if not init.available():
+        raise KeelsonError("This host runs neither systemd nor OpenRC, one of which k3s needs.")
     noted = record.load()
-    profile = Profile(**noted["started"]["profile"]) if "started" in noted else None
-    service = systemd.state(role)
+    known = noted["started"]["profile"] if "started" in noted else assumed
+    profile = Profile(**known) if known else None
+    data_dir = profile.data_dir if profile else _used_data_dir(named["data_dir"])
+    theirs = foreign.find(role)
+    service = init.state(role, theirs["name"] if theirs else None)
+    path, wanted = init.definition(role)
     found: dict[str, Any] = {
         "system": system.collect(),
         "network": network.collect(),
         "listeners": system.listeners(with_owners=not service.running),
-        "binary": binary.installed(),
+        "binary": binary.installed(theirs["binary"] if theirs and not os.path.exists(BINARY) else BINARY),
         "service": asdict(service),
-        "unit": read_text(service.unit_path) if service.unit_path else None,
-        "other_services": _other_services(role),
-        "sources": config_sources.collect(CONFIG, SERVICES[role]),
+        "services": foreign.services(),
+        "foreign": theirs,
+        "unit": {
+            "path": path,
+            "text": read_text(path),
+            "wanted": wanted,
+            "masked": os.path.realpath(path) == os.devnull,
+        },
+        "sources": foreign.sources(role, theirs),
         "record": noted,
-        "identity": identity.collect(profile.data_dir if profile else _used_data_dir(data_dir)),
-        "token_files": {path: read_text(path) for path in token_files},
-        "files": {path: os.path.exists(path) for path in files},
+        "profile": known,
+        "identity": identity.collect(data_dir),
+        "token_files": {path: read_text(path) for path in named["token_files"]},
+        "files": {path: os.path.exists(path) for path in named["files"]},
+        "certificates": certificates.brief(data_dir),
+        "backups": backups.brief(data_dir),
+        "host": host.collect(data_dir, wishes),
         "lacking": "k3s to be started",
         "cluster": {},
     }
@@ -54,11 +69,3 @@ def _used_data_dir(wanted: str | None) -> str:
         if os.path.exists(f"{path}/server/tls") or os.path.exists(f"{path}/agent/server-ca.crt"):
             return path
     return wanted or DEFAULT_DATA_DIR
-
-
-def _other_services(role: str) -> list[str]:
-    return [
-        name
-        for name in _K3S_UNITS
-        if name != SERVICES[role] and any(os.path.isfile(f"{folder}/{name}.service") for folder in _UNIT_FOLDERS)
-    ]

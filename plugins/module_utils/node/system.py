@@ -27,6 +27,10 @@ def cgroups(root: str = "") -> dict[str, Any]:
     unified = read_text(f"{root}/sys/fs/cgroup/cgroup.controllers")
     if unified is not None:
         return {"version": 2, "controllers": unified.split()}
+    if not glob.glob(f"{root}/sys/fs/cgroup/*"):
+        # OpenRC mounts them only when a service asks; until then, only the kernel's own list tells.
+        rows = map(str.split, (read_text(f"{root}/proc/cgroups") or "").splitlines())
+        return {"version": 2, "controllers": [row[0] for row in rows if row[-1:] == ["1"]]}
     lines = (read_text(f"{root}/proc/self/cgroup") or "").splitlines()
     return {"version": 1, "controllers": [name for line in lines for name in line.split(":")[1].split(",") if name]}
 

@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 
 from .commands import run
+from .files import remove_file, write_file
 from .layout import SERVICES
 
 _PROPERTIES = "ActiveState,SubState,UnitFileState,InvocationID,NRestarts,ExecMainStartTimestampMonotonic,FragmentPath"
@@ -32,8 +33,8 @@ def available() -> bool:
     return os.path.isdir("/run/systemd/system")
 
 
-def state(role: str) -> State:
-    shown = run("systemctl", "show", f"--property={_PROPERTIES}", SERVICES[role]).stdout
+def state(role: str, name: str | None = None) -> State:
+    shown = run("systemctl", "show", f"--property={_PROPERTIES}", name or SERVICES[role]).stdout
     values = dict(line.split("=", 1) for line in shown.splitlines() if "=" in line)
     return State(
         active=values.get("ActiveState", "inactive"),
@@ -59,8 +60,18 @@ def restart(role: str) -> None:
     run("systemctl", "restart", "--no-block", SERVICES[role])
 
 
-def stop(role: str) -> None:
-    run("systemctl", "stop", SERVICES[role], timeout=150)
+def stop(role: str, name: str | None = None) -> None:
+    run("systemctl", "stop", name or SERVICES[role], timeout=150)
+
+
+def stay_down(role: str, on: bool) -> None:
+    """While this is on, k3s runs until it exits, and is not started again."""
+    path = f"/run/systemd/system/{SERVICES[role]}.service.d/keelson-leaving.conf"
+    if on:
+        write_file(path, "[Service]\nRestart=no\n", 0o644)
+    else:
+        remove_file(path)
+    run("systemctl", "daemon-reload")
 
 
 def log(role: str, since: float) -> list[str]:

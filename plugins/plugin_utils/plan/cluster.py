@@ -23,6 +23,7 @@ class Cluster:
     node_count: int
     # The servers that hold the cluster's data, the healthy ones first.
     members: list[Node] = field(default_factory=list)
+    search_path: list[str] = field(default_factory=list)
 
     @property
     def nodes(self) -> list[Node]:
@@ -57,6 +58,10 @@ class Cluster:
     def registered(self) -> dict[str, dict[str, Any]]:
         """The cluster's Node objects, by name."""
         return {node["name"]: node for node in self.live("nodes") or []}
+
+    @cached_property
+    def ready_count(self) -> int:
+        return sum(node["ready"] for node in self.registered.values())
 
 
 def discover(nodes: list[Node], server_count: int, node_count: int, findings: Findings) -> Cluster:

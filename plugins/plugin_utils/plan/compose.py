@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils.node.layout import CONFIG
 from ...module_utils.node.profile import Profile
 from ...module_utils.node.web import base_url
 from ..config.document import read_sources
 from ..config.evaluate import Evaluation, evaluate
+from ..config.history import NEWEST
 from ..config.problems import WAIVABLE as CONFIG_WAIVABLE
 from ..version import Version
 from .cluster import Cluster
@@ -100,9 +102,8 @@ def compose(
         if node in versions:
             config = _with_cluster_keys(node, datastore, credentials)
             targets[node] = _evaluated(node, config, versions[node], findings)
-        elif not node.selected and node.joined and node.version and node.role == "server":
-            evaluation = evaluate(node.established, role="server", version=node.version, host=node.host)
-            targets[node] = Target(node, node.version, evaluation, node.established)
+        elif not node.selected and node.role == "server" and (found := as_found(node)):
+            targets[node] = found
     servers = [target for node, target in targets.items() if node.role == "server"]
     founder = _founder(servers, findings) if cluster.founding else None
     # Healthy servers first, and among those the ones that an agent can use at once.
@@ -117,6 +118,30 @@ def compose(
         if target.node.selected and "server" in target.config:
             _point(target, founder, hosts, known, doubt, findings)
     return targets, founder
+
+
+def as_found(node: Node) -> Target | None:
+    """What a member of the cluster runs with now."""
+    if not (node.joined and node.version):
+        return None
+    evaluation = evaluate(node.established, role=node.role, version=node.version, host=node.host)
+    return Target(node, node.version, evaluation, node.established)
+
+
+def assumed_profile(node: Node) -> Profile:
+    """For a node that another tool set up. Until the plan knows better, it is not held to having a pod network."""
+    version = node.version or NEWEST
+    evaluation = evaluate(node.on_disk, role=node.role, version=version, host=node.host)
+    datastore = node.identity["datastore"] or evaluation.effective.get("datastore")
+    return Target(node, version, evaluation, node.on_disk).profile(str(datastore), own_cni=True)
+
+
+def has_own_cni(targets: dict[Node, Target]) -> bool:
+    """With no server to ask, an agent cannot know who brings the network, so it is not held to having one."""
+    servers = [target for node, target in targets.items() if node.role == "server"]
+    return not servers or any(
+        each.effective.get("flannel_backend") == "none" or each.config.get("no-flannel") for each in servers
+    )
 
 
 def _is_on(value: object) -> bool:
@@ -147,6 +172,8 @@ def _evaluated(node: Node, config: dict[str, Any], version: Version, findings: F
         if _is_on(config.pop(key, None)):
             findings.refuse(key, [node], _NOT_BY_ROLES[key])
     sources = {**node.survey["sources"], "files": node.survey["files"]}
+    if node.foreign:  # its command line and environment are about to move into the file
+        sources.update(path=CONFIG, arguments=[], environment={})
     evaluation = evaluate(config, role=node.role, version=version, host=node.host, sources=sources, waive=waive)
     for problem in evaluation.problems:
         findings.refuse(problem.check, [node], problem.message)

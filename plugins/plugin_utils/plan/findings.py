@@ -18,11 +18,13 @@ WAIVABLE = problems.WAIVABLE | frozenset(
         "fixed-cluster-dns",
         "fixed-datastore-endpoint",
         "fixed-flannel-backend",
+        "no-snapshot",
         "node-ip-missing",
         "pod-range-capacity",
         "server-count",
         "servers-disagree",
         "sliced-job",
+        "unread-setting",
     }
 )
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import statistics
 from collections import defaultdict
 
-from ...module_utils.node import unit
 from ...module_utils.node.layout import SERVICES
 from ..config.evaluate import evaluate
 from .cluster import Cluster
@@ -29,27 +28,30 @@ def check(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> 
 
 
 def _check_ownership(node: Node, findings: Findings) -> None:
-    other_role = "agent" if node.role == "server" else "server"
-    others = node.survey["other_services"]
-    if SERVICES[other_role] in others or (node.role == "agent" and node.identity["server_ca"]):
+    services = node.survey["services"]
+    other = "agent" if node.role == "server" else "server"
+    # The service of a half-finished adoption stands beside ours until the restart.
+    theirs = [each["name"] for each in services if not each["ours"]]
+    if any(each["role"] == other for each in services) or (node.role == "agent" and node.identity["server_ca"]):
         findings.refuse(
             "role-change",
             [node],
-            f"Is set up as a k3s {other_role}, but the inventory makes it a {node.role}. Move it back, or take it out "
-            "of the cluster and uninstall k3s first.",
+            f"Is set up as a k3s {other}, but is not one in the inventory. Move it back, or take it out of the "
+            "cluster with playbooks/remove_node.yml first.",
         )
-    elif others or (node.survey["unit"] is not None and not node.survey["unit"].startswith(unit.MARK)):
-        findings.refuse(
-            "foreign-install",
-            [node],
-            f"Has a service {(others or [SERVICES[node.role]])[0]} that another tool set up, or that is masked. Its "
-            "settings would be lost, so it is left alone. Take the host out of the inventory, or uninstall k3s there.",
-        )
+    elif len(theirs) > 1 or (theirs and len(services) > 1 and "adopted" not in node.survey["record"]):
+        names = " and ".join(each["name"] for each in services)
+        findings.refuse("two-services", [node], f"Has the k3s services {names}. Remove the one that is not in use.")
+    elif node.survey["unit"]["masked"]:
+        findings.refuse("masked", [node], f"The service is masked. Run `systemctl unmask {SERVICES[node.role]}`.")
+    elif node.survey["unit"]["text"] and not any(each["path"] == node.survey["unit"]["path"] for each in services):
+        path = node.survey["unit"]["path"]
+        findings.refuse("adoption", [node], f"{path} does not run k3s directly, so its settings cannot be read.")
 
 
 def _check_addresses(target: Target, findings: Findings) -> None:
     node = target.node
-    held = [address for each in node.survey["network"]["interfaces"].values() for address in each["addresses"]]
+    held = node.addresses
     missing = [address for address in target.addresses if address not in held]
     if missing:
         findings.refuse(
@@ -66,7 +68,7 @@ def _check_cgroups(target: Target, findings: Findings) -> None:
         return
     needed = ("cpu", "cpuset", "memory") if cgroups["version"] == 2 else ("memory",)
     missing = [name for name in needed if name not in cgroups["controllers"]]
-    if missing:
+    if missing and not any(chore.reboot for chore in target.node.chores):
         findings.refuse(
             "cgroups",
             [target.node],
@@ -129,12 +131,6 @@ def _check_registered(cluster: Cluster, targets: dict[Node, Target], findings: F
         name = target.effective["node_name"]
         if node.joined or not node.selected:
             continue
-        if name in cluster.registered and not node.identity["has_node_password"]:
-            findings.refuse(
-                "duplicate-name",
-                [node],
-                f"The cluster already has a Node {name}, and this host lacks its password. Give it another node-name.",
-            )
         marks = [("duplicate-address", address) for address in target.addresses]
         for mark in [*marks, ("duplicate-machine-id", node.survey["system"]["machine_id"])]:
             if mark[1] and taken.get(mark, name) != name:

@@ -10,6 +10,7 @@ from ...module_utils.node.profile import Profile
 from ..config.document import read_sources
 from ..config.host import Host
 from ..version import Version
+from .chores import Chore
 from .settings import Settings
 
 
@@ -25,6 +26,10 @@ class Node:
     error: str | None = None
     # The name or address by which Ansible reaches it.
     ssh_address: str = ""
+    # What the plan adds: its chores; the etcd member or Node that it succeeds; the settings kept from another tool.
+    chores: list[Chore] = field(default_factory=list)
+    replaces: str | None = None
+    carried: dict[str, Any] = field(default_factory=dict)
 
     @property
     def selected(self) -> bool:
@@ -62,11 +67,22 @@ class Node:
 
     @property
     def was_ready(self) -> bool:
-        return "good" in self.survey["record"]
+        record = self.survey["record"]
+        return "good" in record or "adopted" in record or bool(self.foreign and self.ca)
+
+    @property
+    def foreign(self) -> dict[str, Any] | None:
+        """The service that another tool set up, until it is adopted."""
+        service: dict[str, Any] | None = self.survey.get("foreign")
+        return service
+
+    @property
+    def addresses(self) -> list[str]:
+        return [address for each in self.survey["network"]["interfaces"].values() for address in each["addresses"]]
 
     @cached_property
     def profile(self) -> Profile | None:
-        return Profile(**self.started["profile"]) if self.started else None
+        return Profile(**self.survey["profile"]) if self.survey["profile"] else None
 
     @cached_property
     def host(self) -> Host:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from ...module_utils.errors import KeelsonError
 from ..config.document import secrets
 from ..version import Version
-from . import cluster_checks, compose, credentials, extensions, host_checks, versions
+from . import adoption, cluster_checks, compose, credentials, extensions, host_checks, upkeep, versions
 from .cluster import Cluster, discover
 from .compose import Target
 from .findings import Findings
@@ -29,6 +29,15 @@ class Request:
     agents: list[str] = field(default_factory=list)
     agent_batch: Any = "25%"
     sliced: bool = False
+    # The controller's folders in which a relative path is looked for.
+    search_path: list[str] = field(default_factory=list)
+
+    def batch(self, findings: Findings) -> int:
+        try:
+            return batch_size(self.agent_batch, "k3s_agent_batch", len(self.agents))
+        except KeelsonError as error:
+            findings.refuse("variable", [], str(error))
+            return 1
 
 
 @dataclass
@@ -39,41 +48,52 @@ class Plan:
     waves: list[Wave] = field(default_factory=list)
     secrets: set[str] = field(default_factory=set)
 
+    def all_secrets(self) -> list[str]:
+        found = {*self.secrets, *([self.cluster.token.password] if self.cluster.token else [])}
+        for node, target in self.targets.items():
+            found.update(secrets(target.config), secrets(node.on_disk))
+        return sorted(found)
+
 
 def make_plan(nodes: list[Node], request: Request, releases: Releases) -> Plan:
     """Each stage goes on past its problems as far as it can, so that all are reported at once."""
     findings = Findings()
-    _check_inventory(nodes, request, findings)
-    count = len({*request.servers, *request.agents, *(node.name for node in nodes)})
-    cluster = discover(nodes, len(request.servers), count, findings)
+    cluster = observe(nodes, request, findings)
+    adoption.carry_over(cluster, findings)
     extensions.call("adjust", findings, cluster, findings)
     datastore = compose.wanted_datastore(cluster)
     tokens = credentials.assign(cluster, findings)
     chosen = versions.choose(cluster, releases.resolve, findings)
     targets, founder = compose.compose(cluster, datastore, chosen, tokens, findings)
-    own_cni = _own_cni(targets)
+    own_cni = compose.has_own_cni(targets)
     compose.follow_node_ip(targets, own_cni)
+    plan = Plan(cluster, findings, targets, secrets=tokens.secrets)
+
+    for node in cluster.selected:
+        if node in targets:
+            adoption.plan_takeover(targets[node], findings)
+    extensions.call("check", findings, plan)
     host_checks.check(cluster, targets, findings)
     cluster_checks.check(cluster, datastore, targets, findings)
-    plan = Plan(cluster, findings, targets, secrets=tokens.secrets)
-    for node, target in targets.items():
-        plan.secrets.update(secrets(target.config), secrets(node.on_disk))
-    extensions.call("check", findings, plan)
-    try:
-        batch = batch_size(request.agent_batch, "k3s_agent_batch", count - len(request.servers))
-    except KeelsonError as error:
-        findings.refuse("variable", [], str(error))
+    upkeep.plan_rejoins(cluster, targets, findings)
+    upkeep.plan_upgrade(cluster, targets, findings)
+    for node in cluster.nodes:
+        if node.chores and not node.selected:
+            what = ", ".join(chore.what for chore in node.chores)
+            findings.refuse("outside-limit", [node], f"Has work that this run needs ({what}). Add it to --limit.")
+    batch = request.batch(findings)
     if not findings.checks:
         plan.waves = Scheduler(cluster, datastore, targets, tokens, own_cni).waves(founder, batch, findings)
     return plan
 
 
-def _own_cni(targets: dict[Node, Target]) -> bool:
-    """With no server to ask, an agent cannot know who brings the network, so it is not held to having one."""
-    servers = [target for node, target in targets.items() if node.role == "server"]
-    return not servers or any(
-        each.effective.get("flannel_backend") == "none" or each.config.get("no-flannel") for each in servers
-    )
+def observe(nodes: list[Node], request: Request, findings: Findings) -> Cluster:
+    """The first stage of every operation."""
+    _check_inventory(nodes, request, findings)
+    count = len({*request.servers, *request.agents, *(node.name for node in nodes)})
+    cluster = discover(nodes, len(request.servers), count, findings)
+    cluster.search_path = request.search_path
+    return cluster
 
 
 def _check_inventory(nodes: list[Node], request: Request, findings: Findings) -> None:

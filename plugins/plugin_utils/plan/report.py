@@ -14,6 +14,7 @@ _WORDS = {
     "start": ("start", "started"),
     "restart": ("restart", "restarted"),
     "tidy": ("update files, no restart", "updated files, no restart"),
+    "reboot": ("reboot", "rebooted"),
     "wait": ("wait until ready", "became ready"),
 }
 
@@ -28,9 +29,12 @@ def rows(plan: Plan) -> list[dict[str, str]]:
     for node in sorted(plan.cluster.nodes + plan.cluster.silent, key=lambda node: (node.role != "server", node.name)):
         if node.selected:
             planned, done = _describe(first[node.name]) if node.name in first else ("", "")
+            chores = list(dict.fromkeys(chore.what for chore in node.chores if not chore.restart))
+            planned, done = ("; ".join(filter(None, [words, *chores])) for words in (planned, done))
             version = str(plan.targets[node].version) if node in plan.targets else "?"
             before = str(node.version) if node.survey and node.version else "-"
             row = {"node": node.name, "role": node.role, "version": version, "version_before": before}
+            row["turn"] = first[node.name].step if node.name in first else ""
             found.append({**row, "planned": planned, "done": done})
     return found
 

@@ -26,6 +26,10 @@ class Settings:
     endpoint: Endpoint | None = None
     servers: list[str] = field(default_factory=list)
     waive: list[str] = field(default_factory=list)
+    upgrade: bool = False
+    drain: bool = True
+    keep_adopted: bool = True
+    rejoin: list[str] = field(default_factory=list)
     variables: dict[str, Any] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
@@ -38,15 +42,21 @@ class Settings:
             version=text(given.get("version")) or "stable",
             servers=names(given.get("servers")),
             waive=[name.lower().replace("_", "-") for name in names(given.get("waive"))],
+            rejoin=names(given.get("rejoin")),
             variables=dict(given.get("variables") or {}),
             problems=list(problems),
         )
-        for read in (settings._read_token, settings._read_endpoint):
+        for read in (settings._read_token, settings._read_endpoint, settings._read_flags):
             try:
                 read(given)
             except KeelsonError as error:
                 settings.problems.append(Problem("variable", None, str(error), False))
         return settings
+
+    def _read_flags(self, given: Mapping[str, Any]) -> None:
+        for name in ("upgrade", "drain", "keep_adopted"):
+            if text(given.get(name)):
+                setattr(self, name, flag(given[name], f"k3s_{name}"))
 
     def _read_token(self, given: Mapping[str, Any]) -> None:
         values = {"k3s_token": given.get("token"), "token": self.config.pop("token", None)}

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from ...module_utils.node import unit, web
-from ...module_utils.node.guard import can_spare
+from ...module_utils.node import web
 from ..config.document import changed_keys, read_sources, same_meaning
 from ..config.problems import WAIVABLE
 from .cluster import Cluster
 from .compose import Target
 from .credentials import Credentials
-from .findings import Findings, listed
+from .findings import Findings
 from .node import Node
+from .quorum import Count
 
 # An etcd member finds its peers in its own data; these keys matter only to a server that has none.
 _JOIN_KEYS = ("server", "cluster-init")
@@ -24,14 +24,14 @@ class Turn:
     """One host's work in one wave. It holds secrets, and so goes only to the run's private store."""
 
     host: str
-    # found, join, start or restart (re)start k3s; tidy only writes files; wait only checks.
+    # found, join, start and restart (re)start k3s; tidy only writes files; wait only checks; reboot does only that.
     step: str
     version: str
     config: dict[str, Any]
     profile: dict[str, Any]
     waive: list[str]
     reasons: list[str] = field(default_factory=list)
-    unit_before: str = ""
+    unit_diff: dict[str, str] | None = None
     guard: dict[str, Any] | None = None
     # The server that the node joins by, for trying it first or for explaining a failure.
     way: dict[str, Any] | None = None
@@ -65,39 +65,54 @@ class Scheduler:
     def waves(self, founder: Target | None, batch: int, findings: Findings) -> list[Wave]:
         turns = {node: turn for node in self._cluster.selected if (turn := self._turn(self._targets[node], founder))}
         servers = {node: turn for node, turn in turns.items() if node.role == "server"}
+        count = Count.of(self._cluster, servers)
+        count.check_restarts(
+            [node for node, turn in servers.items() if turn.step == "restart" and node.healthy], findings
+        )
+        count.check_joins(
+            [node for node, turn in servers.items() if turn.step == "join" and turn.profile["etcd"]], findings
+        )
         agents = [turn for node, turn in turns.items() if node.role == "agent"]
-        self._check_quorum(servers, findings)
-        waves = self._server_waves(servers, founder)
         # Agents that do not work now have nothing to lose, so they go together and hold up nobody.
-        rolling = [turn for turn in agents if turn.step == "restart"]
-        waves.append(Wave([turn for turn in agents if turn.step != "restart"], gate=False))
-        waves += [Wave(rolling[start : start + batch]) for start in range(0, len(rolling), batch)]
-        return [wave for wave in waves if wave.turns]
+        idle = Wave([turn for turn in agents if turn.step != "restart"], gate=False)
+        rolling = batches([turn for turn in agents if turn.step == "restart"], batch)
+        return [wave for wave in (*self._server_waves(servers, founder), idle, *rolling) if wave.turns]
+
+    def _bare_turn(self, target: Target, step: str) -> Turn:
+        profile = asdict(target.profile(self._datastore, self._own_cni))
+        waive = [name for name in target.node.wanted.waive if name in WAIVABLE]
+        return Turn(target.node.name, step, str(target.version), target.config, profile, waive)
 
     def _turn(self, target: Target, founder: Target | None) -> Turn | None:
         node = target.node
-        profile = asdict(target.profile(self._datastore, self._own_cni))
-        turn = Turn(node.name, "wait", str(target.version), target.config, profile, _waived(node))
+        turn = self._bare_turn(target, "wait")
         turn.reasons = _restart_reasons(target)
-        turn.unit_before = node.survey["unit"] or ""
-        if not node.joined and (turn.reasons or not node.running or target is founder):
+        phases = {chore.phase for chore in node.chores}
+        if not node.joined and (turn.reasons or not node.running or node.replaces or target is founder):
             turn.step, turn.reasons = "found" if target is founder else "join", []
         elif not node.running:
             turn.step = "start"
         elif turn.reasons:
             turn.step = "restart"
-        elif _untidy(target, profile):
+        elif _untidy(target, turn.profile) or "turn" in phases:
             turn.step = "tidy"
-        elif node.healthy and node.was_ready and node.survey["record"]["good"] == _without(node.started, "replaces"):
+        elif (
+            node.healthy
+            and node.survey["record"].get("good") == _without(node.started, "replaces")
+            and "ready" not in phases
+        ):
             return None
+        unit = node.survey["unit"]
+        if unit["text"] != unit["wanted"]:
+            # Another tool's unit may have the token on its command line.
+            before = "# Another tool's service, hidden since it may hold secrets.\n" if node.foreign else unit["text"]
+            headers = {"before_header": unit["path"], "after_header": unit["path"]}
+            turn.unit_diff = {"before": before or "", "after": unit["wanted"], **headers}
         if "server" in target.config and node.datastore != "etcd":
             turn.way = self._way(node, target.config["server"])
-        if node.role == "server" and turn.step == "restart":
-            turn.guard = {"peers": [_peer(each) for each in self._servers() if each is not target and each.node.joined]}
+        if node.role == "server" and turn.step in ("restart", "wait"):
+            turn.guard = {"peers": peers_of(node, self._targets)}
         return turn
-
-    def _servers(self) -> list[Target]:
-        return [self._targets[node] for node in self._cluster.servers if node in self._targets]
 
     def _way(self, node: Node, url: str) -> dict[str, Any]:
         bearer = self._credentials.bearer.get(node)
@@ -106,88 +121,97 @@ class Scheduler:
         return {"url": url, "authorization": header}
 
     def _server_waves(self, turns: dict[Node, Turn], founder: Target | None) -> list[Wave]:
-        def having(*steps: str) -> list[Turn]:
-            return [turn for turn in turns.values() if turn.step in steps]
-
         # Members that are down come up together, since none can be ready before a majority is.
-        down = [turn for node, turn in turns.items() if not node.healthy and turn.step not in ("found", "join")]
+        down = {node: turn for node, turn in turns.items() if not node.healthy and turn.step not in ("found", "join")}
         quorate = any(node.healthy for node in self._cluster.members)
-        waves = [Wave(having("found")), Wave(down, gate=not quorate or any(turn.step == "restart" for turn in down))]
-        waves.append(Wave([turn for turn in having("tidy", "wait") if turn not in down], gate=False))
-        waves += [Wave([turn]) for turn in having("restart") if turn not in down]
-        # etcd takes one learner at a time.
-        waves += [Wave([turn]) for turn in sorted(having("join"), key=lambda turn: not turn.profile["apiserver"])]
-        return [*waves, Wave(self._afterwards(turns, founder))]
+        rest = [(node, turn) for node, turn in turns.items() if node not in down]
+        # One at a time. A lost member's successor comes first, to restore the margin that restarts need.
+        singly = sorted(
+            ((node, turn) for node, turn in rest if turn.step in ("restart", "join")),
+            key=lambda pair: (
+                not pair[0].replaces,
+                pair[1].step == "join",
+                pair[1].step == "join" and not pair[1].profile["apiserver"],
+            ),
+        )
+        return [
+            Wave([turn for _, turn in rest if turn.step == "found"]),
+            Wave(list(down.values()), gate=not quorate or any(turn.reasons for turn in down.values())),
+            Wave([turn for _, turn in rest if turn.step in ("tidy", "wait")], gate=False),
+            *(Wave([turn]) for _, turn in singly),
+            Wave(self._afterwards(turns, founder)),
+        ]
 
     def _afterwards(self, turns: dict[Node, Turn], founder: Target | None) -> list[Turn]:
         """What a first server cannot have until others have joined it."""
         joiners = [self._targets[node] for node, turn in turns.items() if turn.step == "join"]
         later = []
-        for target in self._servers() if joiners else []:
-            node = target.node
-            if node.selected and target.config.get("cluster-init"):
+        for node in self._cluster.servers if joiners else []:
+            if node.selected and self._targets[node].config.get("cluster-init"):
                 # With only cluster-init, a server that lost its data would found a second cluster by itself.
-                config = {**_without(target.config, "cluster-init"), "server": joiners[0].join_url("server")}
-                profile = asdict(target.profile(self._datastore, self._own_cni))
-                later.append(Turn(node.name, "tidy", str(target.version), config, profile, _waived(node)))
-                later[-1].unit_before = unit.render(node.role)
-        if founder and not founder.apiserver:
-            # Its kubelet can register only once another server brings an apiserver.
-            turn = turns[founder.node]
-            turn.profile = {**turn.profile, "kubelet": False}
+                turn = self._bare_turn(self._targets[node], "tidy")
+                turn.config = {**_without(turn.config, "cluster-init"), "server": joiners[0].join_url("server")}
+                later.append(turn)
+                if node in turns and not turn.profile["apiserver"] and turns[node].step != "restart":
+                    # Its kubelet can register only once another server brings an apiserver.
+                    turns[node].profile = {**turn.profile, "kubelet": False}
         return later
 
-    def _check_quorum(self, turns: dict[Node, Turn], findings: Findings) -> None:
-        """The module that restarts counts again at the time; this refuses before anything is written."""
-        members = self._cluster.live("members")
-        if self._cluster.datastore != "etcd" or not members:
-            return
-        coming = {node.identity["etcd_name"] for node in self._cluster.members if node.healthy or node in turns}
-        voters = [member["name"] for member in members if not member["learner"]]
-        down = [name for name in voters if name not in coming]
-        restarts = [
-            node for node, turn in turns.items() if turn.step == "restart" and node.identity["etcd_name"] in voters
-        ]
-        if restarts and not can_spare(len(voters), len(voters) - 1 - len(down)):
-            findings.refuse(
-                "quorum",
-                restarts,
-                f"Needs a restart, which would cost the cluster its quorum: of {len(voters)} etcd members, "
-                f"{listed(down)} is not known to be healthy. Bring it back or remove it first; "
-                "--limit to the agents works meanwhile.",
-            )
-        joins = [node for node, turn in turns.items() if turn.step == "join" and turn.profile["etcd"]]
-        if joins and down:
-            findings.refuse(
-                "quorum",
-                joins,
-                f"Cannot join while etcd member {listed(down)} is not known to be healthy. Bring it back or "
-                "remove it first.",
-            )
+
+def batches(turns: list[Turn], size: int) -> list[Wave]:
+    return [Wave(turns[start : start + size]) for start in range(0, len(turns), size)]
 
 
-def _restart_reasons(target: Target) -> list[str]:
-    """How what is wanted differs from what the running process was started with."""
-    node, started = target.node, target.node.started
-    if not started:
-        return ["not started by this collection"]
-    reasons = []
-    sources, then = node.survey["sources"], started["sources"]
-    ignored = _JOIN_KEYS if node.identity["datastore"] == "etcd" else ()
-    for text in dict.fromkeys([then["text"], sources["text"]]):
-        reasons += [key for key in changed_keys(text, target.config) if key not in ignored and key not in reasons]
+def peers_of(node: Node, targets: dict[Node, Target]) -> list[dict[str, Any]]:
+    """The other servers, as the guard on a restart wants them."""
+    return [
+        {
+            "name": other.name,
+            "addresses": target.addresses,
+            "api_url": web.base_url(target.address_for("server"), target.port("https_port"))
+            if target.apiserver
+            else None,
+        }
+        for other, target in targets.items()
+        if other.role == "server" and other is not node and (other.joined or other.replaces)
+    ]
+
+
+def owed_restart(node: Node) -> list[str]:
+    """How the files differ from those that the running process was started with."""
+    started, sources = node.started, node.survey["sources"]
+    then = started["sources"]
+    reasons = list(node.survey["record"].get("owed", []))
+    if sources["text"] != then["text"]:
+        reasons += _matter(node, changed_keys(then["text"], read_sources({"text": sources["text"]})))
     outside = [{**each, "text": None, "mode": None} for each in (sources, then)]
     if outside[0] != outside[1] and (
         read_sources(outside[0]) != read_sources(outside[1]) or sources["environment"] != then["environment"]
     ):
         reasons.append("drop-ins or environment")
-    if node.version != target.version or node.survey["binary"]["stamp"] != started["binary"]:
+    if (node.survey["binary"] or {}).get("stamp") != started["binary"]:
         reasons.append("binary")
-    if {node.survey["unit"], started["unit"]} != {unit.render(node.role)}:
+    if node.survey["unit"]["text"] != started["unit"]:
         reasons.append("unit")
     if not reasons and node.running and node.survey["service"]["invocation"] == started["replaces"] != "":
-        reasons.append("a restart still owed")
+        reasons.append("still owed")
     return reasons
+
+
+def _restart_reasons(target: Target) -> list[str]:
+    node = target.node
+    reasons = [f"from {node.version or 'a broken binary'}"] if node.version != target.version else []
+    if node.foreign or not node.started:
+        return [*reasons, "adopted" if node.foreign else "no record of its start"]
+    reasons += _matter(node, changed_keys(node.survey["sources"]["text"], target.config))
+    if node.survey["unit"]["text"] != node.survey["unit"]["wanted"]:
+        reasons.append("unit")
+    reasons += [chore.what for chore in node.chores if chore.restart]
+    return list(dict.fromkeys(reasons + owed_restart(node)))
+
+
+def _matter(node: Node, keys: list[str]) -> list[str]:
+    return [key for key in keys if key not in _JOIN_KEYS or node.identity["datastore"] != "etcd"]
 
 
 def _untidy(target: Target, profile: dict[str, Any]) -> bool:
@@ -200,15 +224,6 @@ def _untidy(target: Target, profile: dict[str, Any]) -> bool:
         or node.profile is None
         or asdict(replace(node.profile, own_cni=profile["own_cni"])) != profile
     )
-
-
-def _waived(node: Node) -> list[str]:
-    return [name for name in node.wanted.waive if name in WAIVABLE]
-
-
-def _peer(target: Target) -> dict[str, Any]:
-    url = web.base_url(target.address_for("server"), target.port("https_port"))
-    return {"name": target.node.name, "addresses": target.addresses, "api_url": url if target.apiserver else None}
 
 
 def _without(mapping: dict[str, Any], key: str) -> dict[str, Any]:

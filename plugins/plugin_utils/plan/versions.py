@@ -1,14 +1,15 @@
-"""Which k3s version each host gets."""
+"""Which k3s version each host gets, and whether the cluster can safely get there."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 
 from ...module_utils.errors import KeelsonError
 from ..config.history import OLDEST_MINOR
 from ..version import Version, channel
 from .cluster import Cluster
-from .findings import Findings
+from .findings import Findings, listed
 from .node import Node
 
 
@@ -22,20 +23,21 @@ def choose(cluster: Cluster, resolve: Callable[[str], Version], findings: Findin
     chosen = {}
     for node in cluster.selected:
         name = channel(node.wanted.version)
+        kept = None if node.wanted.upgrade else (node.version if node.joined else None) or current
         try:
             if not name:
                 chosen[node] = _pinned(node.wanted.version)
-            elif kept := (node.version if node.joined else None) or current:
+            elif kept:
                 chosen[node] = kept
             elif not cluster.server_count:
-                raise KeelsonError(
-                    "With no server in the inventory, set k3s_version to the version that the cluster runs."
-                )
+                raise KeelsonError("With no server in the inventory, set k3s_version to the cluster's version.")
             else:
                 chosen[node] = _resolve_once(name, resolve, resolved)
         except KeelsonError as error:
             findings.refuse("version", [node], str(error))
-    _check(cluster, chosen, findings)
+    for node, version in chosen.items():
+        _check_step(node, version, current, findings)
+    _check_skew(cluster, chosen, findings)
     return chosen
 
 
@@ -44,8 +46,7 @@ def _pinned(text: str) -> Version:
         version = Version.parse(text)
     except KeelsonError:
         raise KeelsonError(
-            f"k3s_version is {text[:80]!r}. Write a version such as v1.31.4+k3s1, or a channel: stable, latest or "
-            "v1.31."
+            f"k3s_version is {text[:80]!r}. Write a version such as v1.31.4+k3s1, or a channel such as stable or v1.31."
         ) from None
     if (version.major, version.minor) < (1, OLDEST_MINOR):
         raise KeelsonError(f"k3s_version is {version}; the oldest that is supported is v1.{OLDEST_MINOR}.")
@@ -64,7 +65,71 @@ def _resolve_once(name: str, resolve: Callable[[str], Version], known: dict[str,
     return outcome
 
 
-def _check(cluster: Cluster, chosen: dict[Node, Version], findings: Findings) -> None:
-    for node, version in chosen.items():
-        if node.joined and node.version and node.version != version:
-            findings.refuse("version", [node], f"Runs {node.version}, but k3s_version is {version}.")
+def _check_step(node: Node, version: Version, current: Version | None, findings: Findings) -> None:
+    """A server that joins starts on the cluster's data, so for it the cluster's version is the one before."""
+    before = node.version if node.joined else None
+    if node.role == "server" and current and (node.joined or not node.started):
+        before = before or current
+    if not before:
+        return
+    if version < before:
+        findings.refuse(
+            "downgrade",
+            [node],
+            f"k3s_version is {version}, older than the {before} in use, and k3s cannot go back. Set it to {before} "
+            "or newer, or restore a backup of the older version.",
+        )
+    elif version.minor > before.minor + 1:
+        steps = ", then ".join(f"v1.{minor}" for minor in range(before.minor + 1, version.minor))
+        findings.refuse(
+            "skipped-minor",
+            [node],
+            f"Going from {before} to {version} would skip a minor version. Upgrade to {steps}, then {version}.",
+        )
+    elif node.datastore == "etcd" and (before.minor, version.minor) == (33, 34):
+        findings.warn([], "v1.34 brings etcd 3.6. The etcd project advises coming from the newest v1.33 patch.")
+
+
+def _check_skew(cluster: Cluster, chosen: dict[Node, Version], findings: Findings) -> None:
+    """Judge the versions that the run would leave, also on hosts that it cannot reach or may not touch."""
+    final: dict[str, tuple[bool, Version]] = {}
+    for name, entry in cluster.registered.items():
+        with contextlib.suppress(KeelsonError):
+            final[name] = entry["server"], Version.parse(entry["version"])
+    for node in cluster.nodes:
+        version = chosen.get(node) or (node.version if node.joined else None)
+        if version:
+            final.pop(node.survey.get("registered_name") or node.host.hostname.lower(), None)
+            final[node.name] = node.role == "server", version
+    servers = {name: version for name, (is_server, version) in final.items() if is_server}
+    if not servers:
+        return
+    oldest, newest = min(servers.values()), max(servers.values())
+    behind = listed(name for name, version in servers.items() if version == oldest)
+    moving = [node for node, version in chosen.items() if version != node.version or not node.joined]
+    for node in moving:
+        if node.role == "agent" and chosen[node] > oldest:
+            findings.refuse(
+                "agent-ahead",
+                [node],
+                f"Would run {chosen[node]}, ahead of {behind} on {oldest}. Upgrade all servers first, or in the "
+                "same run.",
+            )
+    rising = [node for node in moving if node.role == "server"]
+    if rising and newest.minor > oldest.minor + 1:
+        findings.refuse(
+            "skew", rising, f"{newest} is more than one minor ahead of {behind} on {oldest}. Upgrade that first."
+        )
+    names = {node.name for node in moving}
+    lagging = [
+        name
+        for name, (_, version) in final.items()
+        if (rising or name in names) and newest.minor - version.minor > (3 if version.minor >= 25 else 2)
+    ]
+    if lagging:
+        findings.refuse(
+            "agent-behind",
+            [],
+            f"{listed(lagging)} would be on {min(final[name][1] for name in lagging)}, too far behind servers on "
+            f"{newest}. Upgrade those first, or remove them with playbooks/remove_node.yml.",
+        )

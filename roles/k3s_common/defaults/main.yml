@@ -12,6 +12,11 @@ k3s_agent_config: {}
 k3s_host_config: {}
 k3s_waive: []
 
+k3s_upgrade: false
+k3s_drain: true
+k3s_rejoin: []
+k3s_keep_adopted: true
+
 k3s_release_url: ""
 k3s_channel_url: ""
 k3s_airgap_dir: ""

@@ -11,3 +11,10 @@
 
 - name: Uninstall k3s
   keelson.k3s._uninstall:
+
+- name: Publish the summary
+  ansible.builtin.set_stats:
+    data:
+      k3s_reset: "{{ ansible_play_hosts }}"
+    aggregate: false
+  run_once: true

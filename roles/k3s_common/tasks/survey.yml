@@ -8,6 +8,10 @@
       api_endpoint: "{{ k3s_api_endpoint }}"
       servers: "{{ k3s_servers }}"
       waive: "{{ k3s_waive }}"
+      upgrade: "{{ k3s_upgrade }}"
+      drain: "{{ k3s_drain }}"
+      rejoin: "{{ k3s_rejoin }}"
+      keep_adopted: "{{ k3s_keep_adopted }}"
       variables: "{{ k3s_common_addon_variables }}"
       layers:
         - "{{ k3s_config }}"

@@ -3,6 +3,11 @@
   vars:
     k3s_common_turn: "{{ lookup('keelson.k3s._run', 'turn', k3s_common_wave, inventory_hostname) }}"
   block:
+    - name: Prepare the turn
+      ansible.builtin.import_tasks: chores.yml
+      vars:
+        k3s_common_phase: turn
+
     - name: Write the configuration
       keelson.k3s.k3s_server_config:
         config: "{{ k3s_common_turn.config }}"
@@ -21,6 +26,11 @@
     - name: Run k3s with it
       keelson.k3s._service:
         wave: "{{ k3s_common_wave }}"
+
+    - name: Complete the turn
+      ansible.builtin.import_tasks: chores.yml
+      vars:
+        k3s_common_phase: ready
   rescue:
     - name: Note the failure
       keelson.k3s._failure:

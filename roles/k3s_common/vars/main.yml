@@ -2,8 +2,31 @@
 # The variables of the add-ons that are switched on go to the plan, which checks them before any host is changed.
 k3s_common_addon_names: >-
   {{ query('ansible.builtin.varnames',
+  '^k3s_(firewall|selinux|kernel_|sysctl|proxy|no_proxy|allow_reboot|airgap_dir$)',
+  '^k3s_(registr|manifests|helm_|labels|taints|vip|hardening|common_operation$)',
   '^rancher_' if rancher_enabled | default(false) | bool else '^$',
   '^mic_identity_' if mic_identity_enabled | default(false) | bool else '^$',
   '^workload_identity_' if workload_identity_enabled | default(false) | bool else '^$') }}
 k3s_common_addon_variables: >-
   {{ dict(k3s_common_addon_names | zip(query('ansible.builtin.vars', *k3s_common_addon_names))) }}
+
+# The variables that concern the run as a whole.
+k3s_common_options:
+  servers: "{{ k3s_servers }}"
+  agents: "{{ k3s_agents }}"
+  agent_batch: "{{ k3s_agent_batch }}"
+  timeout: "{{ k3s_timeout }}"
+  release_url: "{{ k3s_release_url }}"
+  channel_url: "{{ k3s_channel_url }}"
+  airgap_dir: "{{ k3s_airgap_dir }}"
+  cache_dir: "{{ k3s_cache_dir }}"
+  download_on_nodes: "{{ k3s_download_on_nodes }}"
+  kubeconfig: "{{ '' if k3s_common_role | default('') == 'agent' else k3s_kubeconfig }}"
+  kubeconfig_merge_into: "{{ k3s_kubeconfig_merge_into }}"
+  cluster_name: "{{ k3s_cluster_name }}"
+  # AWX runs the slices of a job as a workflow that bears the job template's name.
+  sliced: >-
+    {{ awx_job_slice_count | default(1) | int > 1
+    or (awx_workflow_job_name is defined and awx_workflow_job_name == awx_job_template_name | default('')) }}
+  drain: "{{ k3s_drain }}"
+  remove: "{{ k3s_remove | default([]) }}"

@@ -1,0 +1,10 @@
+---
+- name: Reboot the nodes, rolling and drained
+  hosts: server:agent
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Survey, plan and reboot
+      ansible.builtin.import_role:
+        name: keelson.k3s.k3s_common
+        tasks_from: reboot.yml

@@ -1,0 +1,120 @@
+"""Taking nodes out of a cluster that stays: one list of chores, to be done in order."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from . import compose, upkeep
+from .chores import Chore
+from .cluster import Cluster
+from .findings import Findings, listed
+from .node import Node
+from .quorum import Count
+from .steps import peers_of
+
+
+@dataclass
+class Leaver:
+    given: str
+    node_name: str
+    # The host, if it gave a survey; then what the cluster still has of it.
+    host: Node | None
+    entry: dict[str, Any] | None
+    member: dict[str, Any] | None
+
+
+def plan(cluster: Cluster, names: list[str], drain: bool, findings: Findings) -> list[Chore]:
+    """`names` are inventory hosts or, for a machine that has left the inventory, Nodes."""
+    leavers = [leaver for name in names if (leaver := _identify(cluster, name, findings))]
+    hosts = [leaver.host for leaver in leavers if leaver.host]
+    server = upkeep.api_server(cluster, *hosts)
+    if not server or server in hosts:
+        findings.refuse(
+            "no-server",
+            [],
+            "No healthy server would be left to run the API. To mend the cluster run site.yml; to wipe it, reset.yml.",
+        )
+        return []
+    count = Count.of(cluster)
+    voters = list(count.voters)
+    chores = []
+    # Dead members go first, since each one that is gone makes the quorum smaller.
+    for leaver in sorted(leavers, key=lambda each: bool(each.host and each.host.healthy)):
+        member = leaver.member and leaver.member["name"]
+        staying = [name for name in voters if name != member]
+        up = [name for name in staying if name not in count.down]
+        if member in voters and len(up) <= len(staying) // 2:
+            findings.refuse(
+                "quorum",
+                [],
+                f"Removing {leaver.given} would leave etcd with {len(up)} healthy of {len(staying)} members, which is "
+                f"no quorum. First bring back or remove {listed(set(staying) - set(up)) or 'nothing; use reset.yml'}.",
+            )
+        chores += _chores(cluster, leaver, server, drain, stop_first=member not in voters or len(up) > len(voters) // 2)
+        voters = staying
+    if len(voters) == 2 and len(count.voters) > 2:
+        findings.warn([], "Two etcd members are left, and the cluster stops if either fails. Add a third soon.")
+    return chores
+
+
+def _identify(cluster: Cluster, given: str, findings: Findings) -> Leaver | None:
+    known = next((node for node in cluster.nodes + cluster.silent if node.name == given), None)
+    host = known if known and known.survey else None
+    if host and not host.selected:
+        findings.refuse("outside-limit", [host], "Is to be removed, but is not in this run. Add it to --limit.")
+    if host:
+        name = host.survey.get("registered_name") or host.host.hostname.lower()
+    else:
+        there = [name for name, each in cluster.registered.items() if known and known.ssh_address in each["addresses"]]
+        name = there[0] if there else given.lower()
+    entry, member = cluster.registered.get(name), upkeep.member_of(cluster, name)
+    owner = next((node for node in cluster.nodes if node.survey.get("registered_name") == name), host)
+    if owner is not host and owner:
+        findings.refuse(
+            "remove", [], f"{given} is the Node of the inventory host {owner.name}. Name that host instead."
+        )
+    elif not (known or entry or member):
+        findings.refuse(
+            "remove", [], f"{given} is no host in this run and no Node. The Nodes: {listed(cluster.registered)}."
+        )
+    elif entry and entry["ready"] and not (host and host.running):
+        findings.refuse(
+            "remove",
+            [],
+            f"Node {name} is Ready, but its k3s cannot be stopped over SSH, and would come back. Make the host "
+            "reachable and part of this run, or switch it off and wait a minute.",
+        )
+    elif not host:
+        findings.warn([], f"{given} cannot be reached, so k3s stays on it. Wipe it before it comes back online.")
+    return Leaver(given, name, host, entry, member)
+
+
+def _chores(cluster: Cluster, leaver: Leaver, server: Node, drain: bool, stop_first: bool) -> list[Chore]:
+    host, name = leaver.host, leaver.node_name
+    chores = []
+    if drain and leaver.entry and leaver.entry["ready"]:
+        chores.append(upkeep.on_server(server, "after", f"drain {name}", "drain", name=name, leaving=True))
+        chores[-1].undo = "uncordon"
+    member = leaver.member and leaver.member["name"]
+    forget = upkeep.on_server(
+        server, "after", f"remove Node {name}", "forget", name=name, member=member, unless_ready=False
+    )
+    forgetting = [forget] if leaver.entry or leaver.member else []
+    if not host or not (host.survey["binary"] or host.ca):
+        return chores + forgetting
+    targets = {node: target for node in cluster.members if (target := compose.as_found(node))}
+    guard = {"peers": peers_of(host, targets)} if host.role == "server" and stop_first else None
+
+    def on_host(what: str, module: str, operation: str, **arguments: Any) -> Chore:
+        return Chore("after", f"{what} {host.name}", module, operation, arguments, on=host.name)
+
+    # A member that is removed while it may restart would join again. With two members, it must run to be removed.
+    profile = asdict(host.profile) if host.profile else {"role": host.role, "node_name": name}
+    stop = on_host("stop k3s on", "_node_service", "retire", profile=profile, guard=guard, stop=True)
+    hold = on_host("disable k3s on", "_node_service", "retire", profile=profile, guard=None, stop=False)
+    chores += [stop, *forgetting] if stop_first else [hold, *forgetting, stop]
+    return [
+        *chores,
+        on_host("uninstall k3s from", "_node_uninstall", "uninstall", data_dirs=[host.identity["data_dir"]]),
+    ]

@@ -1,0 +1,80 @@
+"""The cluster's state, and how far it is from the inventory."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+from ..certs.soonest import soonest
+from . import report, upkeep
+from .node import Node
+from .planner import Plan
+from .steps import owed_restart
+
+
+def describe(plan: Plan, now: datetime) -> dict[str, Any]:
+    cluster = plan.cluster
+    drift = {row["node"]: row["planned"] for row in report.rows(plan)}
+    nodes = [_node(plan, node, drift.get(node.name), now) for node in cluster.nodes]
+    nodes += [
+        {"node": node.name, "role": node.role, "ready": False, "detail": node.unreachable or node.error}
+        for node in cluster.silent
+    ]
+    ours = {node.survey.get("registered_name") for node in cluster.nodes} | {node.name for node in cluster.silent}
+    whole = len(cluster.nodes) + len(cluster.silent) == cluster.node_count
+    backups = [node.survey["backups"] for node in cluster.members]
+    return {
+        "nodes": nodes,
+        "datastore": cluster.datastore,
+        "etcd_members": [
+            {key: each[key] for key in ("name", "address", "learner")} for each in cluster.live("members") or []
+        ],
+        "not_in_inventory": sorted(set(cluster.registered) - ours) if whole else [],
+        "problems": plan.findings.problems,
+        "backup_age_hours": _age([each["last_backup"] for each in backups], now),
+        "snapshot_age_hours": _age([each["last_snapshot"] for each in backups], now),
+    }
+
+
+def _node(plan: Plan, node: Node, drift: str | None, now: datetime) -> dict[str, Any]:
+    expiry = soonest(node.survey["certificates"])
+    member = node.profile and upkeep.member_of(plan.cluster, node.profile.node_name)
+    return {
+        "node": node.name,
+        "role": node.role,
+        "version": str(node.version) if node.version else None,
+        "ready": node.healthy,
+        "detail": None if node.healthy else f"Waiting for {node.survey['lacking']}",
+        "etcd": ("learner" if member["learner"] else "voter") if member else None,
+        # None where it is not known: outside the limit, or while the plan has problems.
+        "drift": None if plan.findings.checks else drift,
+        "restart_owed": bool(node.started and node.running and owed_restart(node)),
+        "certificate_days": (expiry - now).days if expiry else None,
+    }
+
+
+def _age(times: list[float | None], now: datetime) -> float | None:
+    newest = max(filter(None, times), default=None)
+    return None if newest is None else round((now.timestamp() - newest) / 3600, 1)
+
+
+def text(status: dict[str, Any]) -> str:
+    columns = {"node": "NODE", "role": "ROLE", "version": "VERSION", "ready": "READY", "etcd": "ETCD"}
+    columns |= {"certificate_days": "CERT DAYS", "restart_owed": "RESTART OWED", "drift": "SITE.YML WOULD"}
+    words = {True: "yes", False: "no", None: "-", "": "do nothing"}
+    body = [
+        [str(value) if type(value) is int else words.get(value, value) for value in map(node.get, columns)]
+        for node in status["nodes"]
+    ]
+    lines = [report.table(list(columns.values()), body)]
+    lines += [f"{node['node']}: {node['detail']}" for node in status["nodes"] if node["detail"]]
+    if status["etcd_members"]:
+        lines.append(
+            "etcd members: " + ", ".join(f"{each['name']} ({each['address']})" for each in status["etcd_members"])
+        )
+    if status["not_in_inventory"]:
+        lines.append(f"Nodes that are not in the inventory: {', '.join(status['not_in_inventory'])}")
+    for kind in ("backup", "snapshot"):
+        age = status[f"{kind}_age_hours"]
+        lines.append(f"Last {kind}: {'none known' if age is None else f'{age} hours ago'}")
+    return "\n".join([*lines, *(f"Problem: {problem}" for problem in status["problems"])])

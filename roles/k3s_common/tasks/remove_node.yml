@@ -1,0 +1,28 @@
+---
+- name: Survey
+  ansible.builtin.import_tasks: survey.yml
+
+- name: Plan
+  keelson.k3s._removal_plan:
+    selected: "{{ ansible_play_batch }}"
+    options: "{{ k3s_common_options }}"
+  run_once: true
+  register: k3s_common_plan
+
+- name: Remove the nodes, one step at a time
+  ansible.builtin.import_tasks: chores.yml
+  run_once: true
+  vars:
+    k3s_common_phase: after
+
+- name: Say what is left to do
+  ansible.builtin.debug:
+    msg: Take {{ k3s_common_plan.removed | join(', ') }} out of the inventory, or site.yml will add it again.
+  run_once: true
+
+- name: Publish the summary
+  ansible.builtin.set_stats:
+    data:
+      k3s_remove_node: "{{ {'removed': k3s_common_plan.removed, 'steps': k3s_common_plan.steps} }}"
+    aggregate: false
+  run_once: true

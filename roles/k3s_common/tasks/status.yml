@@ -1,0 +1,17 @@
+---
+- name: Survey
+  ansible.builtin.import_tasks: survey.yml
+
+- name: Report
+  keelson.k3s._status:
+    selected: "{{ ansible_play_batch }}"
+    options: "{{ k3s_common_options }}"
+  run_once: true
+  register: k3s_common_plan
+
+- name: Publish the summary
+  ansible.builtin.set_stats:
+    data:
+      k3s_status: "{{ k3s_common_plan.status }}"
+    aggregate: false
+  run_once: true

@@ -1,0 +1,89 @@
+"""A cluster in the lab, driven as an operator would: by its inventory and the playbooks."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field
+
+from tests.lab import kube
+from tests.lab.base import wait_for
+from tests.lab.release import Release, release
+
+CONFIG = "/etc/rancher/k3s/config.yaml"
+
+
+def older_release():
+    """One minor before K3S_RELEASE. With a real release, K3S_OLDER_RELEASE must name it."""
+    if release().is_standin:
+        from tests.lab import standin
+
+        return Release(standin.build("v1.33.4+k3s1"), "v1.33.4+k3s1", True)
+    assert os.environ.get("K3S_OLDER_RELEASE"), "Set K3S_OLDER_RELEASE to a release one minor before K3S_RELEASE."
+    return release(os.environ["K3S_OLDER_RELEASE"])
+
+
+def variables_of(chosen):
+    return {"k3s_airgap_dir": chosen.folder, "k3s_version": chosen.version}
+
+
+def changes(output):
+    return {name: int(count) for name, count in re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", output, re.M) if int(count)}
+
+
+def flat(output):
+    """Ansible folds long messages."""
+    return " ".join(output.split())
+
+
+@dataclass
+class Site:
+    lab: object
+    servers: list
+    agents: list = field(default_factory=list)
+    variables: dict = field(default_factory=dict)
+    host_vars: dict = field(default_factory=dict)
+
+    def inventory(self, **extra):
+        variables = {"k3s_timeout": 150, **self.variables, **extra}
+        return self.lab.inventory(self.servers, self.agents, variables, self.host_vars)
+
+    def run(self, *args, playbook="site.yml", fails=False, **extra):
+        done = self.lab.playbook(playbook, self.inventory(**extra), *args)
+        output = done.stdout + done.stderr
+        print(output[-6000:])
+        assert bool(done.returncode) == fails
+        return output
+
+    def assert_settled(self):
+        before = self.pids()
+        assert changes(self.run()) == {}
+        assert self.pids() == before
+
+    def service(self, name):
+        return "k3s" if name in self.servers else "k3s-agent"
+
+    def pids(self, *names):
+        return {
+            name: self.lab.hosts[name].run(f"systemctl show -P MainPID {self.service(name)}").stdout.strip()
+            for name in names or self.servers + self.agents
+        }
+
+    def kubectl(self, *args, server=None, **options):
+        address = self.lab.hosts[server or self.servers[0]].address
+        argv = [*kube.kubectl(), f"--server=https://{address}:6443", "--request-timeout=20s", *args]
+        return self.lab.run(argv, check=True, timeout=60, **options).stdout
+
+    def get(self, *args, **options):
+        items = json.loads(self.kubectl("get", *args, "-o", "json", **options))["items"]
+        return {item["metadata"]["name"]: item for item in items}
+
+    def ready(self, **options):
+        return sorted(
+            name
+            for name, node in self.get("nodes", **options).items()
+            if any(each["type"] == "Ready" and each["status"] == "True" for each in node["status"].get("conditions", []))
+        )
+
+    def assert_all_ready(self):
+        wanted = sorted(self.servers + self.agents)
+        assert wait_for(lambda: self.ready() == wanted, 60, pause=2), self.ready()
