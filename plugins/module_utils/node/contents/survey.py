@@ -20,7 +20,7 @@ def collect(data_dir: str, wishes: dict[str, Any]) -> dict[str, Any]:
         found["files"] = {path: owned.describe(path) for group in groups.values() for path in group.get("paths", [])}
         if asked := wishes.get("registries"):
             there = [path for path in asked["tls_files"] if os.path.isfile(path)]
-            found["registries"] = {"text": read_text(asked["path"]), "tls_files": there}
+            found["registries"] = {"path": asked["path"], "text": read_text(asked["path"]), "tls_files": there}
         if keepalived.GROUP in groups or "vip" in wishes:
             found["vip"] = _vip(data_dir, groups.get(keepalived.GROUP, {}).get("address"), wishes.get("vip"))
     except (KeelsonError, OSError) as error:

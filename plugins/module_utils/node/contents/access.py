@@ -1,0 +1,23 @@
+"""The API of the server on which a chore runs."""
+
+from __future__ import annotations
+
+from ...errors import KeelsonError
+from .. import record
+from ..api import Api, ApiError
+from ..profile import Profile
+from ..web import NoAnswer
+
+
+def own_api() -> Api:
+    started = record.load().get("started")
+    if not started:
+        raise KeelsonError("k3s has not been started on the server that was to do this. Mend that, and run again.")
+    return Api.as_admin(Profile(**started["profile"]))
+
+
+def passing(error: KeelsonError) -> bool:
+    """Whether another try may well succeed."""
+    if isinstance(error, ApiError):
+        return error.status in (409, 429) or error.status >= 500
+    return isinstance(error, NoAnswer)

@@ -1,0 +1,31 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _node_contents
+short_description: Keep a node's registries, manifests, labels, hardening files and virtual IP
+description: Writes and removes the files, objects and service that the plan asks for.
+author: The keelson.k3s maintainers
+extends_documentation_fragment: keelson.k3s._internal
+"""
+
+from ..module_utils.node.contents import keepalived, manifests, marks, owned
+from ..module_utils.node.serve import serve
+
+
+def main() -> None:
+    serve(
+        put=owned.put,
+        mark=marks.mark,
+        write_manifests=manifests.write,
+        settle_manifests=manifests.settle,
+        start_vip=keepalived.start,
+        await_vip=keepalived.answers,
+        settle_vip=keepalived.settle,
+        remove_vip=keepalived.remove,
+    )
+
+
+if __name__ == "__main__":
+    main()

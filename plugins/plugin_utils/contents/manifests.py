@@ -1,0 +1,181 @@
+"""k3s_manifests and k3s_helm_charts: checked, and turned into files for k3s's deploy controller."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+from ..plan.settings import text
+from . import reading
+from .reading import fields, mapping, string
+
+VARIABLES = ("k3s_manifests", "k3s_helm_charts")
+_ENDINGS = (".yaml", ".yml", ".json")
+_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+_MOST_FILES, _MOST_OBJECTS = 200, 3000
+# A chart travels in its HelmChart, and then in a ConfigMap, which holds 1 MiB of base64.
+_CHART_LIMIT = 700 * 1024
+
+
+@dataclass(frozen=True)
+class Manifest:
+    # The name of its file, less the ending, and of the Addon that k3s makes for it.
+    addon: str
+    content: str = field(repr=False)
+    # Each is [group, kind, namespace, name].
+    objects: list[list[str]]
+
+
+def read(variables: dict[str, Any], search_path: Sequence[str]) -> tuple[list[Manifest], list[str]]:
+    """Return the manifests, and the problems of all the entries."""
+    found: list[Manifest] = []
+    problems = []
+    for variable, reader in zip(VARIABLES, (_manifests, _chart)):
+        try:
+            entries = _entries(variables.get(variable), variable)
+        except KeelsonError as error:
+            entries = []
+            problems.append(str(error))
+        for number, entry in enumerate(entries, 1):
+            try:
+                found.extend(reader(entry, f"Entry {number} of {variable}", search_path))
+            except KeelsonError as error:
+                problems.append(str(error))
+    return sorted(found, key=lambda each: each.addon), problems + _clashes(found)
+
+
+def _entries(value: Any, name: str) -> list[Any]:
+    if isinstance(value, str) and not re.search(r"^\s*([\[{#]|-[\s-])|:(\s|$)", text(value)):
+        value = [part.strip() for part in re.split(r"[,\n]", text(value)) if part.strip()]
+    value = reading.structure(value, name)
+    entries = value if isinstance(value, list) else [] if value in (None, {}) else [value]
+    if len(entries) > _MOST_FILES:
+        raise KeelsonError(f"{name} has more than the limit of {_MOST_FILES} entries.")
+    return entries
+
+
+def _manifests(entry: Any, place: str, search_path: Sequence[str]) -> Iterator[Manifest]:
+    if isinstance(entry, dict) and "kind" in entry:
+        raise KeelsonError(f"{place} is an object by itself. Put it under `content`, with a `name` beside that.")
+    given = fields({"path": entry} if isinstance(entry, str) else entry, place, ("name", "path", "content"))
+    if ("path" in given) == ("content" in given) or ("content" in given and not text(given.get("name"))):
+        raise KeelsonError(f"{place} must be a path, or have a `name` and either `path` or `content`.")
+    if "content" in given:
+        content = given["content"]
+        if not isinstance(content, str):
+            content = reading.dump(*(content if isinstance(content, list) else [content]))
+        yield _manifest(text(given["name"]), content, f"The content of {text(given['name'])[:60]} in k3s_manifests")
+        return
+    path = reading.require(text(string(given["path"], f"{place}: path")) or "\n", search_path, place)
+    if path.suffix == ".j2":
+        raise KeelsonError(f"{place} is a template. Give a `name`, and `content` from lookup('template', PATH).")
+    if not path.is_dir():
+        yield _manifest(text(given.get("name")) or path.stem, reading.read_text(path), str(path))
+        return
+    inside = sorted(each for each in path.glob("[!.]*") if each.suffix.lower() in _ENDINGS)
+    if not 0 < len(inside) <= _MOST_FILES:
+        raise KeelsonError(f"{path} holds {len(inside)} .yaml, .yml or .json files. It must hold 1 to {_MOST_FILES}.")
+    for each in inside:
+        yield _manifest(f"{text(given.get('name'))}-{each.stem}", reading.read_text(each), str(each))
+
+
+def _manifest(name: str, content: str, place: str) -> Manifest:
+    # k3s names the Addon after the file, up to the first dot.
+    stem = re.sub(r"[^a-z0-9]+", "-", re.sub(r"\.(ya?ml|json)$", "", name.lower())).strip("-")
+    if not 0 < len(stem) <= 100:
+        raise KeelsonError(f"{place} needs a `name` of 1 to 100 letters and digits from a to z and 0 to 9.")
+    content = reading.tidy(content)
+    objects = [each for document in _documents(content, place) for each in _objects(document, place)]
+    if not objects:
+        raise KeelsonError(f"{place} holds no object. To delete its objects, take it off the list.")
+    return Manifest(f"keelson-{stem}", content, objects)
+
+
+def _documents(content: str, place: str) -> list[Any]:
+    """Like k3s, read as JSON what begins like it."""
+    if not content.lstrip().startswith("{") or len(content) > reading.SIZE_LIMIT:
+        return reading.documents(content, place)
+    try:
+        return [json.loads(part) for part in re.split(r"^---\s*$", content, flags=re.MULTILINE) if part.strip()]
+    except (ValueError, RecursionError):
+        raise KeelsonError(f"{place} begins with {{ but is not valid JSON, which k3s would take it for.") from None
+
+
+def _objects(document: Any, place: str) -> Iterator[list[str]]:
+    items = document.get("items") if isinstance(document, dict) else None
+    for each in items if isinstance(items, list) else [document]:
+        top = each if isinstance(each, dict) else {}
+        metadata = top["metadata"] if isinstance(top.get("metadata"), dict) else {}
+        parts = {
+            "apiVersion": top.get("apiVersion"),
+            "kind": top.get("kind"),
+            "metadata.name": metadata.get("name"),
+            "metadata.namespace": metadata.get("namespace") or "default",
+        }
+        for key, value in parts.items():
+            if not isinstance(value, str) or not re.fullmatch(r"[^\x00-\x1f]{1,253}", value):
+                raise KeelsonError(f"{place} holds a document with no valid {key}, so it is not a Kubernetes object.")
+        version, kind, name, namespace = map(str, parts.values())
+        yield [version.rpartition("/")[0], kind, namespace, name]
+
+
+def _chart(entry: Any, place: str, search_path: Sequence[str]) -> Iterator[Manifest]:
+    given = fields(entry, place, ("name", "chart", "repo", "version", "namespace", "values", "spec"))
+    if isinstance(given.get("version"), int):
+        given["version"] = str(given["version"])
+    name, chart, repo, version, namespace = (
+        text(string(given.get(key, ""), f"{place}: {key}")) for key in ("name", "chart", "repo", "version", "namespace")
+    )
+    if not _LABEL.fullmatch(name) or len(name) > 53:
+        raise KeelsonError(f"{place} needs a `name` of up to 53 lower-case letters, digits and hyphens.")
+    place = f"The chart {name} in k3s_helm_charts"
+    if namespace and not _LABEL.fullmatch(namespace):
+        raise KeelsonError(f"{place} has the namespace {namespace[:70]!r}. Use lower-case letters, digits and hyphens.")
+    spec: dict[str, Any] = {"targetNamespace": namespace or "default", "createNamespace": True}
+    if repo and not re.match(r"https?://\S+$", repo):
+        raise KeelsonError(f"{place} has a `repo` that is no http or https URL. Give an oci:// address as `chart`.")
+    extra = mapping(given.get("spec"), f"{place}: spec")
+    if repo or "://" in chart:
+        spec.update({"chart": chart or name}, **{key: it for key, it in (("repo", repo), ("version", version)) if it})
+    elif chart.endswith((".tgz", ".tar.gz")):
+        data = reading.read_bytes(reading.require(chart, search_path, place), _CHART_LIMIT)
+        if not data.startswith(b"\x1f\x8b"):
+            raise KeelsonError(f"{place} names {chart}, which is no chart archive. Make one with `helm package`.")
+        spec["chartContent"] = base64.b64encode(data).decode()
+    elif not {"chart", "chartContent"} & set(extra):
+        raise KeelsonError(f"{place} needs a `repo`, or a `chart` that is a URL or a .tgz file on the controller.")
+    values = given.get("values")
+    if mapping(reading.structure(values, f"{place}: values"), f"{place}: values"):
+        spec["valuesContent"] = reading.tidy(values) if isinstance(values, str) else reading.dump(values)
+    document = {
+        "apiVersion": "helm.cattle.io/v1",
+        "kind": "HelmChart",
+        "metadata": {"name": name, "namespace": "kube-system"},
+        "spec": {**spec, **extra},
+    }
+    yield _manifest(f"chart-{name}", reading.dump(document), place)
+
+
+def _clashes(found: list[Manifest]) -> list[str]:
+    if sum(len(each.objects) for each in found) > _MOST_OBJECTS:
+        return [f"The manifests hold more than the limit of {_MOST_OBJECTS} objects."]
+    problems = []
+    addons: set[str] = set()
+    homes: dict[tuple[str, ...], str] = {}
+    for manifest in found:
+        if manifest.addon in addons:
+            problems.append(f"Two manifests or charts would both be {manifest.addon}.yaml. Give one another `name`.")
+            continue
+        addons.add(manifest.addon)
+        for each in manifest.objects:
+            if (first := homes.setdefault(tuple(each), manifest.addon)) != manifest.addon:
+                problems.append(
+                    f"{each[1]} {each[3]} is in both {first} and {manifest.addon}, which would take it from each "
+                    "other. Keep it in one."
+                )
+    return problems

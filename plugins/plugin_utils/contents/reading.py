@@ -1,0 +1,168 @@
+"""Reading the add-ons' variables and the controller's files. No message quotes a value, since many are secrets."""
+
+from __future__ import annotations
+
+import codecs
+import difflib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...module_utils.errors import KeelsonError
+from ..plan.settings import text
+
+SIZE_LIMIT = 8 * 1024 * 1024
+_DEPTH_LIMIT = 100
+_NODE_LIMIT = 2_000_000
+
+_Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _AsTyped(_Base):
+    """Every scalar but null stays text, since `1.10`, `0123` and `no` would change their meaning."""
+
+
+for _tag in ("bool", "int", "float", "timestamp", "value"):
+    _AsTyped.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+class _Quoting(yaml.SafeDumper):
+    """Go's YAML takes more bare words for numbers and flags than Python's does, so all text gets quotes."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Quoting.add_representer(str, lambda dumper, value: dumper.represent_scalar("tag:yaml.org,2002:str", value, '"'))
+
+
+def dump(*values: Any) -> str:
+    return str(yaml.dump_all(values, Dumper=_Quoting, sort_keys=False, allow_unicode=True, width=1 << 30))
+
+
+def tidy(content: str) -> str:
+    return content.lstrip("\ufeff").replace("\r\n", "\n")
+
+
+def documents(content: str, name: str) -> list[Any]:
+    """The documents that are not empty."""
+    if len(content) > SIZE_LIMIT:
+        raise KeelsonError(f"{name} is larger than the limit of 8 MiB. Split it.")
+    try:
+        _check_shape(yaml.parse(tidy(content), Loader=_AsTyped), name)
+        return [each for each in yaml.load_all(tidy(content), Loader=_AsTyped) if each is not None]
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"at line {mark.line + 1}, column {mark.column + 1}" if mark else "since it holds a control character"
+        raise KeelsonError(f"{name} is not valid YAML {place}. Correct it.") from None
+
+
+def _check_shape(events: Iterable[Any], name: str) -> None:
+    """Refuse, before anything is built, what is too deep or what aliases would make vast."""
+    total, sizes = 0, {}
+    opened: list[tuple[str | None, int]] = []
+    for event in events:
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = total - start
+        elif isinstance(event, yaml.AliasEvent):
+            total += sizes.get(event.anchor, 0)
+        total += 1
+        if len(opened) > _DEPTH_LIMIT or total > _NODE_LIMIT:
+            raise KeelsonError(f"{name} is past the limit of {_DEPTH_LIMIT} levels or {_NODE_LIMIT} values. Split it.")
+
+
+def is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not text(value))
+
+
+def structure(value: Any, name: str) -> Any:
+    """A variable that came as text, from an INI file or a survey, is read as YAML."""
+    if not isinstance(value, str):
+        return value
+    found = documents(value, name)
+    if len(found) > 1:
+        raise KeelsonError(f"{name} holds several YAML documents. Keep one.")
+    return found[0] if found else None
+
+
+def mapping(value: Any, name: str) -> dict[Any, Any]:
+    if not isinstance(value, (dict, type(None))):
+        raise KeelsonError(f"{name} must be a mapping of `key: value` lines.")
+    return value or {}
+
+
+def fields(value: Any, name: str, known: Sequence[str]) -> dict[str, Any]:
+    """A mapping of the `known` keys, however they are cased or joined, less those that are null."""
+    spellings = {_letters(key): key for key in known}
+    found: dict[str, Any] = {}
+    for written, item in mapping(value, name).items():
+        key = spellings.get(_letters(text(written)))
+        if key is None:
+            close = difflib.get_close_matches(text(written)[:40], known, 1)
+            # What is like no key may be part of a password.
+            what = f"the key {text(written)!r}. Did you mean {close[0]}?" if close else "a key that is unknown."
+            raise KeelsonError(f"{name} has {what} Its keys are {', '.join(known)}.")
+        if key in found:
+            raise KeelsonError(f"{name} gives {key} twice. Keep one.")
+        if item is not None:
+            found[key] = item
+    return found
+
+
+def _letters(key: str) -> str:
+    return key.lower().replace("_", "").replace("-", "")
+
+
+def string(value: Any, name: str) -> str:
+    if not isinstance(value, str):
+        raise KeelsonError(f"{name} is not text: YAML read it as a number, a flag, a list or a mapping. Quote it.")
+    return value
+
+
+def find(given: str, search_path: Sequence[str]) -> Path | None:
+    """As Ansible's copy looks: in files/ of each folder, and then in the folder itself."""
+    try:
+        path = Path(given).expanduser()
+        places = [Path(folder, within, path) for folder in search_path for within in ("files", "")]
+        return next((place for place in ([path] if path.is_absolute() else places) if place.exists()), None)
+    except (OSError, RuntimeError):
+        return None
+
+
+def require(given: str, search_path: Sequence[str], name: str) -> Path:
+    if found := find(given, search_path):
+        return found
+    where = "" if given.startswith(("/", "~")) else " A relative path starts at the playbook's folder, or its files/."
+    shown = repr(given) if len(given) < 300 and "\n" not in given else "a file"
+    raise KeelsonError(
+        f"{name} names {shown}, which is not on the controller.{where} "
+        "For a file beside the inventory, begin with {{ inventory_dir }}/."
+    )
+
+
+def read_bytes(path: Path, limit: int = SIZE_LIMIT) -> bytes:
+    if not path.is_file():
+        raise KeelsonError(f"{path} is not a file.")
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise KeelsonError(f"Could not read {path}: {error.strerror}.") from None
+    if len(data) > limit:
+        raise KeelsonError(f"{path} is larger than the limit of {limit // 1024} KiB.")
+    if data.startswith(b"$ANSIBLE_VAULT"):
+        raise KeelsonError(f"{path} is encrypted. Give its content instead, with lookup('ansible.builtin.file', PATH).")
+    return data
+
+
+def read_text(path: Path) -> str:
+    data = read_bytes(path)
+    try:
+        return tidy(data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"))
+    except UnicodeError:
+        raise KeelsonError(f"{path} is not UTF-8 text. Save it as that.") from None

@@ -1,0 +1,108 @@
+"""One switch for k3s's CIS hardening guide."""
+
+from __future__ import annotations
+
+from ....module_utils.errors import KeelsonError
+from ...config.node import data_dir
+from ...contents import files, hardening
+from ...host.options import Options
+from ..chores import Chore
+from ..cluster import Cluster
+from ..compose import Target
+from ..findings import Findings
+from ..node import Node
+from ..planner import Plan
+from ..settings import flag, text
+
+_GROUP = "hardening"
+
+
+def _is_on(node: Node) -> bool:
+    return flag(node.wanted.variables.get("k3s_hardening"), "k3s_hardening")
+
+
+def adjust(cluster: Cluster, findings: Findings) -> None:
+    for node in cluster.selected:
+        with files.refusing(findings, _GROUP, node):
+            if _is_on(node):
+                _harden(cluster, node, findings)
+
+
+def _harden(cluster: Cluster, node: Node, findings: Findings) -> None:
+    config, beaten = node.wanted.config, []
+    if not config.get("disable-agent"):
+        beaten += hardening.add_arguments(config, "kubelet-arg", hardening.KUBELET)
+        if config.setdefault("protect-kernel-defaults", True):
+            _add_sysctls(node)
+        else:
+            beaten.append("protect-kernel-defaults")
+    if node.role == "server":
+        beaten += hardening.add_arguments(config, "kube-apiserver-arg", hardening.apiserver(data_dir(config)))
+        beaten += hardening.add_arguments(config, "kube-controller-manager-arg", hardening.CONTROLLER_MANAGER)
+        if "secrets-encryption" in config:
+            beaten += [] if config["secrets-encryption"] else ["secrets-encryption"]
+        elif not cluster.members or cluster.members[0].established.get("secrets-encryption"):
+            config["secrets-encryption"] = True
+        else:
+            findings.warn(
+                [node],
+                "k3s_hardening leaves Secrets unencrypted, since the cluster was founded without secrets-encryption "
+                "and a rolling restart cannot add it safely.",
+            )
+    if beaten:
+        findings.warn([node], f"The inventory's own {', '.join(beaten)} wins over that of k3s_hardening.")
+
+
+def _add_sysctls(node: Node) -> None:
+    variables = node.wanted.variables
+    own = Options.read({"k3s_sysctls": variables.get("k3s_sysctls")})
+    for name, value in hardening.SYSCTLS.items():
+        if own.sysctls.get(name, value) != value:
+            raise KeelsonError(
+                f"k3s_sysctls sets {name} to {own.sysctls[name]}, but with k3s_hardening the kubelet exits unless it "
+                f"is {value}. Remove it."
+            )
+    if not own.problems:  # or else the add-on for hosts must still meet the bad value
+        variables["k3s_sysctls"] = {**own.sysctls, **hardening.SYSCTLS}
+
+
+def check(plan: Plan) -> None:
+    for node, target in plan.targets.items():
+        if node.selected:
+            with files.refusing(plan.findings, _GROUP, node):
+                if target.apiserver and _is_on(node):
+                    _plan_files(target)
+                elif files.noted(node, _GROUP):
+                    _plan_removal(target)
+
+
+def _plan_files(target: Target) -> None:
+    node, variables = target.node, target.node.wanted.variables
+    exempt = hardening.namespaces(variables.get("k3s_hardening_exempt_namespaces"))
+    if flag(variables.get("rancher_enabled"), "rancher_enabled"):
+        exempt += hardening.RANCHER_NAMESPACES
+    if flag(variables.get("mic_identity_enabled"), "mic_identity_enabled"):
+        exempt.append(text(variables.get("mic_identity_namespace")) or "aad-pod-identity")
+    wanted = hardening.policy_files(target.version, exempt)
+    if target.version.minor == 22:
+        hardening.add_arguments(target.config, "kube-apiserver-arg", {"feature-gates": "PodSecurity=true"})
+    if files.differing(node, _GROUP, wanted):
+        server = f"{target.effective['data_dir']}/server"
+        arguments = {"group": _GROUP, "files": wanted, "folders": [server, f"{server}/logs"]}
+        restart = bool(files.differing(node, _GROUP, wanted, modes=False))
+        shown = files.listing(node, _GROUP, wanted)
+        node.chores.append(Chore("turn", "hardening policies", files.MODULE, "put", arguments, restart, diff=shown))
+
+
+def _plan_removal(target: Target) -> None:
+    """The files stay until k3s is ready without them, since a failed restart returns to the old configuration."""
+    node = target.node
+    if node.established.get("secrets-encryption") and not target.config.get("secrets-encryption"):
+        raise KeelsonError(
+            "Without k3s_hardening, its Secrets could no longer be read. Add `secrets-encryption: true` to "
+            "k3s_server_config."
+        )
+    used = {str(item).partition("=")[2] for item in target.config.get("kube-apiserver-arg", [])}
+    if not used & {hardening.ADMISSION, hardening.AUDIT}:
+        arguments, shown = {"group": _GROUP, "files": {}}, files.listing(node, _GROUP, {})
+        node.chores.append(Chore("ready", "remove hardening policies", files.MODULE, "put", arguments, diff=shown))

@@ -1,0 +1,102 @@
+"""Manifests and Helm charts, the same on every server that runs k3s's deploy controller."""
+
+from __future__ import annotations
+
+from ....module_utils.errors import KeelsonError
+from ....module_utils.node.contents.manifests import GROUP, Objects
+from ....module_utils.node.contents.owned import digest
+from ...contents import files, manifests
+from ...contents.manifests import Manifest
+from ..chores import Chore
+from ..compose import Target
+from ..findings import listed
+from ..planner import Plan
+
+# Deleting one of these takes data with it.
+_PRECIOUS = ("Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition", "HelmChart")
+
+
+def check(plan: Plan) -> None:
+    servers = [target for target in plan.targets.values() if target.apiserver]
+    selected = [target for target in servers if target.node.selected]
+    if not selected:
+        return
+    asked = [{name: each.node.wanted.variables.get(name) or None for name in manifests.VARIABLES} for each in selected]
+    if odd := [target.node for target, each in zip(selected, asked) if each != asked[0]]:
+        message = f"k3s_manifests or k3s_helm_charts differs from {selected[0].node.name}'s, and each server applies"
+        plan.findings.refuse(GROUP, odd, f"{message} its own. Set them once, for the whole group of servers.")
+        return
+    wanted, problems = manifests.read(asked[0], plan.cluster.search_path)
+    for problem in problems + _chart_problems(selected[0], wanted):
+        plan.findings.refuse(GROUP, [], problem)
+    if problems:
+        return
+    changes = False
+    for target in servers:
+        with files.refusing(plan.findings, GROUP, target.node):
+            changes |= _plan(target, wanted)
+    if changes and (silent := [node for node in plan.cluster.silent if node.role == "server"]):
+        plan.findings.warn(silent, "Keeps its old manifests, and applies them when it starts. Run again once it is up.")
+
+
+def _chart_problems(target: Target, wanted: list[Manifest]) -> list[str]:
+    charts = [each for manifest in wanted for each in manifest.objects if each[1] == "HelmChart"]
+    problems = []
+    if charts and target.config.get("disable-helm-controller"):
+        problems.append(f"The chart {charts[0][3]} would never be installed. Remove it, or disable-helm-controller.")
+    packaged = any(each[2] == "kube-system" and each[3] in ("traefik", "traefik-crd") for each in charts)
+    if packaged and "traefik" not in target.effective.get("disabled", []):
+        problems.append(
+            "k3s brings its own chart named traefik. Change its values with a HelmChartConfig in k3s_manifests, or "
+            "add traefik to `disable`."
+        )
+    return problems
+
+
+def _plan(target: Target, wanted: list[Manifest]) -> bool:
+    """Return whether the server's files change."""
+    node, server = target.node, f"{target.effective['data_dir']}/server"
+    paths = {f"{server}/manifests/{each.addon}.yaml": files.file(each.content) for each in wanted}
+    objects = {each.addon: each.objects for each in wanted}
+    noted = files.noted(node, GROUP)
+    _check_moves(noted.get("objects", {}), objects)
+    differing = files.differing(node, GROUP, paths)
+    if differing:
+        arguments = {"files": paths, "folders": [server, f"{server}/manifests"] if paths else [], "objects": objects}
+        shown = files.listing(node, GROUP, paths)
+        node.chores.append(Chore("before", "manifests", files.MODULE, "write_manifests", arguments, diff=shown))
+    if differing or (node.selected and noted and not noted.get("settled")):
+        before, after = _lines(noted.get("objects", {})), _lines(objects)
+        gone = sorted(set(noted.get("objects", {})) - set(objects))
+        node.chores.append(
+            Chore(
+                "after",
+                f"delete the objects of {listed(gone, 3)}" if gone else "apply manifests",
+                files.MODULE,
+                "settle_manifests",
+                {"objects": objects, "checksums": {each.addon: digest(each.content) for each in wanted}},
+                diff=files.diff("objects", before, after) if before != after else None,
+            )
+        )
+    return bool(differing)
+
+
+def _lines(objects: Objects) -> str:
+    found = {
+        f"{kind} {name}{'' if namespace == 'default' else f' in {namespace}'}\n"
+        for each in objects.values()
+        for _, kind, namespace, name in each
+    }
+    return "".join(sorted(found))
+
+
+def _check_moves(before: Objects, after: Objects) -> None:
+    """k3s deletes what has left a file that it still has, even if another file has taken it in."""
+    homes = {tuple(each): addon for addon, objects in after.items() for each in objects}
+    for addon in sorted(set(before) & set(after)):
+        for each in before[addon]:
+            if each[1] in _PRECIOUS and homes.get(tuple(each), addon) != addon:
+                raise KeelsonError(
+                    f"{each[1]} {each[3]} moves from {addon} to {homes[tuple(each)]}, and k3s might delete it on the "
+                    "way, with all that it holds. Give the manifest that it leaves a new name in the same run."
+                )
