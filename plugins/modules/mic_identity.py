@@ -212,8 +212,7 @@ left_attached:
 from typing import Any
 
 from ..module_utils.identity import arguments, wanted
-from ..module_utils.identity.install import install
-from ..module_utils.identity.removal import remove
+from ..module_utils.identity.reconcile import reconcile
 from ..module_utils.identity.values import checked
 from ..module_utils.kube.module import serve
 from ..module_utils.kube.sync import Session
@@ -222,10 +221,7 @@ ARGUMENT_SPEC = arguments.mic_identity()
 
 
 def perform(session: Session, params: dict[str, Any]) -> dict[str, Any]:
-    request = checked(wanted.read, params, "", wanted.KEYS)
-    if request.present:
-        return {"leader": install(session, request)}
-    return {"leader": None, "left_attached": remove(session, request)}
+    return reconcile(session, checked(wanted.read, params, "", wanted.KEYS))
 
 
 def main() -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
@@ -107,19 +106,21 @@ def line(value: Any) -> str:
 
 
 def _decoded(value: Any) -> Any:
-    """A survey or the command line gives structures as JSON text."""
+    """A survey or the command line gives structures as YAML or JSON text. A parser's error would quote it."""
     if not isinstance(value, str):
         return value
+    import yaml  # late, so that a host without the kubernetes package, which brings it, is told of that
+
     try:
-        return json.loads(text(value) or "null")
-    except (ValueError, RecursionError):
+        return yaml.safe_load(value.lstrip("\ufeff").replace("\t", "  "))
+    except (yaml.YAMLError, ValueError, RecursionError):
         return value
 
 
 def mapping(value: Any) -> dict[str, Any]:
     value = _decoded(value)
     if value is not None and not isinstance(value, Mapping):
-        raise BadValueError("is not a mapping. Give keys with values, or JSON text.")
+        raise BadValueError("is not a mapping. Give keys with values, also as YAML or JSON text.")
     return {text(key): item for key, item in (value or {}).items()}
 
 
@@ -127,7 +128,7 @@ def records(value: Any) -> list[dict[str, Any]]:
     value = _decoded(value)
     items = [value] if isinstance(value, Mapping) else [] if value is None else value
     if not isinstance(items, list) or not all(isinstance(item, Mapping) for item in items):
-        raise BadValueError("is not a list of mappings. Give one, or JSON text.")
+        raise BadValueError("is not a list of mappings. Give one, also as YAML or JSON text.")
     return [dict(item) for item in items]
 
 

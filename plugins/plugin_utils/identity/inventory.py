@@ -5,19 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
-import yaml
-
 from ...module_utils.identity.values import Fields
 from ..plan.findings import Findings
 from ..plan.node import Node
 
 T = TypeVar("T")
-
-# The roles pass these through from_yaml, since a survey gives them as text.
-_STRUCTURED = (
-    *("options", "nmi_options", "images", "resources", "node_selector", "tolerations"),
-    *("identities", "bindings", "exceptions", "service_accounts"),
-)
 
 
 def is_on(node: Node, role: str) -> bool:
@@ -37,18 +29,10 @@ class Reader:
         given = {key: node.wanted.variables.get(f"{self._role}_{key}") for key in self._keys}
         if self._last is None or self._last[0] != given:
             problems: list[str] = []
-            decoded = {key: _from_yaml(value) if key in _STRUCTURED else value for key, value in given.items()}
-            self._last = given, read(Fields(decoded, f"{self._role}_", self._keys, problems)), problems
+            self._last = given, read(Fields(given, f"{self._role}_", self._keys, problems)), problems
         for problem in self._last[2]:
             self._findings.refuse(self._role, [node], problem)
         return None if self._last[2] else self._last[1]
-
-
-def _from_yaml(value: Any) -> Any:
-    try:
-        return yaml.safe_load(value) if isinstance(value, str) else value
-    except (yaml.YAMLError, RecursionError):
-        return value
 
 
 def arguments(config: Mapping[str, Any], key: str) -> list[Any]:

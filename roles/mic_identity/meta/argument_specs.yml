@@ -3,7 +3,7 @@
 argument_specs:
   main:
     short_description: Deploy Azure's Managed Identity Controller on k3s
-    description: Runs the module M(keelson.k3s.mic_identity) on the controller. Each variable is the option of that
+    description: Does what M(keelson.k3s.mic_identity) does, on the controller. Each variable is the option of that
       name.
     options:
       mic_identity_enabled:

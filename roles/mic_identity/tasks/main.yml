@@ -5,26 +5,23 @@
     tasks_from: cluster_access
 
 - name: Bring MIC, its identities and its bindings to what the inventory says
-  keelson.k3s._cluster_module:
-    module: mic_identity
-    # A survey gives a question that was not answered as empty text.
-    arguments: "{{ mic_identity_arguments | dict2items | rejectattr('value', 'in', ['', none]) | items2dict }}"
-  vars:
-    mic_identity_arguments:
-      state: "{{ mic_identity_state | trim | lower }}"
+  keelson.k3s._identity:
+    role: mic_identity
+    settings:
+      state: "{{ mic_identity_state }}"
       namespace: "{{ mic_identity_namespace }}"
       deploy: "{{ mic_identity_deploy }}"
       azure: "{{ mic_identity_azure }}"
-      options: "{{ mic_identity_options | from_yaml }}"
-      nmi_options: "{{ mic_identity_nmi_options | from_yaml }}"
-      images: "{{ mic_identity_images | from_yaml }}"
+      options: "{{ mic_identity_options }}"
+      nmi_options: "{{ mic_identity_nmi_options }}"
+      images: "{{ mic_identity_images }}"
       replicas: "{{ mic_identity_replicas }}"
-      resources: "{{ mic_identity_resources | from_yaml }}"
-      node_selector: "{{ mic_identity_node_selector | from_yaml }}"
-      tolerations: "{{ [mic_identity_tolerations | from_yaml] | flatten }}"
-      identities: "{{ [mic_identity_identities | from_yaml] | flatten }}"
-      bindings: "{{ [mic_identity_bindings | from_yaml] | flatten }}"
-      exceptions: "{{ [mic_identity_exceptions | from_yaml] | flatten }}"
+      resources: "{{ mic_identity_resources }}"
+      node_selector: "{{ mic_identity_node_selector }}"
+      tolerations: "{{ mic_identity_tolerations }}"
+      identities: "{{ mic_identity_identities }}"
+      bindings: "{{ mic_identity_bindings }}"
+      exceptions: "{{ mic_identity_exceptions }}"
       prune: "{{ mic_identity_prune }}"
       wait: "{{ mic_identity_wait }}"
       wait_timeout: "{{ mic_identity_wait_timeout }}"

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import subprocess
+import sys
 import time
 
 from ansible_collections.keelson.k3s.plugins.module_utils.identity import crds
@@ -15,7 +17,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import (
     locate,
 )
 
-from tests.api.server import eventually
+from tests.api.server import ROOT, eventually
 from tests.unit.identity.samples import (
     AZURE,
     CLIENT,
@@ -96,6 +98,24 @@ def test_check_install_repeat_and_change(mic, cluster):
     assert mic.client.get(SECRET, "aadpodidentity-admin-secret", mic.namespace) is None
     assert mic.template()["spec"]["volumes"][0]["hostPath"]["path"] == "/etc/kubernetes/azure.json"
     assert "runAsNonRoot" not in mic.template()["spec"]["containers"][0]["securityContext"]
+
+
+def test_the_secret_is_in_no_output_of_ansible(mic, cluster, tmp_path):
+    given = mic.arguments(kubeconfig=cluster.kubeconfig, azure={**AZURE, "client_secret": "{{ password }}"})
+    tasks = [
+        {"keelson.k3s.mic_identity": given},
+        {"keelson.k3s.mic_identity": {**given, "replicas": "two"}, "ignore_errors": True},
+    ]
+    (tmp_path / "play.yml").write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}]))
+    (tmp_path / "vault.yml").write_text(json.dumps({"password": PASSWORD}))
+    command = [sys.executable, "-m", "ansible", "playbook", "-vvv", "--diff", f"-e@{tmp_path}/vault.yml"]
+    done = subprocess.run([*command, tmp_path / "play.yml"], cwd=ROOT, capture_output=True, text=True, input="")
+    output = done.stdout + done.stderr
+    assert done.returncode == 0, output
+    assert "ClientSecret" in output
+    assert "ignored=1" in output
+    assert PASSWORD not in output
+    assert base64.b64encode(PASSWORD.encode()).decode() not in output
 
 
 def test_permissions_and_pruning(mic, cluster):

@@ -1,0 +1,15 @@
+"""What the module mic_identity and its role both do."""
+
+from __future__ import annotations
+
+from ..kube.sync import Session
+from .install import install
+from .objects import Object
+from .removal import remove
+from .wanted import Wanted
+
+
+def reconcile(session: Session, wanted: Wanted) -> Object:
+    if wanted.present:
+        return {"leader": install(session, wanted)}
+    return {"leader": None, "left_attached": remove(session, wanted)}
