@@ -293,7 +293,10 @@ def test_a_bad_component_argument_is_fatal(server):
 
 def test_a_start_reissues_only_leaves_inside_the_window(server):
     scheduler = server.certificate("server/tls/client-scheduler")
-    shorten = "openssl x509 -in client-admin.crt -CA client-ca.crt -CAkey client-ca.key -set_serial 7 -days 30"
+    shorten = (
+        "openssl req -new -key client-admin.key -subj /O=system:masters/CN=system:admin"
+        " | openssl x509 -req -CA client-ca.crt -CAkey client-ca.key -set_serial 7 -days 30"
+    )
     server.run(f"cd {server.data}/server/tls && {shorten} -out short && cat short client-ca.crt > client-admin.crt")
     assert days_left(server.certificate("server/tls/client-admin")) == 30
     server.start("server", SERVER)
