@@ -310,13 +310,14 @@ def test_certificate_rotate_replaces_the_leaves_and_keeps_the_authorities(server
         assert server.run("k3s certificate rotate", check=False).returncode
         return
     names = ("server/tls/server-ca", "server/tls/client-scheduler", "server/tls/etcd/client")
-    before, served = [server.certificate(name) for name in names], server.served_certificate()
+    before = [server.certificate(name) for name in names]
     server.stop()
     server.run(f"k3s certificate rotate --data-dir {server.data}")
     server.put("/etc/default/k3s", "CATTLE_NEW_SIGNED_CERT_EXPIRATION_DAYS=200\n")
-    server.start("server", {**SERVER, "no-such-key": 1}).started()
+    server.start("server", {**SERVER, "no-such-key": 1})
+    # Only the first one served is certain: v1.22 goes back to the one in the k3s-serving Secret once its API is up.
+    assert days_left(until(server.served_certificate)) == 200
+    server.started()
     assert [server.certificate(name) == old for name, old in zip(names, before)] == [True, False, False]
-    until(lambda: server.served_certificate() != served)
-    assert days_left(server.served_certificate()) == 200  # older releases apply the variable to this one alone
     assert server.has("/api/v1/namespaces/default/configmaps/watched")
     assert "Unknown flag --no-such-key found in config.yaml" in server.log()
