@@ -28,3 +28,5 @@ build_ignore:
   - requirements-dev.txt
   - site.yml
   - tests
+  - workload-identity
+  - k3s-variables.yml

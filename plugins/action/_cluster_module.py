@@ -1,4 +1,7 @@
-"""Run one of this collection's Kubernetes modules on the controller, with a live server's admin credentials."""
+"""Run one of this collection's Kubernetes modules on the controller, with a live server's admin credentials.
+
+What such a module must define is in module_utils/kube/module.py.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from ..plugin_utils.cluster_access import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    """The module runs in this process, so its arguments reach no file and no output. See module_utils/kube/module.py."""
+    """The module runs in this process, so its arguments reach no file and no output."""
 
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
         "module": {"type": "str", "required": True},

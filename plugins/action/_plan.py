@@ -7,6 +7,7 @@ from typing import Any
 
 from ..module_utils.errors import KeelsonError
 from ..plugin_utils import kubeconfig, store
+from ..plugin_utils.host.proxy import download_environment
 from ..plugin_utils.plan import access
 from ..plugin_utils.plan.node import Node
 from ..plugin_utils.plan.planner import Plan, Request, make_plan
@@ -43,5 +44,16 @@ def _obtain_releases(plan: Plan, source: Source, download: bool) -> list[str]:
             continue
         for node in nodes:
             data_dir = plan.targets[node].effective.get("data_dir")
-            store.put("release", node.name, {"assets": assets, "version": str(version), "data_dir": data_dir})
+            store.put(
+                "release",
+                node.name,
+                {"assets": assets, "version": str(version), "data_dir": data_dir, "environment": _proxies(node)},
+            )
     return sorted(node.name for nodes in groups.values() for node in nodes)
+
+
+def _proxies(node: Node) -> dict[str, str]:
+    try:
+        return download_environment(node.wanted.variables)
+    except KeelsonError:
+        return {}  # the plan has been refused for it

@@ -19,6 +19,10 @@ class ActionModule(Action):
         release = store.get("release", self.host)
         assets = [Asset(**asset) for asset in release["assets"]]
         try:
-            return {"changed": deliver(self, assets, Version.parse(release["version"]), release["data_dir"], {})}
+            return {
+                "changed": deliver(
+                    self, assets, Version.parse(release["version"]), release["data_dir"], release["environment"]
+                )
+            }
         except AnsibleConnectionFailure as error:
             raise KeelsonError(connection_trouble(error)) from None

@@ -9,7 +9,8 @@ options:
   kubeconfig:
     description:
       - A kubeconfig, as a path on the host that runs the task, or as its content.
-      - The default is E(K8S_AUTH_KUBECONFIG), then E(KUBECONFIG), then C(~/.kube/config). None is read for O(host) alone.
+      - The default is E(K8S_AUTH_KUBECONFIG), then E(KUBECONFIG), then C(~/.kube/config).
+        None is read for O(host) alone.
     type: raw
   context:
     description: The kubeconfig's context to use, in place of its current one. Also E(K8S_AUTH_CONTEXT).

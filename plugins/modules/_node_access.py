@@ -4,7 +4,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _node_access
-short_description: Hand a server's admin credentials, or a host's address, to the controller
+short_description: Hand a server's admin credentials to the controller
 description: The node's half of the actions that talk to the cluster from the controller. It changes nothing.
 author: The keelson.k3s maintainers
 extends_documentation_fragment: keelson.k3s._internal

@@ -10,7 +10,7 @@ from ansible.utils.display import Display
 from ..module_utils.errors import KeelsonError
 from . import progress, store, surveys
 from .action import Action, plain
-from .plan import report
+from .plan import k3s_ansible, report
 from .plan.findings import listed, refusal
 from .plan.node import Node
 from .plan.planner import Plan, Request
@@ -32,7 +32,7 @@ class PlanAction(Action):
         raise NotImplementedError
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        self.options = options = args["options"]
+        self.options = options = k3s_ansible.for_run(args["options"]["k3s_ansible"], args["options"])
         request = Request(
             names(options["servers"]),
             names(options["agents"]),

@@ -70,9 +70,8 @@ class Tunnel:
             if pipe:
                 os.write(pipe[1], f"{ssh.get_option('password') or ssh._play_context.password}\n".encode())
             accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return subprocess.Popen(
-                command, stdin=accepted, stdout=accepted, stderr=self._errors, pass_fds=pipe, **extras
-            )
+            handle = accepted.fileno()
+            return subprocess.Popen(command, stdin=handle, stdout=handle, stderr=self._errors, pass_fds=pipe, **extras)
         finally:
             for end in pipe:
                 os.close(end)

@@ -45,7 +45,7 @@ def overlaps(outages: list[Outage]) -> list[tuple[Outage, Outage]]:
     return [(a, b) for a, b in pairs if a.began < b.ended and b.began < a.ended]
 
 
-def _tls(kubeconfig: Path) -> ssl.SSLContext:
+def client_tls(kubeconfig: Path) -> ssl.SSLContext:
     config = yaml.safe_load(kubeconfig.read_text())
     user, cluster = config["users"][0]["user"], config["clusters"][0]["cluster"]
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -71,7 +71,7 @@ def _probe(address: str, tls: ssl.SSLContext) -> tuple[str, bool]:
 @contextlib.contextmanager
 def polling(lab: Lab, servers: list[str]) -> Iterator[list[Outage]]:
     outages: list[Outage] = []
-    tls, start, stop = _tls(lab.kubeconfig), time.monotonic(), threading.Event()
+    tls, start, stop = client_tls(lab.kubeconfig), time.monotonic(), threading.Event()
 
     def watch(server: str) -> None:
         address, outage, last = lab.hosts[server].address, None, False

@@ -65,7 +65,7 @@ class Writer:
 
     def __init__(self, lab, servers):
         self.acknowledged = set()
-        self._lab, self._tls = lab, poller._tls(lab.kubeconfig)
+        self._lab, self._tls = lab, poller.client_tls(lab.kubeconfig)
         self._addresses = [lab.hosts[name].address for name in servers]
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._write)

@@ -130,7 +130,7 @@ class Client:
             if not query["continue"]:
                 return
 
-    def serves(self, kind: Kind) -> bool:
+    def serves(self, kind: Kind, subresource: str = "") -> bool:
         """Whether the API knows this kind. A CRD is served a moment after it is created."""
         root = kind.path().rpartition("/")[0]
         try:
@@ -139,16 +139,19 @@ class Client:
             if error.status == 404:
                 return False
             raise
-        return any(each["name"] == kind.resource for each in found.get("resources") or [])
+        return any(
+            each["name"] == f"{kind.resource}/{subresource}".rstrip("/") for each in found.get("resources") or []
+        )
 
     def create(self, document: Object, quiet: bool = False) -> Object:
         kind, name, namespace = locate(document)
         return self.request("POST", kind.path(None, namespace), document, kind.label(name, namespace), quiet=quiet)
 
-    def replace(self, document: Object, quiet: bool = False) -> Object:
+    def replace(self, document: Object, quiet: bool = False, subresource: str = "") -> Object:
         """A stale resourceVersion gives ApiError 409. Session.edit reads again and retries."""
         kind, name, namespace = locate(document)
-        return self.request("PUT", kind.path(name, namespace), document, kind.label(name, namespace), quiet=quiet)
+        path = kind.path(name, namespace) + (f"/{subresource}" if subresource else "")
+        return self.request("PUT", path, document, kind.label(name, namespace), quiet=quiet)
 
     def patch(self, kind: Kind, name: str, namespace: str | None, changes: Object, subresource: str = "") -> Object:
         """A JSON merge patch, in which None removes a key."""

@@ -84,18 +84,24 @@ def merge(live: Any, wanted: Any, earlier: Any) -> Any:
     return result
 
 
-def difference(before: Any, after: Any, hide: bool) -> tuple[Any, Any]:
-    """Only the parts that differ. With `hide`, no value outside the object's metadata is shown."""
+def difference(before: Any, after: Any, hide: bool | tuple[str, ...]) -> tuple[Any, Any]:
+    """Only the parts of two objects that differ. `hide` is True for all but the metadata, or the keys to hide."""
+    if isinstance(hide, bool):
+        fields = {**(before or {}), **(after or {})} if hide else {}
+        return _difference(before, after, tuple(fields.keys() - {"apiVersion", "kind", "metadata"}), False)
+    return _difference(before, after, hide, False)
+
+
+def _difference(before: Any, after: Any, keys: tuple[str, ...], hidden: bool) -> tuple[Any, Any]:
     if not (isinstance(before or {}, dict) and isinstance(after or {}, dict) and (before or after)):
-        if hide:
+        if hidden:
             return (None if before is None else HIDDEN), (None if after is None else f"{HIDDEN}, new")
-        return before, after
+        return _masked(before, keys), _masked(after, keys)
     old, new = {}, {}
     before, after = before or {}, after or {}
     for key in {**before, **after}:
         if key not in _UNSHOWN and before.get(key) != after.get(key):
-            shown = key in ("metadata", "kind", "apiVersion") and "kind" in {**before, **after}
-            left, right = difference(before.get(key), after.get(key), hide and not shown)
+            left, right = _difference(before.get(key), after.get(key), keys, hidden or key in keys)
             if left == right:
                 continue
             if key in before:
@@ -103,3 +109,9 @@ def difference(before: Any, after: Any, hide: bool) -> tuple[Any, Any]:
             if key in after:
                 new[key] = right
     return old, new
+
+
+def _masked(value: Any, keys: tuple[str, ...]) -> Any:
+    if isinstance(value, dict):
+        return {key: HIDDEN if key in keys else _masked(item, keys) for key, item in value.items()}
+    return [_masked(item, keys) for item in value] if isinstance(value, list) else value

@@ -7,7 +7,7 @@ import copy
 import json
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, Union
 
 from ..errors import KeelsonError
 from .client import ATTEMPTS, NAMESPACE, ApiError, Client, Kind, Object, locate, pause
@@ -18,12 +18,16 @@ FIELDS = "keelson.k3s/fields"
 _FIELDS_VERSION = 1
 _MOST_DIFFS = 100
 
+T = TypeVar("T")
+Hidden = Union[bool, tuple[str, ...]]
+
 
 class Session:
     """One run of a module. Read through `client`; write through ensure(), edit() and remove().
 
     Each write adds a line such as `created Service cattle-system/rancher` to `actions`, in check mode too.
-    A Secret's values never reach the diff or an error; `secret=True` does the same for any other object.
+    A Secret's values never reach the diff or an error; `secret=True` does the same for any other object,
+    and a tuple for the keys that it names.
     """
 
     def __init__(self, client: Client, owner: str, check_mode: bool = False, diff: bool = False) -> None:
@@ -45,7 +49,7 @@ class Session:
     def ensure(
         self,
         wanted: Object,
-        secret: bool = False,
+        secret: Hidden = False,
         recreate: bool = False,
         guard: Callable[[Object], None] | None = None,
     ) -> Object:
@@ -57,7 +61,7 @@ class Session:
         """
         wanted = _with_data(wanted)
         kind, name, namespace = locate(wanted)
-        secret = secret or kind.name == "Secret"
+        secret = kind.name == "Secret" or secret
         fields = json.dumps(
             {"version": _FIELDS_VERSION, "set": _outline(wanted)}, sort_keys=True, separators=(",", ":")
         )
@@ -98,6 +102,7 @@ class Session:
         verb: str = "updated",
         secret: bool = False,
         live: Object | None = None,
+        subresource: str = "",
     ) -> Object | None:
         """Let `change` alter a copy of the object in place, and write it if it differs. Return None if it is gone.
 
@@ -111,7 +116,9 @@ class Session:
                 return None
             after = copy.deepcopy(before)
             change(after)
-            return before if after == before else self._write(verb, before, after, secret or kind.name == "Secret")
+            if after == before:
+                return before
+            return self._write(verb, before, after, secret or kind.name == "Secret", subresource)
 
         return self._retry(attempt, kind.label(name, namespace))
 
@@ -127,32 +134,35 @@ class Session:
 
     def wait(self, lacking: Callable[[], str | None], timeout: float, what: str, interval: float = 1) -> None:
         """Poll until `lacking` returns None; else fail with its last words. Check mode waits for nothing."""
-        deadline = time.monotonic() + timeout
+        deadline, delay = time.monotonic() + timeout, 0.05
         while not self.check_mode and (seen := lacking()) is not None:
             if time.monotonic() >= deadline:
                 raise KeelsonError(f"Waited {timeout:g} s for {what}: {seen}")
-            time.sleep(interval)
+            delay = min(2 * delay, interval)
+            time.sleep(delay)
 
     def result(self) -> dict[str, Any]:
         """`changed` and `actions`, with `diff` and `warnings` where there are any."""
         extras = {"diff": self._diffs, "warnings": self.warnings}
         return {"changed": bool(self.actions), "actions": self.actions, **{k: v for k, v in extras.items() if v}}
 
-    def _write(self, verb: str, before: Object | None, after: Object, secret: bool) -> Object:
+    def _write(self, verb: str, before: Object | None, after: Object, secret: Hidden, subresource: str = "") -> Object:
         stored = after
-        if not self.check_mode:
-            stored = (self.client.create if before is None else self.client.replace)(after, quiet=secret)
+        if not self.check_mode and before is None:
+            stored = self.client.create(after, bool(secret))
+        elif not self.check_mode:
+            stored = self.client.replace(after, bool(secret), subresource)
         kind, name, namespace = locate(after)
         self._note(verb, kind.label(name, namespace), before, stored if before else after, secret)
         return stored
 
-    def _note(self, verb: str, label: str, before: Object | None, after: Object | None, secret: bool) -> None:
+    def _note(self, verb: str, label: str, before: Object | None, after: Object | None, secret: Hidden) -> None:
         self.actions.append(f"{verb} {label}")
         if self._diffs is not None and len(self._diffs) < _MOST_DIFFS:
             old, new = difference(_without_bookkeeping(before), _without_bookkeeping(after), secret)
             self._diffs.append({"before_header": label, "after_header": label, "before": old or {}, "after": new or {}})
 
-    def _retry(self, attempt: Callable[[], Any], label: str) -> Any:
+    def _retry(self, attempt: Callable[[], T], label: str) -> T:
         for number in range(1, 2 * ATTEMPTS + 1):
             try:
                 return attempt()

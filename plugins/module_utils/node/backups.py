@@ -17,7 +17,7 @@ from ..partial import locked
 from . import logs, notes
 from .commands import run
 from .files import move_into_place, read_text, remove_file, write_file
-from .layout import BINARY
+from .layout import BINARY, NODE_DIR
 from .profile import Profile
 
 KEEP = 3
@@ -32,13 +32,17 @@ def folder_of(data_dir: str) -> str:
 
 
 def brief(data_dir: str) -> dict[str, Any]:
-    """`last_backup` and `last_snapshot` are epochs. `restore`, `token` and `keys` are notes of unfinished work."""
+    """`last_backup` and `last_snapshot` are epochs. The rest are notes: `restore`, `token` and `keys` of unfinished
+    work, and `retired` of the tokens that older snapshots need."""
     found: dict[str, Any] = {}
-    for name in ("backup", "restore", "token", "keys"):
+    for name in ("backup", "restore", "token", "keys", "retired"):
         try:
             found[name] = notes.load(name)
         except (KeelsonError, OSError) as error:
             found[name] = {"unreadable": str(error)}
+    found["node_id"] = ""
+    with contextlib.suppress(KeelsonError, OSError):
+        found["node_id"] = (read_text(f"{NODE_DIR}/id") or "").strip()
     times = []
     for folder in (folder_of(data_dir), f"{data_dir}/server/db/snapshots"):
         for path in glob.glob(f"{glob.escape(folder)}/*"):
@@ -120,11 +124,11 @@ def _copy_sqlite(source: str, path: str) -> str:
     except ImportError:
         raise KeelsonError("This host's Python lacks the sqlite3 module. Install the whole python3 package.") from None
     try:
-        with contextlib.closing(sqlite3.connect(source, timeout=60)) as live:
-            with contextlib.closing(sqlite3.connect(path)) as copy:
-                live.backup(copy)  # in one step, so it is one moment's state while k3s goes on writing
-                copy.execute("PRAGMA journal_mode=DELETE")
-                verdict = copy.execute("PRAGMA quick_check").fetchone()[0]
+        live, copy = sqlite3.connect(source, timeout=60), sqlite3.connect(path)
+        with contextlib.closing(live), contextlib.closing(copy):
+            live.backup(copy)  # in one step, so it is one moment's state while k3s goes on writing
+            copy.execute("PRAGMA journal_mode=DELETE")
+            verdict = copy.execute("PRAGMA quick_check").fetchone()[0]
     except sqlite3.Error as error:
         verdict = str(error)
     if verdict != "ok":

@@ -77,6 +77,7 @@ def _describe(node: dict[str, Any]) -> dict[str, Any]:
         "server": any(f"node-role.kubernetes.io/{role}" in labels for role in ("control-plane", "etcd")),
         "ready": ready_condition(node)["status"] == "True",
         "cordoned": bool(node["spec"].get("unschedulable")),
+        "provider_id": node["spec"].get("providerID", ""),
         "labels": labels,
         "taints": node["spec"].get("taints", []),
         "annotations": {key: value for key, value in annotations.items() if key.startswith("keelson.k3s/")},

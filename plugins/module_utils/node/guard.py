@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from ..errors import KeelsonError
-from . import cluster, health, init, web
+from . import cluster, health, init, leadership
 from .api import Api, ApiError
 from .identity import etcd_name
 from .profile import Profile
@@ -50,6 +50,8 @@ class Guard:
         obstacle = self._head_count()
         if obstacle:
             self.leave()
+        elif self._profile.etcd:
+            leadership.step_down(self._profile)
         return obstacle
 
     def renew(self) -> None:
@@ -123,7 +125,8 @@ class Guard:
             down = [
                 member["name"]
                 for member in voters
-                if member["name"] != own and (member["address"] in unready or not self._answers(member["url"]))
+                if member["name"] != own
+                and (member["address"] in unready or not leadership.answers(profile, member["url"]))
             ]
             if not can_spare(len(voters), len(voters) - 1 - len(down)):
                 return f"etcd member {', '.join(down)}, without which this restart would cost the cluster its quorum"
@@ -136,11 +139,3 @@ class Guard:
             return bool(Api.as_admin(self._profile, url).unready())
         except KeelsonError:
             return True
-
-    def _answers(self, peer_url: str) -> bool:
-        tls_dir = f"{self._profile.tls_dir}/etcd"
-        try:
-            context = web.tls(f"{tls_dir}/peer-ca.crt", f"{tls_dir}/peer-server-client")
-            return web.request(f"{peer_url}/version", context)[0] == 200
-        except web.NoAnswer:
-            return False

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import KeelsonError
 from . import backups, binary, certificates, cluster, foreign, health, identity, init, network, record, system
+from .contents import survey as contents
 from .files import read_text
 from .host import survey as host
 from .layout import BINARY, DEFAULT_DATA_DIR
@@ -53,6 +54,7 @@ def survey(role: str, named: dict[str, Any], wishes: dict[str, Any], assumed: di
         "certificates": certificates.brief(data_dir),
         "backups": backups.brief(data_dir),
         "host": host.collect(data_dir, wishes),
+        "contents": contents.collect(data_dir, wishes),
         "lacking": "k3s to be started",
         "cluster": {},
     }

@@ -15,6 +15,8 @@ from ..errors import KeelsonError
 from ..partial import partial_name
 from . import data_dir, init, layout, leftovers, openrc, removal
 from .commands import run
+from .contents import owned
+from .contents import undo as contents_undo
 from .files import read_text, remove_file
 from .host import undo as host_undo
 
@@ -46,11 +48,10 @@ def find(data_dirs: list[str]) -> dict[str, Any]:
 def uninstall(data_dirs: list[str]) -> dict[str, Any]:
     folders = data_dir.checked(data_dirs)
     # A first run may have prepared the host and got no further.
-    phases, kept, removed = [_host_settings], [], []
-    if _present(folders):
+    if present := _present(folders):
         _refuse_if_shared()
-        phases, kept = list(_PHASES), _kept(folders)
-    for phase in phases:
+    kept, removed = _kept(folders) if present else [], []
+    for phase in _PHASES if present else (_host_settings,):
         for step in phase(folders):
             step.do()
             removed.append(step.what)
@@ -141,6 +142,11 @@ def _network(folders: list[str]) -> list[_Step]:
     if any(re.search(r"^[\s\"'-]*vpn-auth", read_text(path) or "", re.MULTILINE) for path in configs):
         steps.append(_Step("Tailscale's routes", partial(run, "tailscale", "set", "--advertise-routes=", check=False)))
     return steps
+
+
+def _add_ons(_: list[str]) -> list[_Step]:
+    groups = ", ".join(owned.groups())
+    return [_Step(f"files of the add-ons ({groups})", contents_undo.undo)] if groups else []
 
 
 def _host_settings(_: list[str]) -> list[_Step]:
@@ -256,6 +262,7 @@ def _kept(folders: list[str]) -> list[str]:
 
 _PHASES = (
     _services,
+    _add_ons,
     _processes,
     _mounts,
     _network,

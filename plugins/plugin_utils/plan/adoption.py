@@ -18,7 +18,7 @@ from .findings import Findings
 from .node import Node
 
 # The plan works these out itself, from the cluster.
-_DERIVED = ("config", "token", "token-file", "cluster-secret", "cluster-init", "cluster-reset")
+DERIVED = ("config", "token", "token-file", "cluster-secret", "cluster-init", "cluster-reset")
 _OPTION_VARIABLES = frozenset(option.env for option in OPTIONS.values() if option.env)
 
 
@@ -49,7 +49,7 @@ def _running_settings(node: Node, servers: set[str], findings: Findings) -> dict
     except UnreadableError as error:
         findings.refuse("adoption", [node], f"{sources['path']} {error}, so its settings cannot be kept. Mend it.")
         return {}
-    unread = sorted(named - set(running) - set(node.wanted.config) - set(_DERIVED))
+    unread = sorted(named - set(running) - set(node.wanted.config) - set(DERIVED))
     if unread:
         findings.refuse(
             "unread-setting",
@@ -58,7 +58,7 @@ def _running_settings(node: Node, servers: set[str], findings: Findings) -> dict
             "would be "
             "dropped. Set it in the inventory, or remove it from the host.",
         )
-    own = {key: value for key, value in running.items() if node.role in OPTIONS[key].roles and key not in _DERIVED}
+    own = {key: value for key, value in running.items() if node.role in OPTIONS[key].roles and key not in DERIVED}
     # A balancer is worth keeping; a server's own address is chosen afresh, so that it can be removed one day.
     if (
         node.role == "server"
@@ -83,7 +83,7 @@ def plan_takeover(target: Target, findings: Findings) -> None:
     replaced = sorted(
         key
         for key, value in node.on_disk.items()
-        if key not in (*_DERIVED, "server") and target.config.get(key, value) != value
+        if key not in (*DERIVED, "server") and target.config.get(key, value) != value
     )
     if replaced:
         findings.warn([node], f"The inventory changes these running settings: {', '.join(replaced)}.")

@@ -23,6 +23,7 @@ WAIVABLE = problems.WAIVABLE | frozenset(
         "pod-range-capacity",
         "server-count",
         "servers-disagree",
+        "service-environment",
         "sliced-job",
         "unread-setting",
     }

@@ -11,6 +11,7 @@ from typing import Any
 from ...module_utils.errors import KeelsonError
 from ..config.layers import merge
 from ..config.problems import Problem
+from . import k3s_ansible
 from .endpoint import Endpoint
 
 _TRUE, _FALSE = ("true", "yes", "on", "1", "y"), ("false", "no", "off", "0", "n", "")
@@ -31,27 +32,34 @@ class Settings:
     keep_adopted: bool = True
     rejoin: list[str] = field(default_factory=list)
     variables: dict[str, Any] = field(default_factory=dict)
+    translation: k3s_ansible.Translation = field(default_factory=k3s_ansible.Translation)
     problems: list[Problem] = field(default_factory=list)
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> Settings:
         """Keys are the variables' names less `k3s_`; `layers` are the configurations, in the order of merging."""
-        config, problems = merge(given.get("layers", []))
         settings = cls(
-            config=config,
             version=text(given.get("version")) or "stable",
             servers=names(given.get("servers")),
             waive=[name.lower().replace("_", "-") for name in names(given.get("waive"))],
             rejoin=names(given.get("rejoin")),
-            variables=dict(given.get("variables") or {}),
-            problems=list(problems),
         )
-        for read in (settings._read_token, settings._read_endpoint, settings._read_flags):
+        readers = (cls._translate, cls._read_config, cls._read_token, cls._read_endpoint, cls._read_flags)
+        for read in readers:
             try:
-                read(given)
+                read(settings, given)
             except KeelsonError as error:
                 settings.problems.append(Problem("variable", None, str(error), False))
         return settings
+
+    def _translate(self, given: Mapping[str, Any]) -> None:
+        if given.get("k3s_ansible"):
+            self.translation = k3s_ansible.for_host(given["k3s_ansible"], given["role"])
+
+    def _read_config(self, given: Mapping[str, Any]) -> None:
+        self.variables = {**self.translation.variables, **(given.get("variables") or {})}
+        self.config, problems = merge([*self.translation.layers, *given.get("layers", [])])
+        self.problems += problems
 
     def _read_flags(self, given: Mapping[str, Any]) -> None:
         for name in ("upgrade", "drain", "keep_adopted"):
@@ -59,7 +67,7 @@ class Settings:
                 setattr(self, name, flag(given[name], f"k3s_{name}"))
 
     def _read_token(self, given: Mapping[str, Any]) -> None:
-        values = {"k3s_token": given.get("token"), "token": self.config.pop("token", None)}
+        values = {"k3s_token": given.get("token") or self.translation.token, "token": self.config.pop("token", None)}
         for name, value in values.items():
             if not isinstance(value, (str, type(None))):
                 raise KeelsonError(f"{name} is not text: YAML read it as a number, a flag or a list. Put it in quotes.")
@@ -72,6 +80,12 @@ class Settings:
         own = text(self.config.pop("server", None))
         if own or text(given.get("api_endpoint")):
             self.endpoint = Endpoint.parse(own or text(given["api_endpoint"]), "server" if own else "k3s_api_endpoint")
+        elif self.translation.endpoint:
+            self.endpoint = Endpoint.parse(self.translation.endpoint, "api_endpoint")
+            if self.translation.port and not self.endpoint.port:
+                self.endpoint = Endpoint.parse(
+                    self.endpoint.url(0).removesuffix("0") + self.translation.port, "api_port"
+                )
 
 
 def text(value: Any) -> str:

@@ -12,6 +12,8 @@
       drain: "{{ k3s_drain }}"
       rejoin: "{{ k3s_rejoin }}"
       keep_adopted: "{{ k3s_keep_adopted }}"
+      role: "{{ k3s_common_own_role }}"
+      k3s_ansible: "{{ k3s_common_peer_variables }}"
       variables: "{{ k3s_common_addon_variables }}"
       layers:
         - "{{ k3s_config }}"

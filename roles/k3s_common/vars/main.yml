@@ -10,6 +10,16 @@ k3s_common_addon_names: >-
 k3s_common_addon_variables: >-
   {{ dict(k3s_common_addon_names | zip(query('ansible.builtin.vars', *k3s_common_addon_names))) }}
 
+# k3s-ansible's names are common words, so they count only in its own group.
+k3s_common_peer_names: >-
+  {{ query('ansible.builtin.varnames',
+  '^(token|api_endpoint|api_port|airgap_dir|kubeconfig|cluster_context|k3s_server_location|systemd_dir)$',
+  '^(user_kubectl|manage_firewall|use_external_database|(server|agent)_group)$',
+  '^(extra_(server_args|agent_args|install_envs|service_envs|manifests)|(server|agent|registries)_config_yaml)$')
+  if 'k3s_cluster' in group_names else [] }}
+k3s_common_peer_variables: >-
+  {{ dict(k3s_common_peer_names | zip(query('ansible.builtin.vars', *k3s_common_peer_names))) }}
+
 # The variables that concern the run as a whole.
 k3s_common_options:
   servers: "{{ k3s_servers }}"
@@ -29,4 +39,6 @@ k3s_common_options:
     {{ awx_job_slice_count | default(1) | int > 1
     or (awx_workflow_job_name is defined and awx_workflow_job_name == awx_job_template_name | default('')) }}
   drain: "{{ k3s_drain }}"
+  k3s_ansible: "{{ k3s_common_peer_variables }}"
+  export_path: "{{ k3s_export_path | default('k3s-variables.yml', true) }}"
   remove: "{{ k3s_remove | default([]) }}"

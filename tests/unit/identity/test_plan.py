@@ -78,6 +78,13 @@ def test_a_new_node_gets_its_provider_id(given, config, expected):
     assert (made.findings.problems, made.findings.warnings, made.secrets) == ([], [], {PASSWORD})
 
 
+def test_removing_mic_leaves_the_nodes_as_they_are():
+    running = {"node-name": "vm-7", **provider(vm_id("vm-7"))}
+    node = server("a", {"mic_identity_enabled": True, "mic_identity_state": "Absent"}, running)
+    assert plan(node).findings.problems == []
+    assert node.wanted.config == running
+
+
 def test_too_late_is_said_and_costs_no_restart():
     late = server("a", MIC, running={})
     assert "too late" in plan(late).findings.warnings[0]

@@ -47,7 +47,7 @@ def rules(machine: Machine) -> list[dict[str, Any]]:
                         "ports": ports,
                         "interface": interface,
                         "narrow": destination not in _ANYWHERE or source_ports != "any",
-                        "destination": destination,
+                        "destination": destination if source_ports == "any" else "",
                         "ours": comment.strip() == COMMENT.encode().hex(),
                     }
                 )

@@ -25,7 +25,9 @@ def adjust(cluster: Cluster, findings: Findings) -> None:
     reader = Reader(_ROLE, wanted.KEYS, findings)
     for node in cluster.selected:
         request = reader.read(node, wanted.read) if is_on(node, _ROLE) else None
-        if request and request.present and not node.wanted.config.get("disable-agent"):
+        if request and not request.present:
+            _keep(node)
+        elif request and not node.wanted.config.get("disable-agent"):
             try:
                 _identify(cluster, node, request, findings)
             except BadValueError as error:
@@ -46,6 +48,15 @@ def check(plan: Any) -> None:
                 [node],
                 "k3s is sure to keep a kubelet's provider ID only from v1.29.3. Check it with mic_identity_info.",
             )
+
+
+def _keep(node: Node) -> None:
+    """MIC's removal is no reason to restart a node, or to rename it."""
+    config = node.wanted.config
+    if (configured := _provider_id(node.established)) and not _provider_id(config):
+        config["kubelet-arg"] = [*arguments(config, "kubelet-arg"), f"provider-id={configured}"]
+        if node.established.get("node-name"):
+            config.setdefault("node-name", node.established["node-name"])
 
 
 def _identify(cluster: Cluster, node: Node, request: Wanted, findings: Findings) -> None:

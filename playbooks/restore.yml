@@ -1,0 +1,12 @@
+---
+- name: Take the cluster back to a backup
+  hosts: server:agent
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Verify, restore and rejoin
+      ansible.builtin.import_role:
+        name: keelson.k3s.k3s_common
+        tasks_from: restore.yml
+      vars:
+        k3s_common_operation: restore

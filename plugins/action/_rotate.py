@@ -1,0 +1,122 @@
+"""The steps of a rotation that come between the restarts. All but `read_keys` and `spread_keys` run on one server."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ansible.utils.display import Display
+
+from ..module_utils.errors import KeelsonError
+from ..plugin_utils import store
+from ..plugin_utils.backup.remote import Steps
+from ..plugin_utils.plan.findings import listed
+from ..plugin_utils.rotation import stages
+from ..plugin_utils.service import Reminder
+
+
+class ActionModule(Steps):
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        self._plan = store.get("rotation", "plan")
+        return super().perform(args)
+
+    def step_change_token(self) -> dict[str, Any]:
+        if self.check_mode:
+            Display().display(f"Would change the token on {self.host}, then restart the servers and the agents.")
+            return {"changed": True}
+        self._begin("token", self._plan["note"])
+        if self._plan["note"]["changed"]:
+            return {}
+        self._ask("change_token")
+        return {"changed": True}
+
+    def step_end_token(self, remaining: list[str]) -> dict[str, Any]:
+        self._require_all(remaining)
+        self.call("_node_rotation", "amend", name="token", changes=None)
+        place = f"{self._plan['profile']['data_dir']}/server/token"
+        Display().display(f"The token is changed; it is in {place} on each server. Take a new backup.")
+        return {}
+
+    def step_read_keys(self) -> dict[str, Any]:
+        store.put(
+            "keys", self.host, self.call("_node_rotation", "read_keys", data_dir=self._plan["servers"][self.host])
+        )
+        return {}
+
+    def step_begin_keys(self) -> dict[str, Any]:
+        note = self._plan["note"] or stages.begin(self._ask("keys_status"), self._files(), self._plan["version"])
+        if self.check_mode:
+            Display().display(
+                "Would add a new key, switch to it and drop the old one, restarting the servers each time."
+            )
+        else:
+            self._begin("keys", note)
+        return {"changed": not self._plan["note"]}
+
+    def step_advance_keys(self) -> dict[str, Any]:
+        note = store.get("rotation", "note")
+        if stages.ahead(note, self._files()):
+            return {}
+        stage = stages.next_stage(note, self._plan["provider"])
+        before = self._ask("keys_status")
+        # Anything else means that k3s is at work on an earlier run's request.
+        if before.get("stage") == stages.stage_of(note["settled"]):
+            if stage == "reencrypt_active":
+                Display().display(f"Wrote {self._ask('rewrite_secrets')['count']} Secrets with the new key.")
+            self._ask("request_stage", stage=stage)
+        if stage not in ("prepare", "rotate"):
+            self._wait("k3s to encrypt all Secrets anew", lambda status: status.get("stage") == stages.FINISHED)
+            time.sleep(2)  # it reports the stage before it saves the keys
+        return {"changed": True}
+
+    def step_spread_keys(self) -> dict[str, Any]:
+        files = stages.ahead(store.get("rotation", "note"), self._files())
+        if not files:
+            raise KeelsonError("k3s accepted the stage, but no server has its keys yet. See the log, and run again.")
+        self.call("_node_rotation", "adopt_keys", data_dir=self._plan["servers"][self.host], files=files)
+        return {"changed": True}
+
+    def step_settle_keys(self, remaining: list[str]) -> dict[str, Any]:
+        self._require_all(remaining)
+        note = store.get("rotation", "note")
+        note["settled"] = stages.state_of(stages.ahead(note, self._files()) or {})
+        stage = stages.stage_of(note["settled"])
+        status = self._wait(
+            f"all servers to report the stage {stage}",
+            lambda status: bool(status.get("hashmatch")) and status.get("stage") == stage,
+        )
+        done = stages.is_done(note)
+        self.call("_node_rotation", "amend", name="keys", changes=None if done else note)
+        store.put("rotation", "note", note)
+        return {"done": done, "active_key": status.get("activekey")}
+
+    def _begin(self, name: str, note: dict[str, Any]) -> None:
+        if not self._plan["begun"] and (path := self._ask("begin", name=name, note=note)["path"]):
+            Display().display(f"Snapshot before the rotation: {self.host}:{path}")
+        store.put("rotation", "note", note)
+
+    def _ask(self, operation: str, **arguments: Any) -> dict[str, Any]:
+        return self.call("_node_rotation", operation, profile=self._plan["profile"], **arguments)
+
+    def _files(self) -> dict[str, dict[str, Any]]:
+        return {host: store.get("keys", host) for host in self._plan["servers"]}
+
+    def _require_all(self, remaining: list[str]) -> None:
+        if failed := [host for host in self._plan["servers"] if host not in remaining]:
+            raise KeelsonError(f"The rotation is half done, since {listed(failed)} failed. Mend that, and run again.")
+
+    def _wait(self, what: str, reached: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
+        deadline, reminder = time.monotonic() + self._plan["timeout"], Reminder(self.host, str)
+        while True:
+            try:
+                status = self._ask("keys_status")
+                if reached(status):
+                    return status
+                seen = status.get("hasherror") or f"it is at {status.get('stage')}"
+            except KeelsonError as error:
+                seen = str(error)
+            if time.monotonic() >= deadline:
+                raise KeelsonError(f"Waited {self._plan['timeout']} seconds for {what} ({seen}). Run again to go on.")
+            reminder.say(f"{what} ({seen})", deadline)
+            time.sleep(1)

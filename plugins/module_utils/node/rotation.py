@@ -1,0 +1,122 @@
+"""Asking a server to change the token or the encryption keys, over its own HTTP interface: no secret is an argument."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from ..errors import KeelsonError
+from . import backups, identity, notes, service, web
+from .api import Api, ApiError
+from .files import read_text, write_file
+from .profile import Profile
+
+KEY_FILES = ("encryption-config.json", "encryption-state.json")
+_PATIENCE = 120
+
+
+def begin(profile: dict[str, Any], name: str, note: dict[str, Any]) -> dict[str, Any]:
+    snapshot = backups.take_local(profile, f"before-new-{name}")
+    notes.save(name, note)
+    return snapshot
+
+
+def amend(name: str, changes: dict[str, Any] | None) -> dict[str, Any]:
+    """None ends the rotation."""
+    if changes is None:
+        notes.drop(name)
+    else:
+        notes.save(name, {**(notes.load(name) or {}), **changes})
+    return {}
+
+
+def change_token(profile: dict[str, Any]) -> dict[str, Any]:
+    node, note = Profile(**profile), notes.load("token") or {}
+    retired = (notes.load("retired") or {}).get("tokens", [])
+    notes.save("retired", {"tokens": list(dict.fromkeys([*retired, note["old"]]))})
+    try:
+        # A server honours the token that it was started with.
+        for password in (note["old"], note["new"]):
+            status, reply = _ask(node, "token", password, {"newToken": note["new"]})
+            if status not in (401, 403):
+                break
+        if status != 200:
+            raise KeelsonError(f"k3s did not change the token ({status}: {reply[:300]}). See its log, and run again.")
+    except web.NoAnswer:
+        # It took the change in an earlier run, and now cannot start with the old token in its configuration.
+        if identity.passwords(node.data_dir).get("server") != note["new"]:
+            raise
+    return amend("token", {"changed": True})
+
+
+def keys_status(profile: dict[str, Any]) -> dict[str, Any]:
+    """k3s's own answer; or `unsupported`, since a version without the feature hands the request to the apiserver."""
+    node = Profile(**profile)
+    status, reply = _ask(node, "encrypt/status")
+    if status in (401, 403, 404):
+        return {"unsupported": True}
+    if status != 200:
+        raise KeelsonError(f"k3s would not give the state of secrets encryption ({status}: {reply[:300]}).")
+    found: dict[str, Any] = json.loads(reply)
+    return found
+
+
+def request_stage(profile: dict[str, Any], stage: str) -> dict[str, Any]:
+    try:
+        status, reply = _ask(Profile(**profile), "encrypt/config", body={"stage": stage, "force": False, "skip": False})
+    except web.NoAnswer:
+        if stage == "rotate_keys":  # answers only at its end; the caller follows the status
+            return {}
+        raise
+    if status != 200:
+        raise KeelsonError(f"k3s refused the stage {stage} ({status}: {reply[:300]}). See its log, and run again.")
+    return {}
+
+
+def rewrite_secrets(profile: dict[str, Any]) -> dict[str, Any]:
+    """Some versions drop the old key even when their own pass over the Secrets failed, so this one comes first."""
+    api, count = Api.as_admin(Profile(**profile)), 0
+    for secret in api.items("/api/v1/secrets"):
+        namespace, name = secret["metadata"]["namespace"], secret["metadata"]["name"]
+        try:
+            api.send("PUT", f"/api/v1/namespaces/{namespace}/secrets/{name}", secret)
+            count += 1
+        except ApiError as error:
+            if error.status not in (404, 409):  # gone, or just written by another
+                raise KeelsonError(
+                    f"Secret {namespace}/{name} could not be written again (status {error.status}), so the old key is "
+                    "kept. An admission webhook or policy may forbid it. Mend or delete that Secret, and run again."
+                ) from None
+    return {"count": count}
+
+
+def read_keys(data_dir: str) -> dict[str, Any]:
+    paths = {name: f"{data_dir}/server/cred/{name}" for name in KEY_FILES}
+    return {
+        name: {"text": read_text(path), "time": os.stat(path).st_mtime}
+        for name, path in paths.items()
+        if os.path.exists(path)
+    }
+
+
+def adopt_keys(data_dir: str, files: dict[str, Any]) -> dict[str, Any]:
+    """A starting server compares these with the disk of the one that its `server` names, and dies if that is behind."""
+    for name in KEY_FILES:
+        path = f"{data_dir}/server/cred/{name}"
+        if read_text(path) != files[name]["text"]:
+            write_file(path, files[name]["text"])
+            os.utime(path, (files[name]["time"],) * 2)
+    return service.owe("encryption keys")
+
+
+def _ask(node: Profile, path: str, password: str | None = None, body: Any = None) -> tuple[int, str]:
+    status, reply = web.request(
+        f"{node.supervisor_url}/v1-k3s/{path}",
+        web.tls(f"{node.tls_dir}/server-ca.crt"),
+        method="GET" if body is None else "PUT",
+        headers=web.basic_auth("server", password or identity.passwords(node.data_dir).get("server", "")),
+        body=None if body is None else json.dumps(body).encode(),
+        timeout=_PATIENCE,
+    )
+    return status, reply.decode(errors="replace").strip()

@@ -1,0 +1,154 @@
+"""Rancher's feature flags, and the rules that its start-up applies to them."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ..errors import KeelsonError
+from ..kube.client import CRD, Object
+from ..kube.sync import Session
+from .kinds import CLUSTER, FEATURE
+
+MCM = "multi-cluster-management"
+# These have no Feature object; Rancher takes them from its command line.
+AT_START_ONLY = frozenset({"auth", "embedded-cluster-api", "provisioningv2", "multi-cluster-management-agent"})
+# Those that may be set before Rancher has made their objects. Any other must be in the cluster already.
+KNOWN = frozenset(
+    {
+        MCM,
+        "continuous-delivery",
+        "fleet",
+        "harvester",
+        "harvester-baremetal-container-workload",
+        "istio-virtual-service-ui",
+        "legacy",
+        "provisioningv2-fleet-workspace-back-population",
+        "rke1-custom-node-cleanup",
+        "rke1-ui",
+        "rke2",
+        "token-hashing",
+        "ui-sql-cache",
+        "uiextension",
+        "unsupported-storage-drivers",
+    }
+)
+_WORDS = {
+    **dict.fromkeys(("1", "t", "true", "yes", "on"), True),
+    **dict.fromkeys(("0", "f", "false", "no", "off"), False),
+}
+
+
+def parse(given: Any, option: str = "features") -> dict[str, bool]:
+    """A mapping, Rancher's own `a=true,b=false`, or a list of such items."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        text = ",".join(map(str, given)) if isinstance(given, list) else "" if given is None else str(given)
+        items = [item for item in re.split(r"[,\n]", text.lstrip("\ufeff")) if item.strip()]
+        pairs = [item.partition("=")[::2] for item in items]
+    found: dict[str, bool] = {}
+    for key, word in pairs:
+        name, value = str(key).strip().lower().replace("_", "-"), _WORDS.get(str(word).strip().lower())
+        if value is None or not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", name):
+            item = f"{str(key).strip()}={str(word).strip()}"[:80]
+            raise KeelsonError(f"{option} holds {item!r}. Write each feature like fleet=true, or as a mapping.")
+        if found.setdefault(name, value) != value:
+            raise KeelsonError(f"{option} turns {name} both on and off. Keep one.")
+    return found
+
+
+def check_names(wanted: Collection[str], present: Collection[str]) -> None:
+    known = {*present, *KNOWN, *AT_START_ONLY}
+    for name in wanted:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            hint = f"Did you mean {close[0]}?" if close else f"It has: {', '.join(sorted(present or KNOWN))}."
+            raise KeelsonError(f"This Rancher has no feature {name}. {hint}")
+
+
+def read(session: Session) -> dict[str, Object] | None:
+    """None if there is no Feature CRD."""
+    found = {each["metadata"]["name"]: each for each in session.client.items(FEATURE)}
+    return found if found or session.client.serves(FEATURE) else None
+
+
+def apply(session: Session, live: dict[str, Object] | None, wanted: dict[str, bool]) -> None:
+    if live is None:
+        if wanted:
+            session.warnings.append(
+                "The features were not set: the CRD features.management.cattle.io is missing, so Rancher has not "
+                "started on this cluster yet. Run this again when it has."
+            )
+        return
+    values: dict[str, bool | None] = {}
+    for name, value in wanted.items():
+        locked = _locked(live.get(name))
+        if name in AT_START_ONLY and name not in live:
+            session.warnings.append(f"The feature {name} has no object; Rancher reads it only from CATTLE_FEATURES.")
+        elif locked is None:
+            values[name] = value
+        elif locked != value:
+            session.warnings.append(f"The feature {name} is locked to {str(locked).lower()}, and so was left alone.")
+
+    forced = _forced(session, live, values)
+    for name, why in forced.items():
+        if values.get(name) is False:
+            session.warnings.append(f"The feature {name} stays on, because {why}.")
+        values[name] = True
+    if "legacy" not in live and (live or values):
+        # Features without this one mark a Rancher from before 2.6, for which it is turned on. A new one needs a blank.
+        values.setdefault("legacy", True if live else None)
+    for name in sorted(values, key=lambda each: each != "legacy"):
+        _set(session, name, values[name], live.get(name))
+    if "rke2" in forced:
+        subresource = "status" if session.client.serves(FEATURE, "status") else ""
+        session.edit(FEATURE, "rke2", None, _lock_on, "locked", subresource=subresource)
+
+
+def _forced(session: Session, live: dict[str, Object], values: dict[str, bool | None]) -> dict[str, str]:
+    """The features that would be off and must be on, each with the reason."""
+
+    def chosen(name: str) -> bool | None:
+        return values.get(name, ((live.get(name) or {}).get("spec") or {}).get("value"))
+
+    def effective(name: str) -> bool:
+        default = ((live.get(name) or {}).get("status") or {}).get("default", True)
+        return next(value for value in (_locked(live.get(name)), chosen(name), default, True) if value is not None)
+
+    forced = {}
+    if chosen(MCM) is False and session.client.get(CRD, "nodes.management.cattle.io"):
+        forced[MCM] = "this Rancher has managed clusters before"
+    if chosen("rke2") is False and any(map(_provisioned, session.client.items(CLUSTER))):
+        forced["rke2"] = "clusters that it provisioned exist"
+    if (effective(MCM) or (MCM in forced and _locked(live.get(MCM)) is None)) and not effective("fleet"):
+        forced["fleet"] = f"{MCM} needs it"
+    return {name: why for name, why in forced.items() if _locked(live.get(name)) is None}
+
+
+def _provisioned(cluster: Object) -> bool:
+    administrated = (cluster["metadata"].get("annotations") or {}).get("provisioning.cattle.io/administrated")
+    return administrated == "true" and (cluster.get("status") or {}).get("driver", "") in ("", "imported")
+
+
+def _locked(feature: Object | None) -> bool | None:
+    locked: bool | None = ((feature or {}).get("status") or {}).get("lockedValue")
+    return locked
+
+
+def _lock_on(feature: Object) -> None:
+    feature["status"] = {**(feature.get("status") or {}), "lockedValue": True}
+
+
+def _set(session: Session, name: str, value: bool | None, live: Object | None) -> None:
+    def change(feature: Object) -> None:
+        if _locked(feature) is None:
+            feature["spec"] = {**(feature.get("spec") or {}), "value": value}
+
+    if live:
+        session.edit(FEATURE, name, None, change, "turned on" if value else "turned off", live=live)
+    else:
+        spec = {} if value is None else {"value": value}
+        session.ensure({"apiVersion": FEATURE.api_version, "kind": "Feature", "metadata": {"name": name}, "spec": spec})

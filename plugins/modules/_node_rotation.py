@@ -1,0 +1,31 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _node_rotation
+short_description: Change the token or the encryption keys
+description: Asks a server for each stage of a rotation, and keeps the rotation's place.
+author: The keelson.k3s maintainers
+extends_documentation_fragment: keelson.k3s._internal
+"""
+
+from ..module_utils.node import rotation
+from ..module_utils.node.serve import serve
+
+
+def main() -> None:
+    serve(
+        begin=rotation.begin,
+        amend=rotation.amend,
+        change_token=rotation.change_token,
+        keys_status=rotation.keys_status,
+        request_stage=rotation.request_stage,
+        rewrite_secrets=rotation.rewrite_secrets,
+        read_keys=rotation.read_keys,
+        adopt_keys=rotation.adopt_keys,
+    )
+
+
+if __name__ == "__main__":
+    main()

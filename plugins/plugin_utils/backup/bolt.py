@@ -1,0 +1,81 @@
+"""Reads the live keys out of an etcd snapshot, which is a bbolt file of revisions."""
+
+from __future__ import annotations
+
+import mmap
+import struct
+from collections.abc import Iterator
+
+MAGIC = struct.pack("<I", 0xED0CDAED)
+_HEADER = 16
+_BRANCH, _LEAF = 1, 2
+_DEEPEST = 32
+_TOMBSTONE_LENGTH = 18
+
+
+def is_bolt(head: bytes) -> bool:
+    return head[_HEADER : _HEADER + 4] == MAGIC
+
+
+def live_values(path: str, prefixes: tuple[bytes, ...]) -> dict[bytes, bytes]:
+    """Raises ValueError if the file is not laid out as etcd's."""
+    found: dict[bytes, bytes] = {}
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        try:
+            # Revisions come oldest first, so the last word on a key stands.
+            for revision, start, end in _revisions(data):
+                length, key_start = _varint(data, start + 1)
+                key = data[key_start : key_start + length]
+                if key.startswith(prefixes):
+                    if len(revision) == _TOMBSTONE_LENGTH:
+                        found.pop(key, None)
+                    else:
+                        found[key] = _value(data, key_start + length, end)
+        except (struct.error, IndexError) as error:
+            raise ValueError("a page lies outside the file") from error
+    return found
+
+
+def _revisions(data: mmap.mmap) -> Iterator[tuple[bytes, int, int]]:
+    (page_size,) = struct.unpack_from("<I", data, _HEADER + 8)
+    metas = [struct.unpack_from("<16xQ24xQ", data, page * page_size + _HEADER) for page in (0, 1)]
+    root = max(metas, key=lambda meta: meta[1])[0]
+    for name, start, _ in _entries(data, root * page_size, page_size):
+        if name == b"key":
+            (page,) = struct.unpack_from("<Q", data, start)
+            # A small bucket is kept inside its parent.
+            yield from _entries(data, page * page_size if page else start + 16, page_size)
+
+
+def _entries(data: mmap.mmap, offset: int, page_size: int, depth: int = 0) -> Iterator[tuple[bytes, int, int]]:
+    """Each key below a page, with the start and end of its value."""
+    kind, count = struct.unpack_from("<8xHH", data, offset)
+    if kind not in (_BRANCH, _LEAF) or depth > _DEEPEST:
+        raise ValueError("its pages do not form a tree")
+    for element in range(offset + _HEADER, offset + _HEADER + 16 * count, 16):
+        if kind == _BRANCH:
+            yield from _entries(data, struct.unpack_from("<8xQ", data, element)[0] * page_size, page_size, depth + 1)
+        else:
+            position, key_size, value_size = struct.unpack_from("<4xIII", data, element)
+            start = element + position + key_size
+            yield data[element + position : start], start, start + value_size
+
+
+def _value(data: mmap.mmap, at: int, end: int) -> bytes:
+    """Field 5 of a protobuf KeyValue. The fields between the key and it are all numbers."""
+    while at < end:
+        number, after = _varint(data, at + 1)
+        if data[at] == 5 << 3 | 2:
+            return data[after : after + number]
+        at = after
+    return b""
+
+
+def _varint(data: mmap.mmap, at: int) -> tuple[int, int]:
+    number = 0
+    for shift in range(0, 70, 7):
+        number |= (data[at] & 0x7F) << shift
+        at += 1
+        if data[at - 1] < 0x80:
+            break
+    return number, at

@@ -1,0 +1,150 @@
+"""Opening a backup of any kind: a bundle, encrypted or not, or one of k3s's own snapshots, zipped or not."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import json
+import os
+import re
+import shutil
+import tarfile
+import time
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+from ...module_utils.download import sha256_of
+from ...module_utils.errors import KeelsonError
+from ...module_utils.node.bundling import DATASTORE, FORMAT, KIND, MANIFEST, TOKEN
+from . import age
+from .datastore import Datastore, examine, kind_of
+
+_NAME = re.compile(r"(?P<name>[\w.-]+)-(?P<cluster>[0-9a-f]{8})-(?P<time>\d{8}T\d{6}Z)\.tar\.gz(\.age)?", re.ASCII)
+_SMALL = 1024 * 1024
+_DAMAGE = (ValueError, EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile)
+
+
+@dataclass
+class Backup:
+    datastore: Datastore
+    # Of the datastore, so it names this backup however it was packed.
+    sha256: str
+    # Both are empty for a bare snapshot.
+    manifest: dict[str, Any] = field(default_factory=dict)
+    token: str = field(default="", repr=False)
+
+
+def cluster_id(ca: str) -> str:
+    return hashlib.sha256(ca.encode()).hexdigest()[:8]
+
+
+def stamp(moment: float) -> str:
+    return time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(moment))
+
+
+def file_name(cluster_name: str, ca: str, moment: float, encrypted: bool) -> str:
+    """The CA's part keeps apart clusters of one name that share a folder."""
+    label = re.sub(r"[^\w-]+", "-", cluster_name, flags=re.ASCII).strip("-")[:60] or "k3s"
+    return f"{label}-{cluster_id(ca)}-{stamp(moment)}.tar.gz" + (".age" if encrypted else "")
+
+
+def by_cluster(names: list[str]) -> dict[str, list[str]]:
+    """The bundles among the names, oldest first."""
+    found: dict[str, list[str]] = {}
+    for match in sorted(filter(None, map(_NAME.fullmatch, names)), key=lambda match: match["time"]):
+        found.setdefault(match["cluster"], []).append(match[0])
+    return found
+
+
+def open_backup(path: str, label: str, passphrase: str, work: str) -> Backup:
+    """Check all of the file, and leave its datastore in the private folder `work`. `label` names it in messages."""
+    try:
+        return _open(path, label, passphrase, work)
+    except _DAMAGE as error:
+        raise KeelsonError(f"{label} is damaged or cut short: {error}. Use another backup.") from None
+    except OSError as error:
+        raise KeelsonError(f"Could not unpack {label} in {work} on the controller: {error.strerror}.") from None
+
+
+def _open(path: str, label: str, passphrase: str, work: str) -> Backup:
+    with open(path, "rb") as file:
+        head = file.read(32)
+    target = os.path.join(work, DATASTORE)
+    if head.startswith(age.MAGIC):
+        if not passphrase:
+            raise KeelsonError(f"{label} is encrypted. Give its passphrase as k3s_backup_passphrase.")
+        clear = f"{target}.{os.path.basename(path)}.clear"
+        try:
+            with open(path, "rb") as source, open(clear, "wb") as file:
+                age.decrypt(source, file, passphrase)
+            backup = _open(clear, label, "", work)
+            if backup.datastore.path == clear:
+                backup.datastore.path = shutil.copyfile(clear, target)
+            return backup
+        finally:
+            os.unlink(clear)
+    if head.startswith(b"\x1f\x8b"):
+        manifest, token = _unpack(path, label, target)
+        return Backup(examine(target), manifest["sha256"][DATASTORE], manifest, token)
+    if head.startswith(b"PK"):
+        with zipfile.ZipFile(path) as archive:
+            if len(archive.namelist()) != 1:
+                raise KeelsonError(f"{label} is a zip file, but not of one k3s snapshot. Unpack it, and name that.")
+            with archive.open(archive.namelist()[0]) as member:
+                _copy(member, target, archive.infolist()[0].file_size)
+        path = target
+    elif not head:
+        raise ValueError("it is empty")
+    elif not kind_of(head):
+        raise KeelsonError(f"{label} is not a bundle, an etcd snapshot or an SQLite database, or its start is damaged.")
+    return Backup(examine(path), sha256_of(path) or "")
+
+
+def _unpack(path: str, label: str, target: str) -> tuple[dict[str, Any], str]:
+    """No name from the archive is ever used as a path."""
+    manifest: dict[str, Any] = {}
+    sums, token = {}, b""
+    with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+        for entry in archive:
+            member = archive.extractfile(entry) if entry.isfile() else None
+            if not manifest:
+                manifest = _manifest(member.read(_SMALL) if member and entry.name == MANIFEST else b"{}", label)
+            elif member and entry.name == DATASTORE:
+                sums[entry.name] = _copy(member, target, entry.size)
+            elif member:
+                data = member.read(_SMALL + 1)
+                sums[entry.name] = hashlib.sha256(data).hexdigest()
+                token = data if entry.name == TOKEN else token
+        while stream.read(_SMALL):  # gzip checks its own sum only at the very end
+            pass
+    expected = manifest.get("sha256", {})
+    wrong = [name for name in sorted({*expected, DATASTORE, TOKEN}) if sums.get(name, "") != expected.get(name)]
+    if wrong:
+        raise ValueError(f"its {wrong[0][:100]} does not match the manifest")
+    return manifest, token.decode("utf-8", "surrogateescape").strip()
+
+
+def _manifest(text: bytes, label: str) -> dict[str, Any]:
+    manifest = json.loads(text)
+    if not isinstance(manifest, dict) or manifest.get("kind") != KIND or not isinstance(manifest.get("sha256"), dict):
+        raise KeelsonError(f"{label} is an archive, but not one made by playbooks/backup.yml. Name the snapshot in it.")
+    if manifest.get("format") != FORMAT:
+        raise KeelsonError(f"{label} has format {manifest.get('format')}, from a newer keelson.k3s. Upgrade to that.")
+    return manifest
+
+
+def _copy(source: IO[bytes], path: str, size: int) -> str:
+    folder = os.path.dirname(path)
+    if size > shutil.disk_usage(folder).free:
+        raise KeelsonError(
+            f"The datastore takes {size >> 20} MiB, more than is free in {folder} on the controller. Free some space,"
+            " or set ANSIBLE_LOCAL_TEMP to a folder on another disk."
+        )
+    digest = hashlib.sha256()
+    with open(path, "wb") as file:
+        while chunk := source.read(_SMALL):
+            digest.update(chunk)
+            file.write(chunk)
+    return digest.hexdigest()

@@ -1,0 +1,175 @@
+"""Whether a backup may replace what is on the hosts. Nothing has been stopped when these checks run."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+from ..config.evaluate import evaluate
+from ..config.host import Host
+from ..plan import tokens
+from ..plan.cluster import same_ca
+from ..plan.findings import Findings
+from ..plan.node import Node
+from ..version import Version, channel
+from . import source
+from .bundle import Backup
+
+
+@dataclass
+class Unlocked:
+    password: str = field(repr=False)
+    files: dict[str, Any] = field(repr=False)
+
+    @property
+    def ca(self) -> str:
+        return base64.b64decode(self.files["tls/server-ca.crt"]["content"]).decode()
+
+
+def check_hosts(nodes: list[Node], findings: Findings) -> None:
+    if not any(node.role == "server" for node in nodes):
+        findings.refuse("restore", [], "The inventory has no server to restore to.")
+    for node in nodes:
+        if node.error:
+            findings.refuse("survey", [node], node.error)
+        elif node.role == "server" and not node.survey:
+            findings.refuse(
+                "server-silent",
+                [node],
+                f"{node.unreachable} Every server must give up its old data. Bring it back; or, if it is gone for "
+                "good, take it out of the inventory.",
+            )
+        elif node.role == "server" and not node.selected:
+            findings.refuse("outside-limit", [node], "A restore concerns every server. Add it to --limit.")
+        elif node.survey and node.selected:
+            _check_host(node, findings)
+
+
+def _check_host(node: Node, findings: Findings) -> None:
+    if node.foreign:
+        findings.refuse(
+            "restore",
+            [node],
+            "Has a k3s that another tool set up. Adopt it with site.yml first, or wipe it with playbooks/reset.yml.",
+        )
+    if node.wanted.config.get("datastore-endpoint"):
+        findings.refuse(
+            "restore", [node], "The datastore is external. Restore it with its own tools, then run site.yml."
+        )
+    if problem := (node.survey["backups"]["restore"] or {}).get("unreadable"):
+        findings.refuse("restore", [node], problem)
+
+
+def unlock(backup: Backup, spare_token: str, servers: list[Node], findings: Findings) -> Unlocked | None:
+    """A token that the inventory gives must be the backup's. Without one, all that the servers know are tried."""
+    given = {node: token for node in servers if (token := tokens.read(_given(node)))}
+    known: list[Any] = [backup.token, spare_token]
+    for node in servers:
+        known += [node.identity["token"], node.on_disk.get("token")]
+        known += (node.survey["backups"]["retired"] or {}).get("tokens", [])
+    candidates = dict.fromkeys(token.password for token in filter(None, [*given.values(), *map(tokens.read, known)]))
+    found = next((Unlocked(each, files) for each in candidates if (files := backup.datastore.unlock(each))), None)
+    if not found:
+        findings.refuse(
+            "token",
+            [],
+            f"The backup is not opened by {'k3s_token, nor by ' if given else ''}any token on the servers. Set "
+            "k3s_token to the token that the cluster had when the backup was made.",
+        )
+        return None
+    # The hash of a chain of CAs is taken otherwise.
+    pins = ("", hashlib.sha256(found.ca.encode()).hexdigest()) if found.ca.count("BEGIN CERT") == 1 else None
+    wrong = [
+        n
+        for n, token in given.items()
+        if token.password != found.password or token.ca_hash not in (pins or [token.ca_hash])
+    ]
+    if wrong:
+        findings.refuse(
+            "token",
+            wrong,
+            "The token given is not the one that this backup was made with. That one is at hand, so leave k3s_token "
+            "unset (-e k3s_token=) to use it, or set it to the token of that time.",
+        )
+    return found
+
+
+def _given(node: Node) -> str | None:
+    path = str(node.wanted.config.get("token-file") or "").strip()
+    text: str | None = node.survey["token_files"].get(path)
+    return text or node.wanted.token
+
+
+def check_same_cluster(nodes: list[Node], ca: str, allowed: bool, findings: Findings) -> None:
+    strangers = [node for node in nodes if node.ca and not same_ca(node.ca, ca)]
+    if strangers and not allowed:
+        findings.refuse(
+            "other-cluster",
+            strangers,
+            "Belongs to another cluster than the backup: their CAs differ. Check the inventory and k3s_restore_from. "
+            "To replace that cluster, add `-e k3s_restore_over_other_cluster=true`.",
+        )
+    elif strangers:
+        findings.warn(strangers, "Still has the other cluster's pod network. Run playbooks/reboot.yml afterwards.")
+
+
+def version_for(node: Node, made_with: Version | None, findings: Findings) -> str:
+    """A channel means the backup's own version. A pinned one may be up to one minor newer, as in an upgrade."""
+    wanted = node.wanted.version
+    if channel(wanted):
+        if not made_with:
+            findings.refuse("version", [node], "The snapshot does not tell its version. Set k3s_version to it.")
+        return str(made_with)
+    with contextlib.suppress(KeelsonError):  # the plan reports a bad version
+        if made_with and node.role == "server" and not 0 <= Version.parse(wanted).minor - made_with.minor <= 1:
+            findings.refuse(
+                "version",
+                [node],
+                f"k3s_version is {wanted}, which cannot start from the data of {made_with}. Set it to {made_with}, "
+                "and upgrade afterwards.",
+            )
+    return wanted
+
+
+def expectations(backup: Backup, unlocked: Unlocked, servers: list[Node]) -> dict[str, Any]:
+    """What the plan's add-on holds the inventory to. A bare snapshot is judged by the cluster that it came from."""
+    same = (source.fixed_settings(node) for node in servers if node.datastore and same_ca(node.ca or "", unlocked.ca))
+    return {
+        "kind": backup.datastore.kind,
+        "settings": backup.manifest.get("settings") or next(same, {}),
+        "encrypted": "cred/encryption-config.json" in unlocked.files,
+    }
+
+
+def as_if_cleared(node: Node, first: bool) -> dict[str, Any]:
+    """The survey that the node will give once its data is moved aside. `first` makes the plan start with it."""
+    survey = node.survey
+    return {
+        **survey,
+        "identity": {
+            **dict.fromkeys(node.identity),
+            "data_dir": node.identity["data_dir"],
+            "token": "",
+            "etcd_name": "",
+        },
+        "service": {**survey["service"], "active": "active" if first else "inactive"},
+        "listeners": {} if node.running or survey["backups"]["restore"] else survey["listeners"],
+        "backups": {**survey["backups"], "token": None, "keys": None},
+        "record": {},
+        "profile": None,
+        "cluster": {},
+        "lacking": "k3s to be started",
+    }
+
+
+def node_of(host: dict[str, Any]) -> tuple[str, list[str]]:
+    """The name under which a host will register, and its addresses."""
+    turn, profile = host["planned"], host["planned"]["profile"]
+    machine, version = Host.from_network(host["network"]), Version.parse(turn["version"])
+    addresses = evaluate(turn["config"], role=host["role"], version=version, host=machine).effective["node_ips"]
+    suffix = f"-{host['node_id']}" if profile["with_node_id"] and host["node_id"] else ""
+    return profile["node_name"] + suffix, addresses

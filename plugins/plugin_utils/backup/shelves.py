@@ -1,0 +1,75 @@
+"""Keeping and finding backups, the same way on the controller, on a host and in a bucket."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from typing import Any, Protocol
+
+from ...module_utils.download import sha256_of
+from ...module_utils.errors import KeelsonError
+from ...module_utils.node import shelf
+from . import bundle
+from .location import Location
+
+
+class Shelf(Protocol):
+    def look(self, path: str) -> dict[str, Any]: ...
+    def put(self, source: str, path: str) -> None: ...
+    def get(self, path: str, target: str) -> None: ...
+    def remove(self, path: str) -> None: ...
+
+
+class Folder:
+    def look(self, path: str) -> dict[str, Any]:
+        return shelf.look(path)
+
+    def put(self, source: str, path: str) -> None:
+        shelf.put(source, path)
+
+    def get(self, path: str, target: str) -> None:
+        shutil.copyfile(path, target)
+
+    def remove(self, path: str) -> None:
+        shelf.remove(path)
+
+
+def deposit(place: Shelf, folder: Location, source: str, name: str, keep: int) -> list[str]:
+    """Store the bundle and read it back. Only then prune this cluster's older ones, and return their names."""
+    target = folder / name
+    place.put(source, target.path)
+    returned = f"{source}.back"
+    place.get(target.path, returned)
+    same = sha256_of(returned) == sha256_of(source)
+    os.unlink(returned)
+    if not same:
+        place.remove(target.path)
+        raise KeelsonError(f"{target} read back differently than it was written, and was removed. Check that storage.")
+    if not keep:
+        return []
+    (cluster,) = bundle.by_cluster([name])
+    others = [
+        each for each in bundle.by_cluster(place.look(folder.path)["names"] or []).get(cluster, []) if each != name
+    ]
+    old = others[: max(0, len(others) - keep + 1)]
+    for each in old:
+        place.remove((folder / each).path)
+    return old
+
+
+def choose(place: Shelf, location: Location, cluster_ids: set[str]) -> Location:
+    """A file stands for itself, and a folder for its newest bundle; `cluster_ids` are those that the hosts bear."""
+    found = place.look(location.path)
+    if found["is_file"]:
+        return location
+    if found["names"] is None:
+        raise KeelsonError(f"k3s_restore_from is {location}, where there is nothing.")
+    clusters = bundle.by_cluster(found["names"])
+    clusters = {key: names for key, names in clusters.items() if key in cluster_ids} or clusters
+    if len(clusters) == 1:
+        return location / next(iter(clusters.values()))[-1]
+    if clusters:
+        newest = ", ".join(sorted(names[-1] for names in clusters.values())[:8])
+        raise KeelsonError(f"{location} holds backups of several clusters. Name one file. The newest are {newest}.")
+    some = f" It holds {', '.join(found['names'][-8:])}." if found["names"] else ""
+    raise KeelsonError(f"{location} holds no bundle. To restore one of k3s's own snapshots, name the file.{some}")

@@ -1,0 +1,55 @@
+"""Refuses Rancher settings that could not work, before k3s or Rancher is installed or upgraded."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+from ...rancher.settings import Install, Settings
+from ...rancher.values import dig
+from ..node import Node
+from ..settings import flag, names
+
+if TYPE_CHECKING:
+    from ..planner import Plan
+
+
+def check(plan: Plan) -> None:
+    groups: dict[str, list[Node]] = {}
+    for node in plan.cluster.selected:
+        own = {name: value for name, value in node.wanted.variables.items() if name.startswith("rancher_")}
+        if own and flag(own.get("rancher_enabled"), "rancher_enabled"):
+            groups.setdefault(json.dumps(own, sort_keys=True), []).append(node)
+    if len(groups) > 1:
+        plan.findings.refuse(
+            "rancher",
+            [nodes[0] for nodes in groups.values()],
+            "These hosts have different rancher_ variables, and a cluster has one Rancher. Set them for all hosts.",
+        )
+    for variables in list(groups)[:1]:
+        settings = Settings.read(json.loads(variables))
+        for problem in settings.problems:
+            plan.findings.refuse("rancher", [], problem)
+        for warning in settings.warnings:
+            plan.findings.warn([], warning)
+        if isinstance(settings.goal, Install):
+            _check_cluster(plan, settings.goal)
+
+
+def _check_cluster(plan: Plan, wanted: Install) -> None:
+    servers = [target for node, target in plan.targets.items() if node.role == "server"]
+    for version in sorted({target.version for target in servers}):
+        for problem in wanted.rejections((version.major, version.minor, version.patch)):
+            plan.findings.refuse("rancher", [], problem)
+    if without := [target.node for target in servers if target.config.get("disable-helm-controller")]:
+        plan.findings.refuse(
+            "rancher", without, "Has disable-helm-controller, and Rancher is installed through it. Remove that key."
+        )
+    no_traefik = any("traefik" in names(target.effective.get("disabled")) for target in servers)
+    chosen = dig(wanted.values, "ingress", "ingressClassName") or dig(wanted.values, "ingress", "enabled") is False
+    if no_traefik and not chosen:
+        plan.findings.warn(
+            [],
+            f"Traefik is disabled, so {wanted.hostname} needs another ingress controller. "
+            "Name its class as ingress.ingressClassName in rancher_values.",
+        )

@@ -1,0 +1,73 @@
+"""A running cluster's settings, as an inventory of this collection's variables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from ..config.document import read_sources
+from .adoption import DERIVED
+from .cluster import Cluster
+from .endpoint import Endpoint
+from .node import Node
+
+_HEADER = (
+    "---\n# Written by keelson.k3s from the running cluster. Use it beside your inventory: -i hosts.yml -i THIS-FILE\n"
+)
+# True of one host only, even if it is the only one.
+_OWN = ("node-name", "node-ip", "node-external-ip", "advertise-address", "bind-address")
+
+
+def inventory(cluster: Cluster) -> dict[str, Any]:
+    """The token is left out, since every run finds it again."""
+    everywhere: dict[str, Any] = {}
+    groups = {}
+    versions = [node.version for node in cluster.members if node.version]
+    if versions:
+        everywhere["k3s_version"] = str(min(versions))
+    servers = {address for node in cluster.servers for address in node.addresses}
+    endpoints = {str(node.on_disk["server"]) for node in cluster.agents if node.on_disk.get("server")}
+    if len(endpoints) == 1 and Endpoint.parse(min(endpoints), "server").host not in servers:
+        everywhere["k3s_api_endpoint"] = min(endpoints)
+    for role, nodes in (("server", cluster.servers), ("agent", cluster.agents)):
+        configs = {node.name: _settings(node) for node in nodes if node.joined}
+        shared = _shared(list(configs.values()))
+        own = {name: {key: value for key, value in each.items() if key not in shared} for name, each in configs.items()}
+        hosts = {name: {"k3s_host_config": config} if config else {} for name, config in own.items()}
+        groups[role] = {"vars": {f"k3s_{role}_config": shared}, "hosts": hosts}
+    return {"all": {"vars": everywhere}, **groups}
+
+
+def render(document: dict[str, Any]) -> str:
+    return _HEADER + yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def _settings(node: Node) -> dict[str, Any]:
+    """Drop-ins stay on the hosts, so what they set is not repeated."""
+    running = read_sources({**node.survey["sources"], "drop_ins": {}})
+    return {key: value for key, value in sorted(running.items()) if key not in (*DERIVED, "server")}
+
+
+def _shared(configs: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    first = configs[0] if configs else {}
+    return {
+        key: value
+        for key, value in first.items()
+        if key not in _OWN and all(each.get(key) == value for each in configs)
+    }
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        """Ansible would take braces for a template."""
+        if any(mark in data for mark in ("{{", "{%", "{#")):
+            return self.represent_scalar("!unsafe", data, style='"')
+        return super().represent_str(data)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)

@@ -1,0 +1,179 @@
+"""Installs a chart through k3s's HelmChart resource, and follows it by Helm's own record of the release.
+
+The job is no proof of success: after a change, the finished one stays until k3s replaces it.
+"""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import json
+import re
+import zlib
+from contextlib import suppress
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+from ...module_utils.kube.client import CRD, POD, SECRET, Client, Kind, Object
+from ...module_utils.kube.compare import covers
+from ...module_utils.kube.sync import OWNER_LABEL, Session
+from .charts import Source
+from .values import Values, dig
+
+HOME = "kube-system"
+HELM_CHART = Kind("helm.cattle.io/v1", "HelmChart")
+JOB = Kind("batch/v1", "Job")
+_CONFIG = Kind("helm.cattle.io/v1", "HelmChartConfig")
+_MOST_RESTARTS = 3
+
+
+class Release:
+    def __init__(self, session: Session, source: Source, namespace: str, values: Values) -> None:
+        self._session, self._client = session, session.client
+        self._source, self._name, self._namespace = source, source.name, namespace
+        # JSON is YAML in which no text can be taken for a number or a flag.
+        self._text = json.dumps(
+            json.loads(json.dumps(values, default=str)), indent=1, sort_keys=True, ensure_ascii=False
+        )
+
+    def deploy(self, timeout: int) -> None:
+        """k3s's default is to uninstall a release that failed. That is allowed only for one that never worked."""
+        records = self._records()
+        never_worked = bool(records) and all(_status(each) == "failed" for each in records)
+        job = self._job()
+        changed = self._write("reinstall" if never_worked else "abort")
+        after = _revision(records[-1]) if changed and records and not never_worked else 0
+        stale = (
+            {each["metadata"]["uid"] for each in filter(None, [job, *records])} if changed or never_worked else set()
+        )
+        if not changed and job:
+            stale.discard(job["metadata"]["uid"])
+        self._session.wait(lambda: self._lacking(after, stale), timeout, f"Helm to install {self._name}")
+        if never_worked and not self._session.check_mode:
+            self._write("abort")
+
+    def _write(self, policy: str) -> bool:
+        """Return whether k3s now has a new job to run."""
+        spec = {"targetNamespace": self._namespace, "valuesContent": self._text, **self._source.spec()}
+        unused: Object = dict.fromkeys(("repo", "chart", "version", "chartContent", "set"))
+        knows_policy = self._knows_policy()
+        wanted = {
+            "apiVersion": HELM_CHART.api_version,
+            "kind": HELM_CHART.name,
+            "metadata": {"name": self._name, "namespace": HOME, "labels": {OWNER_LABEL: self._session.owner}},
+            "spec": {**unused, **spec, **({"failurePolicy": policy} if knows_policy else {})},
+        }
+        before = self._client.get(HELM_CHART, self._name, HOME)
+        changed = before is None or not covers(before["spec"], wanted["spec"])
+        if changed and not knows_policy:
+            self._session.warnings.append(
+                f"This k3s is too old to have a failurePolicy, so it reinstalls {self._name} if an upgrade fails."
+            )
+        self._session.ensure(wanted, secret=("valuesContent", "chartContent"))
+        return changed
+
+    def _knows_policy(self) -> bool:
+        crd = self._client.get(CRD, "helmcharts.helm.cattle.io") or {}
+        schemas = [dig(each, "schema", "openAPIV3Schema") for each in dig(crd, "spec", "versions") or []]
+        return any(dig(each, "properties", "spec", "properties", "failurePolicy") for each in schemas)
+
+    def _records(self) -> list[Object]:
+        return sorted(self._client.items(SECRET, self._namespace, f"owner=helm,name={self._name}"), key=_revision)
+
+    def _job(self) -> Object | None:
+        return self._client.get(JOB, f"helm-install-{self._name}", HOME)
+
+    def _lacking(self, after: int, stale: set[str]) -> str | None:
+        records = self._records()
+        latest = records[-1] if records else None
+        if latest and _revision(latest) > after and _status(latest) == "deployed" and self._is_wanted(latest):
+            return None
+        if latest and _status(latest) == "failed":
+            worked = any(_status(each) != "failed" for each in records)
+            if worked or latest["metadata"]["uid"] not in stale:
+                raise self._failure(dig(_decode(latest), "info", "description") or "no reason is recorded", worked)
+        job = self._job()
+        if job is None or job["metadata"]["uid"] in stale:
+            return f"k3s has not started the job {HOME}/helm-install-{self._name}; is its Helm controller disabled?"
+        pods = [
+            pod
+            for pod in self._client.items(POD, HOME, f"job-name={job['metadata']['name']}")
+            if any(owner["uid"] == job["metadata"]["uid"] for owner in pod["metadata"].get("ownerReferences", []))
+        ]
+        restarts = sum(each["restartCount"] for pod in pods for each in dig(pod, "status", "containerStatuses") or [])
+        errors = [error for pod in pods if (error := self._error_of(pod))]
+        seen = errors[-1] if errors else pod_trouble(pods) or "its job has not deployed these values"
+        conditions = dig(job, "status", "conditions") or []
+        if restarts >= _MOST_RESTARTS or any((c["type"], c["status"]) == ("Failed", "True") for c in conditions):
+            raise self._failure(seen, False)
+        return seen
+
+    def _is_wanted(self, record: Object) -> bool:
+        release = _decode(record)
+        if str(dig(release, "chart", "metadata", "version")).lstrip("v") != str(self._source.version):
+            return False
+        # A HelmChartConfig of the operator's overrides our values.
+        return covers(release.get("config"), json.loads(self._text)) or bool(
+            self._client.get(_CONFIG, self._name, HOME)
+        )
+
+    def _error_of(self, pod: Object) -> str | None:
+        for container in dig(pod, "status", "containerStatuses") or []:
+            for state in ("state", "lastState"):
+                ended = dig(container, state, "terminated")
+                if ended and ended["exitCode"]:
+                    log = _log(self._client, pod, previous=state == "lastState" and "running" in container["state"])
+                    return helm_error(log) or helm_error(ended.get("message", "")) or f"exit code {ended['exitCode']}"
+        return None
+
+    def _failure(self, error: str, worked: bool) -> KeelsonError:
+        way_out = (
+            f"Nothing was uninstalled. Run `helm rollback -n {self._namespace} {self._name}`, then this again."
+            if worked
+            else "Put that right and run this again."
+        )
+        error = error.strip().rstrip(".")[:1500]
+        return KeelsonError(
+            f"Helm could not install {self._name} {self._source.version}: {error}.\n{way_out} "
+            f"The whole log: kubectl logs -n {HOME} job/helm-install-{self._name}"
+        )
+
+
+def helm_error(log: str) -> str:
+    """The job traces its own commands; Helm's last error runs from `Error:` to the next trace line."""
+    errors = re.findall(r"^Error: (.*(?:\n(?!\+|Error: ).+)*)", log, re.MULTILINE)
+    lines = [line for line in log.splitlines() if line.strip() and not line.startswith("+")]
+    return str(errors[-1]) if errors else " ".join(lines[-3:])
+
+
+def pod_trouble(pods: list[Object]) -> str:
+    """Why pods do not run, in the scheduler's and the kubelet's words."""
+    found = []
+    for pod in pods:
+        reasons = [each for each in dig(pod, "status", "conditions") or [] if each.get("reason") == "Unschedulable"]
+        reasons += [dig(each, "state", "waiting") for each in dig(pod, "status", "containerStatuses") or []]
+        found += [f"{each.get('reason')}: {each.get('message', '')}".rstrip(": ") for each in reasons if each]
+    return "; ".join(list(dict.fromkeys(found))[:3])
+
+
+def _log(client: Client, pod: Object, previous: bool) -> str:
+    path = f"{POD.path(pod['metadata']['name'], HOME)}/log?tailLines=60&previous={str(previous).lower()}"
+    with suppress(KeelsonError):
+        return client.text(path, "the job's log", attempts=1)
+    return ""
+
+
+def _status(record: Object) -> str:
+    return str(record["metadata"]["labels"].get("status"))
+
+
+def _revision(record: Object) -> int:
+    return int(record["metadata"]["labels"].get("version", 0))
+
+
+def _decode(record: Object) -> dict[str, Any]:
+    try:
+        release: Object = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(record["data"]["release"]))))
+    except (KeyError, ValueError, OSError, EOFError, zlib.error):
+        raise KeelsonError(f"Helm's record {record['metadata']['name']} is damaged. Check it with helm.") from None
+    return release

@@ -1,0 +1,146 @@
+"""Installs cert-manager and Rancher on the cluster, and waits until Rancher answers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...module_utils.errors import KeelsonError
+from ...module_utils.kube.client import CRD, DEPLOYMENT, POD, SECRET, ApiError, Client, Object
+from ...module_utils.kube.sync import Session
+from ...module_utils.rancher.kinds import CLUSTER, SERVICE, SYSTEM
+from ...module_utils.rancher.semver import SemVer
+from . import charts
+from .helm import HELM_CHART, HOME, Release, pod_trouble
+from .settings import Install
+from .values import cert_manager_values, dig
+
+# From Rancher 2.11, it would otherwise upgrade k3s itself, against the inventory.
+NO_UPGRADES = {"rancher.io/imported-cluster-version-management": "false"}
+_CERT_MANAGER = "cert-manager"
+_OF_RELEASE = f"app.kubernetes.io/instance={_CERT_MANAGER}"
+
+
+def obstacles(session: Session, wanted: Install) -> list[str]:
+    """What only the live cluster can tell. It writes nothing."""
+    client = session.client
+    found = wanted.rejections(_kubernetes(client))
+    if not client.serves(HELM_CHART):
+        found.append("The cluster has no HelmChart resource. Take disable-helm-controller out of its configuration.")
+    if client.get(DEPLOYMENT, "cattle-cluster-agent", SYSTEM):
+        found.append("Another Rancher manages this cluster, and two would fight over it. Remove it from that one.")
+    chart, running = client.get(HELM_CHART, "rancher", HOME), client.get(DEPLOYMENT, "rancher", SYSTEM)
+    if (chart or running) and not (chart and session.owns(chart)) and not wanted.adopt:
+        found.append(
+            "Rancher is on this cluster already, but not by this role, whose values would replace its own. "
+            "Carry them over into the variables, then set rancher_adopt: true."
+        )
+    current = SemVer.read(str(dig(running, "metadata", "labels", "chart")).removeprefix("rancher-"))
+    target = wanted.chart.version
+    if current and target and target < current:
+        found.append(f"Rancher {current} runs here, and cannot be taken back to {target}. Restore its backup instead.")
+    elif current and target and target.minor > (current.minor[0], current.minor[1] + 1):
+        step = f"{current.minor[0]}.{current.minor[1] + 1}"
+        found.append(f"Rancher {current} runs here, and {target} skips a minor version. Go to {step} first.")
+    if dig(wanted.values, "ingress", "tls", "source") == "secret" and wanted.values.get("tls") != "external":
+        name = _tls_secret(wanted)
+        if not wanted.tls.certificate and not client.get(SECRET, name, SYSTEM):
+            found.append(f"There is no Secret {SYSTEM}/{name}. Set rancher_tls_certificate and rancher_tls_key.")
+    return found
+
+
+def install(session: Session, wanted: Install, timeout: int) -> None:
+    if wanted.cert_manager:
+        _cert_manager(session, wanted, wanted.cert_manager, timeout)
+    _secrets(session, wanted)
+    Release(session, wanted.chart, SYSTEM, wanted.values).deploy(timeout)
+    client = session.client
+    session.wait(lambda: rollout(client, "rancher", SYSTEM) or _unhealthy(client), timeout, "Rancher to answer")
+    session.wait(lambda: None if client.get(CLUSTER, "local") else "it is not there", timeout, "the cluster `local`")
+    keep_upgrades(session)
+
+
+def keep_upgrades(session: Session) -> None:
+    def annotate(cluster: Object) -> None:
+        cluster["metadata"]["annotations"] = {**(cluster["metadata"].get("annotations") or {}), **NO_UPGRADES}
+
+    session.edit(CLUSTER, "local", None, annotate, "turned off version management of", secret=True)
+
+
+def rollout(client: Client, name: str, namespace: str) -> str | None:
+    """Say what a Deployment still lacks, if anything."""
+    deployment = client.get(DEPLOYMENT, name, namespace)
+    if deployment is None:
+        return f"there is no Deployment {namespace}/{name}"
+    status, replicas = deployment.get("status", {}), deployment["spec"].get("replicas", 1)
+    counts = [status.get(key, 0) for key in ("replicas", "updatedReplicas", "availableReplicas")]
+    if status.get("observedGeneration", 0) >= deployment["metadata"]["generation"] and counts == [replicas] * 3:
+        return None
+    selector = ",".join(f"{key}={value}" for key, value in deployment["spec"]["selector"]["matchLabels"].items())
+    trouble = pod_trouble(list(client.items(POD, namespace, selector)))
+    return f"of {replicas} pods of {name}, {counts[1]} are up to date and {counts[2]} ready. {trouble}".strip()
+
+
+def _kubernetes(client: Client) -> tuple[int, int, int]:
+    return SemVer.exact(client.request("GET", "/version")["gitVersion"], "The cluster's version", "v1.31.4").numbers
+
+
+def _cert_manager(session: Session, wanted: Install, source: charts.Source, timeout: int) -> None:
+    client = session.client
+    chart = client.get(HELM_CHART, _CERT_MANAGER, HOME)
+    if not (chart and session.owns(chart)):
+        controllers = client.items(DEPLOYMENT, labels=f"app.kubernetes.io/name={_CERT_MANAGER}")
+        if chart or (client.get(CRD, "issuers.cert-manager.io") and any(controllers)):
+            return
+    if source.version is None:
+        if dig(chart, "spec", "chartContent"):
+            raise KeelsonError(
+                "cert-manager was installed from an archive. Set rancher_cert_manager_archive again, or "
+                "rancher_cert_manager_version to take it from the repository."
+            )
+        # What is installed stays, so that a new release of this collection upgrades nothing by itself.
+        installed = SemVer.read(dig(chart, "spec", "version") or "")
+        source = replace(source, version=installed or charts.default_cert_manager(_kubernetes(client)))
+    assert source.version
+    session.ensure_namespace(_CERT_MANAGER)
+    values = cert_manager_values(source.version, wanted.registry, wanted.cert_manager_values)
+    Release(session, source, _CERT_MANAGER, values).deploy(timeout)
+
+    def lacking() -> str | None:
+        names = [each["metadata"]["name"] for each in client.items(DEPLOYMENT, _CERT_MANAGER, _OF_RELEASE)]
+        return next(filter(None, (rollout(client, name, _CERT_MANAGER) for name in names or [_CERT_MANAGER])), None)
+
+    session.wait(lacking, timeout, _CERT_MANAGER)
+
+
+def _tls_secret(wanted: Install) -> str:
+    return str(dig(wanted.values, "ingress", "tls", "secretName") or "tls-rancher-ingress")
+
+
+def _secrets(session: Session, wanted: Install) -> None:
+    tls = wanted.tls
+    contents = {
+        _tls_secret(wanted): {"tls.crt": tls.certificate, "tls.key": tls.key},
+        "tls-ca": {"cacerts.pem": tls.private_ca},
+        "tls-ca-additional": {"ca-additional.pem": tls.additional_ca},
+    }
+    # Rancher reads this Secret once, at its first start. As a value, the password would lie open in the HelmChart.
+    if not session.client.get(DEPLOYMENT, "rancher", SYSTEM):
+        contents["bootstrap-secret"] = {"bootstrapPassword": wanted.bootstrap_password}
+    for name, data in contents.items():
+        if all(data.values()):
+            kind = "kubernetes.io/tls" if "tls.key" in data else "Opaque"
+            metadata = {"name": name, "namespace": SYSTEM}
+            session.ensure(
+                {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": kind, "stringData": data}
+            )
+
+
+def _unhealthy(client: Client) -> str | None:
+    """Asked through the API's proxy, since the controller may have neither DNS for the hostname nor a route to it."""
+    ports = [each["port"] for each in dig(client.get(SERVICE, "rancher", SYSTEM), "spec", "ports") or []]
+    target = "http:rancher:80" if 80 in ports else "https:rancher:443"
+    try:
+        answer = client.text(f"{SERVICE.path(target, SYSTEM)}/proxy/healthz", "Rancher's /healthz", attempts=1)
+    except ApiError as error:
+        return str(error)
+    return None if answer.strip() == "ok" else "its /healthz did not say `ok`"

@@ -1,0 +1,58 @@
+"""The stages of changing the key that encrypts Secrets. After each, all servers get its files and restart.
+
+A server's state is the text of its encryption-state.json, `<stage>-<hash>`. The rotation's note has the state that it
+began at (`origin`), and the last that all servers were restarted with (`settled`).
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+from ..plan.findings import listed
+
+FINISHED = "reencrypt_finished"
+# Adding the key, using it and dropping the old one are separate, so that every server can read every Secret throughout.
+_NEXT = {"start": "prepare", FINISHED: "prepare", "prepare": "rotate", "rotate": "reencrypt_active"}
+
+
+def state_of(files: dict[str, Any]) -> str:
+    return str(files.get("encryption-state.json", {}).get("text") or "").strip()
+
+
+def stage_of(state: str) -> str:
+    return state.partition("-")[0]
+
+
+def begin(status: dict[str, Any], files: dict[str, dict[str, Any]], version: str) -> dict[str, Any]:
+    """`files` are each server's. A rotation that was begun by hand is carried on, if the servers agree."""
+    if status.get("unsupported"):
+        raise KeelsonError(f"k3s {version} cannot rotate its encryption keys. Upgrade to v1.22.5 or newer first.")
+    if not status.get("enable"):
+        raise KeelsonError("Secrets are not encrypted in this cluster, so there is no key. See secrets-encryption.")
+    states = {state_of(each) for each in files.values()}
+    if len(states) > 1 or not status.get("hashmatch"):
+        raise KeelsonError(
+            f"The servers disagree about the keys ({status.get('hasherror') or 'their files differ'}). Restart any "
+            "that missed a stage done by hand, and remove the Nodes of former servers with playbooks/remove_node.yml."
+        )
+    (state,) = states
+    if stage_of(state) not in _NEXT:
+        raise KeelsonError(f"Secrets encryption is at the stage {stage_of(state)[:40]!r}, which is not known.")
+    return {"origin": state, "settled": state}
+
+
+def next_stage(note: dict[str, Any], provider: str) -> str:
+    return "rotate_keys" if provider == "secretbox" else _NEXT[stage_of(note["settled"])]
+
+
+def ahead(note: dict[str, Any], files: dict[str, dict[str, Any]]) -> dict[str, Any] | None:
+    """The files of a stage that has yet to reach all servers. Older versions write them on the leader."""
+    newer = {host: each for host, each in files.items() if state_of(each) not in (note["settled"], "")}
+    if len({state_of(each) for each in newer.values()}) > 1:
+        raise KeelsonError(f"{listed(newer)} have different new keys. Was another rotation run? Do not restart them.")
+    return max(newer.values(), key=lambda each: each["encryption-config.json"]["time"], default=None)
+
+
+def is_done(note: dict[str, Any]) -> bool:
+    return bool(stage_of(note["settled"]) == FINISHED and note["settled"] != note["origin"])

@@ -1,0 +1,53 @@
+---
+- name: Survey
+  ansible.builtin.import_tasks: survey.yml
+
+- name: Back up
+  run_once: true
+  block:
+    - name: Choose a server
+      keelson.k3s._backup:
+        step: plan
+        options:
+          servers: "{{ k3s_servers }}"
+          hosts: "{{ groups['all'] }}"
+          awx: "{{ awx_job_id is defined }}"
+          to: "{{ k3s_backup_to | default('') }}"
+          passphrase: "{{ k3s_backup_passphrase | default('') }}"
+          keep: "{{ k3s_backup_keep | default('all') }}"
+          s3: "{{ k3s_backup_s3 | default({}) }}"
+          cluster_name: "{{ k3s_cluster_name }}"
+      register: k3s_common_backup
+
+    - name: Reach the destination
+      keelson.k3s._backup:
+        step: reach
+      delegate_to: "{{ k3s_common_backup.keeper }}"
+
+- name: Take and store the backup
+  run_once: true
+  when: not ansible_check_mode
+  block:
+    - name: Take a snapshot, and fetch its bundle
+      keelson.k3s._backup:
+        step: take
+      delegate_to: "{{ k3s_common_backup.server }}"
+
+    - name: Verify it, store it and read it back
+      keelson.k3s._backup:
+        step: store
+      delegate_to: "{{ k3s_common_backup.keeper }}"
+      register: k3s_common_stored
+
+    - name: Note the time on the server
+      keelson.k3s._backup:
+        step: note
+        options:
+          where: "{{ k3s_common_stored.summary.location }}"
+      delegate_to: "{{ k3s_common_backup.server }}"
+
+    - name: Publish the summary
+      ansible.builtin.set_stats:
+        data:
+          k3s_backup: "{{ k3s_common_stored.summary }}"
+        aggregate: false

@@ -1,0 +1,17 @@
+---
+- name: Survey
+  ansible.builtin.import_tasks: survey.yml
+
+- name: Write the variables
+  keelson.k3s._export:
+    selected: "{{ ansible_play_batch }}"
+    options: "{{ k3s_common_options }}"
+  run_once: true
+  register: k3s_common_plan
+
+- name: Publish the summary
+  ansible.builtin.set_stats:
+    data:
+      k3s_export: "{{ k3s_common_plan.path }}"
+    aggregate: false
+  run_once: true

@@ -1,0 +1,59 @@
+---
+- name: Survey
+  ansible.builtin.import_tasks: survey.yml
+
+- name: Check that the restore is confirmed and possible
+  keelson.k3s._restore_plan:
+    step: locate
+    options:
+      servers: "{{ k3s_servers }}"
+      agents: "{{ k3s_agents }}"
+      selected: "{{ ansible_play_batch }}"
+      hosts: "{{ groups['all'] }}"
+      source: "{{ k3s_restore_from | default('') }}"
+      confirm: "{{ k3s_restore_confirm | default(false) }}"
+      over_other: "{{ k3s_restore_over_other_cluster | default(false) }}"
+      passphrase: "{{ k3s_backup_passphrase | default('') }}"
+      s3: "{{ k3s_backup_s3 | default({}) }}"
+  run_once: true
+  register: k3s_common_located
+
+- name: Verify the backup and its token
+  keelson.k3s._restore_plan:
+    step: verify
+  delegate_to: "{{ k3s_common_located.keeper }}"
+  run_once: true
+  register: k3s_common_restore
+
+- name: Bring up the first server with the backup's data
+  ansible.builtin.include_tasks: restore_first.yml
+  when: k3s_common_restore.stage != 'serving'
+
+- name: Join the other nodes to it
+  when: not ansible_check_mode
+  block:
+    - name: Survey, plan and apply
+      ansible.builtin.import_tasks: main.yml
+      vars:
+        k3s_common_stats: k3s_restore
+
+    - name: End the restore on the other servers
+      keelson.k3s._restore:
+        step: finish
+        options:
+          remaining: "{{ ansible_play_hosts }}"
+          last: false
+
+    - name: End the restore on the first server
+      keelson.k3s._restore:
+        step: finish
+        options:
+          remaining: "{{ ansible_play_hosts }}"
+          last: true
+
+    - name: Publish the restore's summary
+      ansible.builtin.set_stats:
+        data:
+          k3s_restore: "{{ k3s_common_restore.summary | combine({'nodes': k3s_common_result.summary}) }}"
+        aggregate: false
+      run_once: true

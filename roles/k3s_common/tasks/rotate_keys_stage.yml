@@ -1,0 +1,31 @@
+---
+- name: Make the stage's keys
+  any_errors_fatal: true
+  block:
+    - name: Ask k3s for the next stage
+      keelson.k3s._rotate:
+        step: advance_keys
+      delegate_to: "{{ k3s_common_rotation.actor }}"
+      run_once: true
+
+    - name: Read the keys again
+      keelson.k3s._rotate:
+        step: read_keys
+
+    - name: Give every server the new keys
+      keelson.k3s._rotate:
+        step: spread_keys
+
+- name: Restart the servers, one at a time
+  ansible.builtin.import_tasks: main.yml
+  vars:
+    k3s_common_stats: k3s_rotate_encryption_keys
+
+- name: Check that the servers agree
+  keelson.k3s._rotate:
+    step: settle_keys
+    options:
+      remaining: "{{ ansible_play_hosts }}"
+  delegate_to: "{{ k3s_common_rotation.actor }}"
+  run_once: true
+  register: k3s_common_settled

@@ -1,0 +1,47 @@
+---
+- name: Find Rancher's address
+  keelson.k3s._rancher_host:
+    step: address
+    address: "{{ __rancher_plan.address }}"
+  delegate_to: "{{ __rancher_plan.host }}"
+  become: false
+  run_once: true
+  register: __rancher_host
+
+- name: Lead the cluster to Rancher
+  keelson.k3s._cluster_module:
+    module: rancher_service
+    arguments:
+      address: "{{ __rancher_host.address }}"
+      https_listen_port: "{{ __rancher_plan.port }}"
+      rancher_version: "{{ __rancher_plan.version }}"
+      features: "{{ __rancher_plan.features }}"
+  delegate_to: "{{ k3s_common_access.server }}"
+  run_once: true
+  register: __rancher_service
+
+- name: Stop if the Service is someone else's
+  ansible.builtin.fail:
+    msg: >-
+      The Service cattle-system/{{ __rancher_service.left_alone[0] }} leads to a Rancher inside the cluster, and was
+      left as it is. Uninstall that one, or drop rancher_external_host.
+  run_once: true
+  when: __rancher_service.left_alone | length > 0
+
+- name: Wait until Rancher answers
+  keelson.k3s._rancher_host:
+    step: health
+    address: "{{ __rancher_host.address }}"
+    port: "{{ __rancher_plan.port }}"
+    timeout: "{{ __rancher_plan.timeout }}"
+  delegate_to: "{{ __rancher_plan.host }}"
+  become: false
+  run_once: true
+
+- name: Keep k3s upgrades with the inventory
+  keelson.k3s._rancher:
+    step: apply
+    variables: "{{ __rancher_variables }}"
+  delegate_to: "{{ k3s_common_access.server }}"
+  run_once: true
+  register: rancher_result

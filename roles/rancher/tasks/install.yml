@@ -1,0 +1,42 @@
+---
+# Before Rancher starts, or it would drop the encryption settings that are still to be migrated.
+- name: Migrate the clusters and make the namespaces
+  keelson.k3s._cluster_module:
+    module: rancher_service
+    arguments:
+      service: false
+  delegate_to: "{{ k3s_common_access.server }}"
+  run_once: true
+
+- name: Install Rancher and wait until it answers
+  keelson.k3s._rancher:
+    step: apply
+    variables: "{{ __rancher_variables }}"
+  delegate_to: "{{ k3s_common_access.server }}"
+  run_once: true
+  register: rancher_result
+
+- name: Set the features
+  keelson.k3s._cluster_module:
+    module: rancher_service
+    arguments:
+      service: false
+      features: "{{ __rancher_plan.features }}"
+  delegate_to: "{{ k3s_common_access.server }}"
+  run_once: true
+  register: __rancher_features
+
+# Rancher restarts itself three seconds after a feature changes that it cannot change while it runs.
+- name: See that Rancher is back
+  when: not ansible_check_mode and __rancher_features.actions | select('search', 'Feature') | list | length > 0
+  run_once: true
+  block:
+    - name: Give Rancher time to restart
+      ansible.builtin.pause:
+        seconds: 6
+
+    - name: Wait until Rancher answers again
+      keelson.k3s._rancher:
+        step: apply
+        variables: "{{ __rancher_variables }}"
+      delegate_to: "{{ k3s_common_access.server }}"

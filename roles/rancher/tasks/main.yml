@@ -1,0 +1,18 @@
+---
+- name: Reach the cluster
+  ansible.builtin.import_role:
+    name: keelson.k3s.k3s_common
+    tasks_from: cluster_access.yml
+
+- name: Check the settings against the cluster
+  keelson.k3s._rancher:
+    step: check
+    variables: "{{ __rancher_variables }}"
+  delegate_to: "{{ k3s_common_access.server }}"
+  run_once: true
+  register: __rancher_plan
+
+- name: Set up Rancher
+  ansible.builtin.include_tasks: "{{ __rancher_plan.mode }}.yml"
+  run_once: true
+  when: not __rancher_plan.no_cluster

@@ -1,0 +1,83 @@
+"""Plays k3s's Helm controller, its job and a kubelet: for each change of a HelmChart, a release and ready pods."""
+
+import base64
+import contextlib
+import gzip
+import json
+import threading
+
+from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import POD, SECRET
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
+from ansible_collections.keelson.k3s.plugins.module_utils.rancher.kinds import CLUSTER, SERVICE
+from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.helm import HELM_CHART
+
+from tests.api.rancher.world import OPEN, SYSTEM, define, deployment, thing
+
+SCHEMA = {"type": "object", "properties": {"spec": {**OPEN, "properties": {"failurePolicy": {"type": "string"}}}}}
+
+
+class FakeHelm:
+    """With `error`, releases fail. With `paused`, nothing happens. `policies` are those of the jobs that ran."""
+
+    def __init__(self, client, node_port=None):
+        """With a port, the cluster has a kubelet, and Rancher's Service leads to that port of the node."""
+        self._node_port = node_port
+        self._client, self._session, self._seen = client, Session(client, "helm"), {}
+        self.error, self.paused, self.policies = None, False, []
+        define(client, HELM_CHART, "Namespaced", SCHEMA)
+        define(client, CLUSTER)
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._work)
+        self._thread.start()
+
+    def close(self):
+        self._stop.set()
+        self._thread.join()
+
+    def _work(self):
+        while not self._stop.wait(0.1):
+            for chart in [] if self.paused else self._client.items(HELM_CHART):
+                name, generation = chart["metadata"]["name"], chart["metadata"]["generation"]
+                if self._seen.get(name) != generation:
+                    self._seen[name] = generation
+                    self._install(name, chart["spec"])
+                pending = self._client.items(POD, chart["spec"]["targetNamespace"], fields="status.phase=Pending")
+                for pod in [] if self._node_port else pending:
+                    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+                    with contextlib.suppress(KeelsonError):  # it may be gone
+                        where = pod["metadata"]["name"], pod["metadata"]["namespace"]
+                        self._client.patch(POD, *where, {"status": status}, "status")
+
+    def _install(self, name, spec):
+        namespace, values = spec["targetNamespace"], json.loads(spec["valuesContent"])
+        self.policies.append(spec["failurePolicy"])
+        records = list(self._client.items(SECRET, namespace, f"owner=helm,name={name}"))
+        if records and records[-1]["metadata"]["labels"]["status"] == "failed":
+            if spec["failurePolicy"] == "abort":
+                return
+            for record in records:
+                self._client.delete(SECRET, record["metadata"]["name"], namespace)
+            records = []
+        if not self.error:
+            labels = {"chart": f"{name}-{spec['version']}", "app.kubernetes.io/instance": name}
+            self._session.ensure(deployment(name, namespace, labels, values.get("replicas", 1), hostNetwork=True))
+        if not self.error and name == "rancher":
+            self._session.ensure(
+                thing(
+                    SERVICE,
+                    name,
+                    SYSTEM,
+                    spec={
+                        "ports": [{"name": "http", "port": 80, "targetPort": self._node_port or 80}],
+                        "selector": {"app": name},
+                    },
+                )
+            )
+            self._session.ensure(thing(CLUSTER, "local"))
+        release = {"chart": {"metadata": {"version": spec["version"]}}, "config": values}
+        packed = base64.b64encode(gzip.compress(json.dumps({**release, "info": {"description": self.error}}).encode()))
+        revision = str(len(records) + 1)
+        labels = {"owner": "helm", "name": name, "version": revision, "status": "failed" if self.error else "deployed"}
+        record = f"sh.helm.release.v1.{name}.v{revision}"
+        self._client.create(thing(SECRET, record, namespace, labels, stringData={"release": packed.decode()}))

@@ -1,0 +1,149 @@
+"""Installing through HelmCharts. No pod runs here, so the test answers for Rancher behind the API's proxy."""
+
+import base64
+import contextlib
+import json
+
+import pytest
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import POD, SECRET, Kind
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.module import outcome
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
+from ansible_collections.keelson.k3s.plugins.module_utils.rancher.kinds import CLUSTER
+from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher import install
+from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.helm import HELM_CHART, HOME, JOB
+from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.settings import Settings
+
+from tests.api.rancher.fake_helm import FakeHelm
+from tests.api.rancher.world import SYSTEM, clear, define, deployment, product_client, service, thing
+from tests.api.server import Authority, eventually
+
+BEHIND_A_BALANCER = {"tls": "external"}  # which needs no cert-manager
+
+
+@pytest.fixture(scope="module")
+def shared_api(cluster):
+    yield cluster.client
+    clear(cluster.client)
+
+
+@pytest.fixture
+def api(shared_api):
+    """The API holds back each creation for two seconds after its CRD is made, so those stay between these tests."""
+    yield shared_api
+    clear(shared_api, keep=(HELM_CHART, CLUSTER))
+
+
+@pytest.fixture
+def helm(cluster, api):
+    service(cluster, service=False)
+    with contextlib.closing(FakeHelm(api)) as fake:
+        yield fake
+
+
+def goal(**variables):
+    given = {"version": "2.14.4", "hostname": "kubernetes", "replicas": 1, **variables}
+    settings = Settings.read({f"rancher_{key}": value for key, value in given.items()})
+    assert not settings.problems
+    return settings.goal
+
+
+def healthy(_, path):
+    return (200, None, b"ok") if path.endswith("/services/http:rancher:80/proxy/healthz") else None
+
+
+def run(cluster, check=False, timeout=20, intercept=healthy, **variables):
+    with product_client(cluster, intercept) as client:
+        session = Session(client, "rancher", check, diff=True)
+        return outcome(session, lambda *_: install.install(session, goal(**variables), timeout) or {}, {})
+
+
+def obstacles(cluster, **variables):
+    return " ".join(install.obstacles(Session(cluster.client, "rancher"), goal(**variables)))
+
+
+def test_install_and_upgrade(cluster, api, helm):
+    given = {"bootstrap_password": "hunter2: '{x}' ", "values": {"proxy": "http://a:hunter2@proxy"}}
+    with cluster.writes() as sent:
+        foretold = run(cluster, check=True, **given)
+    assert sent == []
+    result = run(cluster, **given)
+    assert result["actions"] == [*foretold["actions"], "turned off version management of Cluster local"]
+    assert foretold["actions"] == [
+        "created Namespace cert-manager",
+        "created HelmChart kube-system/cert-manager",
+        "created Secret cattle-system/bootstrap-secret",
+        "created HelmChart kube-system/rancher",
+    ]
+    assert "hunter2" not in json.dumps([foretold, result])
+    password = api.get(SECRET, "bootstrap-secret", SYSTEM)["data"]["bootstrapPassword"]
+    assert base64.b64decode(password) == b"hunter2: '{x}' "
+    assert api.get(CLUSTER, "local")["metadata"]["annotations"].items() >= install.NO_UPGRADES.items()
+    with cluster.writes() as sent:
+        assert run(cluster, **given) == {"changed": False, "actions": []}
+    assert sent == []
+
+    assert "cannot be taken back to 2.13.8" in obstacles(cluster, version="2.13.8")
+    assert "Go to 2.15 first" in obstacles(cluster, version="2.16.0")
+    assert obstacles(cluster, version="2.15.0") == ""
+
+    helm.paused = True  # the old release is deployed and healthy, which must not pass for the new one
+    late = run(cluster, timeout=0, version="2.15.0", **given)
+    assert "has not started the job" in late["msg"] and late["diff"][0]["after"] == {"spec": {"version": "2.15.0"}}
+    assert run(cluster, timeout=0, version="2.15.0", **given)["failed"]
+    helm.paused = False
+    assert not run(cluster, version="2.15.0", **given).get("failed")
+    assert "Rancher to answer" in run(cluster, timeout=0, intercept=None, version="2.15.0", **given)["msg"]
+
+
+def test_a_failed_install_is_tried_afresh_and_a_failed_upgrade_never(cluster, api, helm):
+    helm.error = 'Release "rancher" failed: the webhook said no'
+    assert "the webhook said no" in run(cluster, values=BEHIND_A_BALANCER)["msg"]
+    helm.error = None
+    assert not run(cluster, values=BEHIND_A_BALANCER).get("failed")
+    eventually(lambda: len(list(api.items(SECRET, SYSTEM, "owner=helm"))) == 2)
+    assert helm.policies == ["abort", "reinstall", "abort"]
+
+    helm.error = "pre-upgrade hooks failed"
+    for _ in range(2):
+        message = run(cluster, values=BEHIND_A_BALANCER, debug=True)["msg"]
+        assert "pre-upgrade hooks failed" in message and "helm rollback -n cattle-system rancher" in message
+    assert api.get(HELM_CHART, "rancher", HOME)["spec"]["failurePolicy"] == "abort"
+
+
+def test_a_job_that_fails_before_any_release_shows_its_log(cluster, api, helm):
+    helm.paused = True
+    run(cluster, timeout=0, values=BEHIND_A_BALANCER)
+    pod = {"restartPolicy": "OnFailure", "containers": [{"name": "helm", "image": "helm"}]}
+    api.create(thing(JOB, "helm-install-rancher", HOME, spec={"backoffLimit": 1000, "template": {"spec": pod}}))
+    try:
+        (pod,) = eventually(lambda: list(api.items(POD, HOME, "job-name=helm-install-rancher")))
+        states = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": {"exitCode": 1}}}
+        container = {"name": "helm", "image": "helm", "imageID": "", "ready": False, "restartCount": 3, **states}
+        api.patch(POD, pod["metadata"]["name"], HOME, {"status": {"containerStatuses": [container]}}, "status")
+        log = b'+ helm install\nError: chart "rancher" version "2.14.4" not found\n+ exit\n'
+        result = run(cluster, values=BEHIND_A_BALANCER, intercept=lambda _, p: "/log?" in p and (200, None, log))
+    finally:
+        api.delete(JOB, "helm-install-rancher", HOME)
+    assert 'Helm could not install rancher 2.14.4: chart "rancher" version "2.14.4" not found.' in result["msg"]
+
+
+def test_what_is_there_already_is_respected(cluster, api, helm):
+    helm.paused = True
+    assert "There is no Secret cattle-system/tls-rancher-ingress" in obstacles(cluster, tls_source="secret")
+    assert ("accepts only Kubernetes < 1.31" in obstacles(cluster, version="2.9.12")) == (cluster.version != "1.21")
+    define(api, Kind("cert-manager.io/v1", "Issuer"))
+    api.create(deployment("theirs", labels={"app.kubernetes.io/name": "cert-manager"}, replicas=0))
+    assert run(cluster, check=True)["actions"] == ["created HelmChart kube-system/rancher"]
+    api.create(deployment("rancher", replicas=0))
+    assert "rancher_adopt" in obstacles(cluster) and obstacles(cluster, adopt="yes") == ""
+    api.create(deployment("cattle-cluster-agent", replicas=0))
+    assert "Another Rancher manages this cluster" in obstacles(cluster)
+
+
+def test_own_certificates_become_the_secrets_that_the_chart_mounts(cluster, api, helm):
+    authority = Authority()
+    certificate, key = authority.issue("rancher")
+    result = run(cluster, tls_certificate=certificate, tls_key=key.replace("\n", "\r\n"), private_ca=authority.pem)
+    assert not result.get("failed") and not api.get(HELM_CHART, "cert-manager", HOME)
+    assert base64.b64decode(api.get(SECRET, "tls-rancher-ingress", SYSTEM)["data"]["tls.key"]).decode() == key
+    assert base64.b64decode(api.get(SECRET, "tls-ca", SYSTEM)["data"]["cacerts.pem"]).decode() == authority.pem

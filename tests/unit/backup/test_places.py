@@ -1,0 +1,158 @@
+import os
+import sqlite3
+import threading
+
+import pytest
+
+from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
+from ansible_collections.keelson.k3s.plugins.module_utils.node import backups
+from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import bundle, location, s3, shelves
+from ansible_collections.keelson.k3s.plugins.plugin_utils.backup.location import Location
+from tests.unit.backup.programs import SECRET_KEY, s3_server
+
+HOSTS = ["nas", "2001:db8::1"]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3"), "backups") as (options, _):
+        yield options
+
+
+@pytest.fixture(params=["folder", "s3"])
+def place(request, tmp_path):
+    if request.param == "folder":
+        return shelves.Folder(), Location(str(tmp_path / "new folder"))
+    options = s3.settings(request.getfixturevalue("server"), {})
+    return s3.Bucket("backups", options), Location(f"{tmp_path.name}/a é+b", bucket="backups")
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("\ufeff /srv/a:b/ \r\n", Location("/srv/a:b")),
+        ("backups", Location(os.path.abspath("backups"))),
+        ("nas: /srv//k3s/", Location("/srv/k3s", host="nas")),
+        ("2001:db8::1:/srv", Location("/srv", host="2001:db8::1")),
+        ("S3://bucket/a/b/", Location("a/b", bucket="bucket")),
+        ("s3://bucket", Location("", bucket="bucket")),
+    ],
+)
+def test_locations(given, expected):
+    assert Location.parse(given, "k3s_backup_to", HOSTS) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (None, "not set"),
+        (["/a"], "not one text"),
+        ("nas", "without a path"),
+        ("nas:srv", "no absolute path"),
+        ("other:/srv", "not in the inventory"),
+        ("s3:/bucket", "not supported"),
+        ("s3://key:hunter2@bucket", "not supported"),
+        ("file:///var/lib/snapshot", "on which host"),
+        ("/a\n/b", "more than one line"),
+    ],
+)
+def test_bad_locations(given, message):
+    with pytest.raises(KeelsonError, match=message) as error:
+        Location.parse(given, "k3s_backup_to", HOSTS)
+    assert "hunter2" not in str(error.value)
+
+
+def test_how_many_to_keep():
+    assert [location.keep_count(each) for each in (" 7 ", 2, "All", "", None)] == [7, 2, 0, 0, 0]
+    for bad in (0, -1, "two", True, 1.5):
+        with pytest.raises(KeelsonError, match="k3s_backup_keep"):
+            location.keep_count(bad)
+
+
+def test_pruning_and_choosing_keep_clusters_apart(place, tmp_path):
+    shelf, folder = place
+    source = tmp_path / "source"
+    source.write_bytes(os.urandom(9 << 20))  # in parts, for S3
+    names = [bundle.file_name("k3s", "ours", moment, False) for moment in (100, 200, 300)]
+    shelves.deposit(shelf, folder, str(source), names[0], 2)
+    assert shelves.choose(shelf, folder, set()) == folder / names[0]
+    source.write_bytes(b"small")
+    foreign = bundle.file_name("k3s", "theirs", 50, True)
+    shelves.deposit(shelf, folder, str(source), foreign, 1)
+    shelf.put(str(source), (folder / "notes.txt").path)
+    assert [shelves.deposit(shelf, folder, str(source), name, 2) for name in names[1:]] == [[], names[:1]]
+    assert sorted(shelf.look(folder.path)["names"]) == sorted([*names[1:], foreign, "notes.txt"])
+    assert shelves.choose(shelf, folder, {bundle.cluster_id("ours")}) == folder / names[2]
+    assert shelves.choose(shelf, folder / foreign, set()) == folder / foreign
+    with pytest.raises(KeelsonError, match="several clusters"):
+        shelves.choose(shelf, folder, set())
+    with pytest.raises(KeelsonError, match="there is nothing"):
+        shelves.choose(shelf, folder / "notes", set())
+
+
+def test_storage_that_loses_bytes_costs_no_older_backup(tmp_path):
+    class Lossy(shelves.Folder):
+        def put(self, source, path):
+            super().put(source, path)
+            os.truncate(path, 2)
+
+    (tmp_path / "source").write_text("whole")
+    folder, old = Location(str(tmp_path / "kept")), bundle.file_name("k3s", "ca", 1, False)
+    shelves.deposit(shelves.Folder(), folder, str(tmp_path / "source"), old, 1)
+    with pytest.raises(KeelsonError, match="read back differently"):
+        shelves.deposit(Lossy(), folder, str(tmp_path / "source"), bundle.file_name("k3s", "ca", 2, False), 1)
+    assert os.listdir(folder.path) == [old]
+
+
+@pytest.mark.parametrize(
+    ("bucket", "change", "message"),
+    [
+        ("absent", {}, "bucket does not exist"),
+        ("backups", {"secret_key": "hunter2"}, "secret key is wrong"),
+        ("backups", {"access_key": "hunter2"}, "access key is not known"),
+    ],
+)
+def test_s3_failures_name_the_cause(server, bucket, change, message):
+    with pytest.raises(KeelsonError, match=message) as error:
+        s3.Bucket(bucket, {**server, **change}).look("any")
+    assert "hunter2" not in str(error.value)
+    assert SECRET_KEY not in str(error.value)
+
+
+def test_s3_settings_fall_back_on_those_of_k3s():
+    config = {"etcd-s3-endpoint": "minio:9000", "etcd-s3-insecure": "true", "etcd-s3-region": "eu"}
+    assert s3.settings({}, config) == {"endpoint": "http://minio:9000", "region": "eu"}
+    assert s3.settings({"Endpoint": " minio "}, config) == {"endpoint": "https://minio"}
+    for bad, message in (({"bucket": "b"}, "has the key"), ({"access-key": "a"}, "both"), ("text", "not a mapping")):
+        with pytest.raises(KeelsonError, match=message):
+            s3.settings(bad, {})
+
+
+def test_a_copy_of_sqlite_is_of_one_moment_and_only_the_last_few_stay(tmp_path):
+    (tmp_path / "server/db").mkdir(parents=True)
+    (tmp_path / "server/token").write_text("the-token\n")
+    live = sqlite3.connect(tmp_path / "server/db/state.db", check_same_thread=False)
+    live.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t (n); INSERT INTO t VALUES (1), (-1);")
+    folder = tmp_path / "server/keelson-snapshots"
+    folder.mkdir()
+    for name in ("backup-1.sqlite", "backup-1.sqlite.token", "backup-2.sqlite", "backup-3.sqlite", "backup-x-1.sqlite"):
+        (folder / name).touch()
+    stop = threading.Event()
+
+    def write():
+        while not stop.wait(0.001):
+            live.executescript("BEGIN; INSERT INTO t VALUES (1); INSERT INTO t VALUES (-1); COMMIT;")
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        path = backups.take_local({"role": "server", "node_name": "a", "data_dir": str(tmp_path)}, "backup")["path"]
+    finally:
+        stop.set()
+        writer.join()
+    assert sqlite3.connect(path).execute("SELECT SUM(n), COUNT(*) > 1 FROM t").fetchone() == (0, 1)
+    assert os.stat(path).st_mode & 0o777 == 0o600
+    name = os.path.basename(path)
+    assert set(os.listdir(folder)) == {name, f"{name}.token", "backup-2.sqlite", "backup-3.sqlite", "backup-x-1.sqlite"}
+    assert backups.brief(str(tmp_path))["last_snapshot"] >= int(os.stat(path).st_mtime)
+    assert backups.brief(str(tmp_path / "none"))["last_snapshot"] is None

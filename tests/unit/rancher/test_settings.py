@@ -1,0 +1,193 @@
+"""From the role's variables to chart values, refusals and the plan."""
+
+import io
+import tarfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from ansible_collections.keelson.k3s.plugins.module_utils.rancher.semver import SemVer
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import settings as plan_settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.addons import rancher as addon
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.values import cert_manager_values
+from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.variables import DEFAULTS
+from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+
+from tests.api.server import Authority
+
+ROOT = Path(__file__).parents[3]
+AUTHORITY = Authority()
+CERTIFICATE, KEY = AUTHORITY.issue("rancher")
+OWN = {"hostname": "kubernetes", "tls_certificate": CERTIFICATE, "tls_key": KEY}
+IMPORT = {"import_url": "rancher.example.com", "import_token": "token-a:hunter2", "import_name": "edge"}
+
+
+def variables(**changes):
+    given = {"enabled": "yes", "version": "2.14.4", "hostname": "rancher.example.com", **changes}
+    return {f"rancher_{key}": value for key, value in given.items()}
+
+
+def goal(**changes):
+    settings = Settings.read(variables(**changes))
+    assert settings.problems == []
+    return settings.goal
+
+
+def test_defaults_specs_and_docs_agree():
+    wanted = {f"rancher_{name}": value for name, value in DEFAULTS.items()}
+    assert yaml.safe_load((ROOT / "roles/rancher/defaults/main.yml").read_text()) == wanted
+    options = yaml.safe_load((ROOT / "roles/rancher/meta/argument_specs.yml").read_text())["argument_specs"]["main"]
+    assert {name: each["default"] for name, each in options["options"].items() if name != "k3s_servers"} == wanted
+    docs = (ROOT / "docs/rancher.md").read_text()
+    assert [name for name in wanted if f"`{name}`" not in docs] == []
+
+
+@pytest.mark.parametrize(
+    ("version", "level", "enabled"),
+    [("2.11.16", 0, None), ("2.9.1", 2, None), ("2.12.0", 0, False), ("2.12.0", 1, True)],
+)
+def test_the_audit_switch_follows_the_version(version, level, enabled):
+    audit = goal(version=version, audit_level=str(level), audit_log_path="/a/rancher-api-audit.log").values["auditLog"]
+    assert (audit["level"], audit.get("enabled"), audit["hostPath"]) == (level, enabled, "/a")
+
+
+def test_the_registry_follows_the_version():
+    old, new = (goal(version=each, registry="https://Mirror:5000/").values for each in ("2.12.12", "2.13.0"))
+    assert (old["rancherImage"], "image" in old) == ("mirror:5000/rancher/rancher", False)
+    assert (new["image"], "rancherImage" in new) == ({"registry": "mirror:5000"}, False)
+    assert cert_manager_values(SemVer((1, 14, 0)), "", {}) == {"installCRDs": True}
+    mirrored = cert_manager_values(SemVer((1, 15, 0)), "m", {"crds": {"keep": False}})
+    assert mirrored["crds"] == {"enabled": True, "keep": False}
+    assert mirrored["webhook"]["image"]["repository"] == "m/quay.io/jetstack/cert-manager-webhook"
+
+
+@pytest.mark.parametrize(
+    ("changes", "source", "cert_manager", "agents"),
+    [
+        ({}, "rancher", True, None),
+        ({"tls_source": "Let's Encrypt", "acme_email": "a@example.com"}, "letsEncrypt", True, "system-store"),
+        ({"acme_domains": "Rancher.example.com", "acme_email": "a@example.com"}, "letsEncrypt", True, "system-store"),
+        ({**OWN, "no_cacerts": "true"}, "secret", False, "system-store"),
+        ({**OWN, "private_ca": AUTHORITY.pem}, "secret", False, None),
+        ({"values": "\ufefftls: external\r\nagentTLSMode: strict\r\n"}, "rancher", False, "strict"),
+    ],
+)
+def test_tls_sources(changes, source, cert_manager, agents):
+    wanted = goal(**changes)
+    assert wanted.values["ingress"]["tls"]["source"] == source
+    assert (bool(wanted.cert_manager), wanted.values.get("agentTLSMode")) == (cert_manager, agents)
+
+
+def test_a_new_ca_rolls_the_pods_and_keeps_the_users_environment():
+    theirs = {"name": "A", "value": "b"}
+    one, other = (goal(additional_ca=Authority().pem, values={"extraEnv": [theirs]}).values["extraEnv"] for _ in "12")
+    assert one[0] == theirs and one != other
+
+
+def test_blank_survey_answers_mean_the_defaults():
+    blanks = {name: " " for name in DEFAULTS if name not in ("version", "hostname")}
+    assert goal(**blanks, version=" v2.14.4\n", hostname="https://Rancher.example.com/") == goal()
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"trace": True}, "no trace option"),
+        ({"bind_host": "10.0.0.1"}, "listens on every address"),
+        ({"https_listen_port": 8443}, "fixes it at 443"),
+        ({"http_listen_port": "8080"}, "fixes it at 80"),
+        ({"add_local": "false"}, "refuses to start"),
+        ({"no_cacerts": True}, "publishes a CA exactly when"),
+        ({"version": 2.1}, "whole version"),
+        ({"version": ""}, "is not set"),
+        ({"version": "2.7.9"}, "2.8 and later"),
+        ({"hostname": "10.0.0.1"}, "needs a DNS name"),
+        ({"hostname": "a.example\nkind: x"}, "needs a DNS name"),
+        ({"replicas": 0}, "1 or more"),
+        ({"audit_level": 4}, "from 0 to 3"),
+        ({"audit_log_path": "/var/log/mine.log"}, "always names the file"),
+        ({"bootstrap_password": 123456}, "Put it in quotes"),
+        ({"values": {"bootstrapPassword": "hunter2"}}, "Use rancher_bootstrap_password"),
+        ({"values": "a: [hunter2"}, "neither a mapping"),
+        ({"chart_repo": "https://a:hunter2@charts.example"}, "holds a user name"),
+        ({"chart_repo": "https://[charts"}, "Write a URL"),
+        ({"tls_source": "letsencrypt"}, "needs an e-mail address"),
+        ({"acme_email": "a@example.com", "acme_domains": ["b.example"]}, "the only name"),
+        ({"private_ca": AUTHORITY.pem}, "makes its own CA"),
+        ({"additional_ca": "/etc/ca.pem"}, "not a path"),
+        ({"additional_ca": CERTIFICATE + KEY}, "holds a private key"),
+        ({**OWN, "tls_key": ""}, "go together"),
+        ({**OWN, "tls_key": AUTHORITY.issue("other")[1]}, "is not the key"),
+        ({**OWN, "hostname": "rancher.example.com"}, "is for kubernetes, and not for rancher.example.com"),
+        ({**OWN, "private_ca": Authority().pem}, "did not issue"),
+        ({"import_token": "token-a:hunter2"}, "without rancher_import_url"),
+        ({**IMPORT, "import_url": "http://rancher.example.com"}, "starts with https"),
+        ({**IMPORT, "import_token": "token-a:hunter2\nX-Other: 1"}, "not a Rancher API token"),
+        ({**IMPORT, "import_name": "local"}, "but not local"),
+        ({**IMPORT, "external_host": "a"}, "exclude each other"),
+        ({"external_host": "a", "https_listen_port": 65535}, "from 1 to 65534"),
+    ],
+)
+def test_refusals(changes, words):
+    (problem,) = Settings.read(variables(**changes)).problems
+    assert words in problem and "hunter2" not in problem
+
+
+def archive(path, chart):
+    with tarfile.open(path, "w:gz") as tar:
+        for name, text in (("rancher/charts/inner/Chart.yaml", "name: inner"), ("rancher/Chart.yaml", chart)):
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            tar.addfile(member, io.BytesIO(text.encode()))
+    return str(path)
+
+
+def test_an_archive_gives_the_version_and_its_own_limit(tmp_path):
+    path = archive(tmp_path / "a.tgz", "name: rancher\nversion: 2.16.0\nkubeVersion: < 1.38.0-0\n")
+    wanted = goal(version="", chart_archive=path)
+    assert list(wanted.chart.spec()) == ["chartContent"] and wanted.values["useBundledSystemChart"]
+    assert (len(wanted.rejections((1, 37, 9))), len(wanted.rejections((1, 38, 0)))) == (0, 1)
+
+    (tmp_path / "cut.tgz").write_bytes(Path(path).read_bytes()[:60])
+    (tmp_path / "big.tgz").write_bytes(bytes(800_000))
+    for bad, words in {
+        path: "holds 2.16.0",
+        archive(tmp_path / "b.tgz", "name: other\nversion: 1.0.0"): "holds the chart other",
+        archive(tmp_path / "c.tgz", "nonsense"): "not a chart archive",
+        tmp_path / "cut.tgz": "not a chart archive",
+        tmp_path / "big.tgz": "over the 750 kB",
+        tmp_path / "none.tgz": "cannot read",
+    }.items():
+        assert words in Settings.read(variables(chart_archive=str(bad))).problems[0]
+
+
+def planned(k3s, *hosts, config=None, disabled=()):
+    nodes = [Node(f"server-{n}", "server", plan_settings.Settings(variables=each)) for n, each in enumerate(hosts)]
+    facts = {"version": Version.parse(k3s), "config": config or {}, "effective": {"disabled": list(disabled)}}
+    targets = {node: SimpleNamespace(node=node, **facts) for node in nodes}
+    plan = SimpleNamespace(cluster=SimpleNamespace(selected=nodes), targets=targets, findings=Findings())
+    addon.check(plan)
+    return plan.findings
+
+
+@pytest.mark.parametrize(
+    ("rancher", "highest"), [("2.8.2", 27), ("2.8.3", 28), ("2.9.12", 30), ("2.12.0-rc1", 33), ("2.15.0", 36)]
+)
+def test_the_plan_refuses_the_pairs_that_the_chart_would(rancher, highest):
+    assert planned(f"1.{highest}.9", variables(version=rancher)).problems == []
+    (problem,) = planned(f"1.{highest + 1}.0", variables(version=rancher)).problems
+    assert f"accepts only Kubernetes < 1.{highest + 1}," in problem
+
+
+def test_the_rest_of_the_plan():
+    assert planned("1.40.0", {}, variables(enabled="no")).problems == []
+    assert planned("1.40.0", variables(**IMPORT)).problems == []
+    assert "different rancher_ variables" in planned("1.31.0", variables(), variables(debug=True)).problems[0]
+    assert "Remove that key" in planned("1.31.0", variables(), config={"disable-helm-controller": True}).problems[0]
+    assert "Traefik is disabled" in planned("1.31.0", variables(), disabled=["traefik"]).warnings[0]
+    assert "Did you mean rancher_replicas?" in planned("1.31.0", variables(replica=1)).warnings[0]
+    assert "newer than this collection" in planned("1.40.0", variables(version="2.19.0")).warnings[0]
