@@ -1,11 +1,13 @@
 """A cluster in the lab, driven as an operator would: by its inventory and the playbooks."""
 
+import contextlib
+import http.client
 import json
 import os
 import re
 from dataclasses import dataclass, field
 
-from tests.lab import kube
+from tests.lab import kube, poller
 from tests.lab.base import wait_for
 from tests.lab.release import Release, release
 
@@ -76,6 +78,13 @@ class Site:
     def get(self, *args, **options):
         items = json.loads(self.kubectl("get", *args, "-o", "json", **options))["items"]
         return {item["metadata"]["name"]: item for item in items}
+
+    def patch(self, path, body):
+        """For subresources, which an older kubectl cannot write."""
+        address, tls = self.lab.hosts[self.servers[0]].address, poller.client_tls(self.lab.kubeconfig)
+        with self.lab.inside(), contextlib.closing(http.client.HTTPSConnection(address, 6443, context=tls)) as api:
+            api.request("PATCH", path, body, {"Content-Type": "application/merge-patch+json"})
+            assert api.getresponse().status == 200
 
     def ready(self, **options):
         return sorted(

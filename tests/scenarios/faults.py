@@ -10,10 +10,13 @@ import re
 import signal
 import subprocess
 import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.lab import poller
+from tests.lab import cgroups, poller
 
+EVERYTHING = os.environ.get("KEELSON_FAULTS") == "all"
 # Every task's name is then printed when the task starts.
 _EAGER = {"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "true", "PYTHONUNBUFFERED": "1"}
 
@@ -21,7 +24,7 @@ _EAGER = {"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "true", "PYTHONUNBUFFERED": "1"}
 def kill_points(count, sample):
     """Every point from 1 to `count` with KEELSON_FAULTS=all, and otherwise a seeded sample of them."""
     points = list(range(1, count + 1))
-    return points if os.environ.get("KEELSON_FAULTS") == "all" else sorted(random.Random(6).sample(points, sample))
+    return points if EVERYTHING else sorted(random.Random(6).sample(points, sample))
 
 
 def run_killed(lab, playbook, inventory, *args, at, marks=r"TASK \[", delay=0):
@@ -42,12 +45,22 @@ def run_killed(lab, playbook, inventory, *args, at, marks=r"TASK \[", delay=0):
     return False
 
 
-def kill_after_each_change(lab, inventory, most=60):
-    """Run site.yml again and again, each time killing it at its first change or in its first wait. Count the kills."""
-    for kills in range(most):
-        if not run_killed(lab, "site.yml", inventory, at=1, marks=r"changed: |\S+: waiting for "):
-            return kills
-    raise AssertionError(f"site.yml was still making changes after {most} runs.")
+def interrupt(site, changes):
+    """Kill site.yml after one of its first `changes` changes or waits, and let the next run finish.
+
+    With KEELSON_FAULTS=all, it is run again and again, and killed each time at the first of them.
+    """
+    marks = r"changed: |\S+: waiting for "
+    if EVERYTHING:
+        kills = 0
+        while run_killed(site.lab, "site.yml", site.inventory(), at=1, marks=marks):
+            kills += 1
+            assert kills < 80, "site.yml never got to its end."
+        print(f"Killed {kills} times.")
+        assert kills >= changes
+    else:
+        assert run_killed(site.lab, "site.yml", site.inventory(), at=kill_points(changes, 1)[0], marks=marks)
+        site.run()
 
 
 def _kill_tree(pid):
@@ -80,13 +93,47 @@ class Writer:
 
     def _write(self):
         with self._lab.inside():
-            for number, address in enumerate(itertools.cycle(self._addresses)):
+            for address in itertools.cycle(self._addresses):
                 if self._stop.wait(0.3):
                     return
-                body = json.dumps({"metadata": {"name": f"written-{number}"}})
+                name = f"written-{uuid.uuid4()}"
+                body = json.dumps({"metadata": {"name": name}})
                 connection = http.client.HTTPSConnection(address, 6443, timeout=2, context=self._tls)
                 with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(connection):
                     headers = {"Content-Type": "application/json"}
                     connection.request("POST", "/api/v1/namespaces/default/configmaps", body, headers)
                     if connection.getresponse().status == 201:
-                        self.acknowledged.add(f"written-{number}")
+                        self.acknowledged.add(name)
+
+
+@contextlib.contextmanager
+def nothing_lost(site, servers=None, always_two=True):
+    """Write to the API meanwhile. Afterwards all that was acknowledged is there, and no two servers were down at once."""
+    servers = servers or site.servers
+    with Writer(site.lab, servers) as writer, poller.polling(site.lab, servers) as outages:
+        yield outages
+    assert writer.acknowledged
+    assert writer.acknowledged - set(site.get("configmaps", server=servers[-1])) == set()
+    if always_two:
+        assert [f"{one} and {other}" for one, other in poller.overlaps(outages)] == []
+
+
+@contextlib.contextmanager
+def powered(lab):
+    """Boot each host again that shuts itself down, as a machine would. Yields their names, in order."""
+    booted, stop = [], threading.Event()
+
+    def watch():
+        while not stop.wait(0.5):
+            for host in lab.hosts.values():
+                if not cgroups.processes(host.name):
+                    booted.append(host.name)
+                    host.start()
+
+    with ThreadPoolExecutor(1) as pool:
+        watcher = pool.submit(watch)
+        try:
+            yield booted
+        finally:
+            stop.set()
+    watcher.result()

@@ -1,14 +1,13 @@
 """One cluster, backed up and restored in order: SQLite on one server, then etcd on three, then on other hosts."""
 
 import base64
-import os
 import re
 
 import pytest
 
 from tests.lab.base import wait_for
 from tests.scenarios.driver import Site, flat
-from tests.scenarios.faults import kill_points, run_killed
+from tests.scenarios.faults import EVERYTHING, kill_points, run_killed
 from tests.unit.backup.programs import SECRET_KEY, s3_server
 
 BACKUP, RESTORE = "playbooks/backup.yml", "playbooks/restore.yml"
@@ -20,7 +19,6 @@ STEPS = (
     r"TASK \[.* : (Send|Stop k3s|Move the old|Put the backup|Write the configuration|Run k3s|Fit the|Note that"
     r"|Survey the hosts|Sum up|End the restore)"
 )
-EVERYTHING = os.environ.get("KEELSON_FAULTS") == "all"
 
 
 @pytest.fixture(scope="module")

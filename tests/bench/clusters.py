@@ -1,0 +1,55 @@
+"""The benchmarks that need a lab."""
+
+from __future__ import annotations
+
+from tests.lab import Lab
+from tests.lab.base import say
+from tests.lab.release import release
+from tests.scenarios.driver import Site, variables_of
+
+from .measure import Row, no_change_and_ping, site
+
+
+def install(peer):
+    names = ["server-1", "agent-1", "agent-2", "agent-3", "agent-4"]
+    with Lab.up(names) as lab:
+        ours, _ = site(lab, lab.inventory(names[:1], names[1:]))
+    if not peer:
+        say(f"Fresh install, one server and four agents: {ours:.1f} s. Set K3S_ANSIBLE to compare.")
+        return
+    with Lab.up(names) as lab:
+        theirs, _ = peer.site(lab, peer.inventory(lab, names[:1], names[1:]))
+    yield Row("Fresh install, one server and four agents", ours, "k3s-ansible", theirs, 0.5)
+
+
+def settled(peer):
+    """With a peer, both tools are timed on one cluster, which it builds and we adopt."""
+    servers, agents = ["server-1", "server-2", "server-3"], ["agent-1", "agent-2"]
+    work = "No change, three servers and two agents"
+    with Lab.up(servers + agents) as lab:
+        inventory = peer.inventory(lab, servers, agents) if peer else lab.inventory(servers, agents)
+        if peer:
+            peer.site(lab, inventory)
+            cluster = Site(lab, servers, agents)
+            before = cluster.pids()
+            theirs, _ = peer.site(lab, inventory)
+            say(f"k3s-ansible restarted {sum(pid != before[name] for name, pid in cluster.pids().items())} nodes.")
+        site(lab, inventory)
+        ours, ping = no_change_and_ping(lab, inventory)
+    yield Row(work, ours, "ping", ping, 3)
+    if peer:
+        yield Row(work, ours, "k3s-ansible", theirs, 0.1)
+
+
+def fleet(_):
+    """One machine cannot carry a hundred real kubelets, so these hosts always run the stand-in."""
+    variables = {**variables_of(release("standin")), "k3s_timeout": 900}
+    with Lab.up(["server-1"]) as lab:
+        for size in (10, 100):
+            while len(lab.hosts) < size:
+                count = len(lab.hosts)
+                lab.add_all([f"agent-{number}" for number in range(count, min(count + 10, size))])
+            inventory = lab.inventory(["server-1"], list(lab.hosts)[1:], variables)
+            site(lab, inventory)
+            ours, ping = no_change_and_ping(lab, inventory)
+            yield Row(f"No change, {size} hosts with simulated agents", ours, "ping", ping, 3)

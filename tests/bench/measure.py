@@ -1,0 +1,54 @@
+"""Timing a command in the lab, and the rows of the result."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from typing import NamedTuple
+
+from tests.lab.base import LabError
+from tests.scenarios.driver import changes
+
+REPEATS = 3
+
+
+class Row(NamedTuple):
+    work: str
+    ours: float
+    other_name: str
+    other: float
+    # The most that ours may be, as a multiple of the other.
+    target: float
+    unit: str = "s"
+
+    def __str__(self):
+        ratio = self.ours / self.other
+        verdict = "met" if ratio <= self.target else "MISSED"
+        return (
+            f"| {self.work} | {self.ours:.1f} {self.unit} | {self.other_name}: {self.other:.1f} {self.unit} "
+            f"| {ratio:.2f} | {self.target:g}, {verdict} |"
+        )
+
+
+def timed(lab, argv, **options):
+    began = time.monotonic()
+    done = lab.run(argv, timeout=3600, **options)
+    if done.returncode:
+        raise LabError(f"{' '.join(map(str, argv))} failed:\n{(done.stdout + done.stderr)[-3000:]}")
+    return time.monotonic() - began, done.stdout
+
+
+def site(lab, inventory):
+    return timed(lab, ["ansible-playbook", "--inventory", inventory, "site.yml"])
+
+
+def no_change_and_ping(lab, inventory):
+    """The medians of runs in turn, so that both meet the same load and the same open SSH connections."""
+    runs, pings = [], []
+    for _ in range(REPEATS):
+        seconds, output = site(lab, inventory)
+        if changes(output):
+            raise LabError(f"A run that should have had nothing to do made changes:\n{output[-3000:]}")
+        runs.append(seconds)
+        pings.append(timed(lab, ["ansible", "all", "--inventory", inventory, "--become", "-m", "ping"])[0])
+    return statistics.median(runs), statistics.median(pings)

@@ -1,0 +1,121 @@
+"""Other Pythons, other versions of ansible-core and awx.awx, each fetched once, and the ways to get the collection."""
+
+import asyncio
+import hashlib
+import os
+import shutil
+import sys
+
+from tests.lab.base import CACHE, CHECKOUT, TOOLS, locked, run, say
+from tests.lab.kube import CHANNEL
+
+# Each ansible-core, with the Pythons on which it runs.
+OLDEST, NEWEST = "2.16.20", "2.22.0"
+_PYTHONS = {OLDEST: ("3.11", "3.12"), NEWEST: ("3.13",)}
+# The community package is the only release of awx.awx on PyPI. This one holds 24.6.1.
+_BUNDLE = "ansible==11.13.0"
+_PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--quiet"]
+
+
+def _cached(name, fill):
+    folder = CACHE / "tools" / name
+    with locked(f"tools-{name}"):
+        if not (folder / ".complete").exists():
+            say(f"Fetching {name} (once).")
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.parent.mkdir(exist_ok=True)
+            fill(folder)
+            (folder / ".complete").touch()
+    return folder
+
+
+def python(minor):
+    """An interpreter from conda-forge, with nothing but the standard library."""
+    import rattler
+
+    async def fetch(prefix):
+        records = await rattler.solve(
+            [CHANNEL],
+            [f"python {minor}.*"],
+            gateway=rattler.Gateway(cache_dir=CACHE / "conda/index"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=CACHE / "conda/packages", show_progress=False)
+
+    return _cached(f"python-{minor}", lambda prefix: asyncio.run(fetch(prefix))) / "bin/python"
+
+
+def ansible_core(version):
+    """The bin folder of a user's environment: that ansible-core, and requirements.txt."""
+    requirements = CHECKOUT / "requirements.txt"
+
+    def fill(folder):
+        own = "{}.{}".format(*sys.version_info)
+        base = sys.executable if own in _PYTHONS[version] else python(_PYTHONS[version][0])
+        run([base, "-m", "venv", "--without-pip", folder])
+        install = [*_PIP, "--python", folder / "bin/python", "install", "--no-compile"]
+        run([*install, f"ansible-core=={version}", "-r", requirements])
+
+    digest = hashlib.sha256(requirements.read_bytes()).hexdigest()[:8]
+    return _cached(f"ansible-core-{version}-{digest}", fill) / "bin"
+
+
+def awx_collections():
+    """A collections path that holds awx.awx alone."""
+
+    def fill(folder):
+        whole = folder / "whole"
+        run([*_PIP, "install", "--no-deps", "--no-compile", "--target", whole, _BUNDLE])
+        (folder / "ansible_collections").mkdir()
+        (whole / "ansible_collections/awx").rename(folder / "ansible_collections/awx")
+        shutil.rmtree(whole)
+
+    return _cached("awx-from-" + _BUNDLE.replace("==", "-"), fill)
+
+
+def strangers_settings(folder, collections):
+    """What to add to the environment so that neither the checkout's ansible.cfg nor the user's has a say."""
+    (folder / "empty.cfg").touch()
+    return {
+        "ANSIBLE_CONFIG": str(folder / "empty.cfg"),
+        "ANSIBLE_HOME": str(folder / "ansible-home"),
+        "ANSIBLE_COLLECTIONS_PATH": str(collections),
+    }
+
+
+def as_stranger(argv, folder, collections, env=None, **options):
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+    settings = {**kept, **strangers_settings(folder, collections), **(env or {})}
+    return run(argv, **{"cwd": folder, "env": settings, "timeout": 300, **options})
+
+
+def build(folder, source=CHECKOUT):
+    argv = [TOOLS / "ansible-galaxy", "collection", "build", "--output-path", folder, source]
+    as_stranger(argv, folder, folder)
+    (tarball,) = folder.glob("keelson-k3s-*.tar.gz")
+    return tarball
+
+
+def install(source, folder, tools=TOOLS):
+    """Install from a tarball or a git URL, and return the collections path."""
+    path = folder / "installed"
+    as_stranger([tools / "ansible-galaxy", "collection", "install", "-p", path, source], folder, path)
+    return path
+
+
+def copy_of_checkout(folder):
+    """What a clone would hold if the working tree were committed."""
+    listed = run(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=CHECKOUT).stdout
+    for name in filter(None, listed.split("\0")):
+        if os.path.lexists(CHECKOUT / name):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(CHECKOUT / name, folder / name, follow_symlinks=False)
+    return folder
+
+
+def git_url(folder):
+    copy_of_checkout(folder)
+    git = ["git", "-C", folder, "-c", "user.name=Lab", "-c", "user.email=lab@example.com", "-c", "commit.gpgsign=false"]
+    for words in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message=Copy the working tree"]):
+        run([*git, *words])
+    return f"git+{folder.as_uri()}"
