@@ -1,15 +1,17 @@
-# INVENTORY and K3S_RELEASE reach the Python behind each target through the environment.
+# INVENTORY, K3S_RELEASE and K3S_ANSIBLE reach the Python behind each target through the environment.
 PYTHON ?= python3
 VENV := .venv/bin/python
 
-.PHONY: help setup cluster down test lint unit molecule
+.PHONY: help setup cluster down test test-all bench lint unit molecule
 
 help:
 	@echo "make cluster                 a cluster of one server and two agents, in a lab on this machine"
 	@echo "make cluster INVENTORY=FILE  a cluster on your own hosts"
 	@echo "make down                    remove the lab"
 	@echo "make test                    the linters, pytest and the molecule scenarios"
-	@echo "make lint | unit | molecule  one part of that (unit: the tests that need no lab)"
+	@echo "make test-all                that, the long tests, and a kill at every step"
+	@echo "make lint | unit | molecule  one part of make test (unit: the tests that need no lab)"
+	@echo "make bench                   the benchmarks; K3S_ANSIBLE=CHECKOUT compares with k3s-ansible"
 	@echo "make setup                   only prepare .venv"
 
 setup:
@@ -23,6 +25,12 @@ down: setup
 
 test: setup
 	@$(VENV) -m tests.lab.checks lint pytest molecule
+
+test-all: setup
+	@KEELSON_FAULTS=all $(VENV) -m tests.lab.checks lint pytest long molecule
+
+bench: setup
+	@KEELSON_LAB=bench $(VENV) -m tests.bench $(PARTS)
 
 lint unit molecule: setup
 	@$(VENV) -m tests.lab.checks $@

@@ -101,13 +101,13 @@ def summary(results: list[Result]) -> str:
 def main(parts: list[str]) -> int:
     results = [run_command(name, argv) for name, argv in LINTERS.items()] if "lint" in parts else []
     if "unit" in parts:
-        results.append(run_pytest("-m", "not lab"))
+        results.append(run_pytest("-m", "not lab and not long"))
     with contextlib.ExitStack() as stack:
         if {"pytest", "molecule"} & set(parts) and not machine.unavailable():
             stack.enter_context(locked("checks"))  # two checkouts would use the same lab names
             results.append(prepare_lab())
         if "pytest" in parts:
-            results.append(run_pytest())
+            results.append(run_pytest(*([] if "long" in parts else ["-m", "not long"])))
         if "molecule" in parts:
             results += [run_scenario(path.parent.name) for path in sorted(CHECKOUT.glob("molecule/*/molecule.yml"))]
     print(f"\n{summary(results)}")
