@@ -1,0 +1,312 @@
+"""An inventory, its hosts and their cluster, in memory: surveyed as the role does it, and changed as a plan says.
+
+A host's state is its survey, so a test sets up a fault by editing that. `run` stands for the tasks that apply a plan.
+"""
+
+import hashlib
+import json
+import re
+import time
+from dataclasses import asdict
+
+from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
+from ansible_collections.keelson.k3s.plugins.module_utils.node import unit
+from ansible_collections.keelson.k3s.plugins.module_utils.node.host import kernel
+from ansible_collections.keelson.k3s.plugins.module_utils.node.host.survey import K3S_MODULES
+from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import (
+    BINARY,
+    CONFIG,
+    DEFAULT_DATA_DIR,
+    SERVICES,
+    unit_path,
+)
+from ansible_collections.keelson.k3s.plugins.module_utils.node.systemd import State
+from ansible_collections.keelson.k3s.plugins.plugin_utils.config.document import render
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import planner
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.tokens import Token
+from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+
+VERSION = "v1.31.4+k3s1"
+NOW = int(time.time())
+DAY = 86400
+_SETTINGS = ("version", "token", "api_endpoint", "servers", "waive", "upgrade", "drain", "rejoin", "keep_adopted")
+_FIXED = ("cluster_cidrs", "service_cidrs", "cluster_dns", "cluster_domain", "flannel_backend")
+
+
+def digest(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def authority(name):
+    return f"-----BEGIN CERTIFICATE-----\n{(digest(name) + chr(10)) * 8}-----END CERTIFICATE-----\n"
+
+
+def copied(value):
+    return json.loads(json.dumps(value))
+
+
+def bare(name, role, address):
+    """The survey of a Debian host that has never seen k3s."""
+    return {
+        "system": {
+            "machine": "x86_64",
+            "machine_id": digest(name)[:32],
+            "clock": NOW,
+            "cgroups": {"version": 2, "controllers": ["cpuset", "cpu", "io", "memory", "pids"]},
+        },
+        "clock_offset": [-0.4, 0.3],
+        "network": {
+            "hostname": name,
+            "interfaces": {"lo": {"up": True, "addresses": []}, "eth0": {"up": True, "addresses": [address]}},
+            "default_addresses": [address],
+            "default_interface": "eth0",
+        },
+        "listeners": {"22": "sshd, process 611"},
+        "binary": None,
+        "service": asdict(State()),
+        "services": [],
+        "foreign": None,
+        "unit": {"path": unit_path(role), "text": None, "wanted": unit.render(role), "masked": False},
+        "sources": {"path": CONFIG, "text": None, "mode": None, "drop_ins": {}, "arguments": [], "environment": {}},
+        "record": {},
+        "profile": None,
+        "identity": {
+            **dict.fromkeys(["server_ca", "agent_ca", "agent_password", "datastore", "kubeconfig"]),
+            "data_dir": DEFAULT_DATA_DIR,
+            "token": "",
+            "etcd_name": "",
+            "has_node_password": False,
+        },
+        "token_files": {},
+        "files": {},
+        "certificates": {},
+        "backups": {
+            **dict.fromkeys(["restore", "token", "keys", "retired", "last_backup", "last_snapshot"]),
+            "node_id": "",
+        },
+        "host": {
+            "errors": {},
+            "system": {"id": "debian", "family": "debian", "version": [12], "init": "systemd", "image_based": False},
+            "quirks": {"iptables": [1, 8, 9], "cloud_setup": False, "apparmor_without_parser": False},
+            **dict.fromkeys(["ufw", "firewalld", "raspberry"]),
+            "selinux": {"mode": "disabled", "policy": False, "has_repo": False},
+            "kernel": {
+                "release": "6.1.0-28-amd64",
+                "modules": dict.fromkeys(K3S_MODULES, "available"),
+                "sysctls": {},
+                "files": dict.fromkeys([kernel.MODULES_FILE, kernel.SYSCTLS_FILE]),
+            },
+            "proxy": {"server": {}, "agent": {}},
+        },
+        "contents": {"groups": {}, "files": {}, "registries": None, "vip": None, "error": None},
+        "lacking": "k3s to be started",
+        "cluster": {},
+    }
+
+
+class World:
+    """Servers are s1, s2, ... at 192.0.2.1, 192.0.2.2, ...; agents are a1, a2, ... from 198.18.0.1."""
+
+    def __init__(self, servers=1, agents=0, **variables):
+        self.variables = {"k3s_version": VERSION, **variables}
+        self.host_variables, self.hosts, self.unreachable = {}, {}, set()
+        self.servers, self.agents = [], []
+        self.channels, self.resolved = {"stable": VERSION}, []
+        # The cluster: its Node objects and etcd members by node name, and what was fixed at its creation.
+        self.registered, self.members, self.fixed, self.ca = {}, {}, {}, authority("ours")
+        self.add(*(f"s{n + 1}" for n in range(servers)), *(f"a{n + 1}" for n in range(agents)))
+
+    def __getitem__(self, name):
+        return self.hosts[name]
+
+    def add(self, *names):
+        for name in names:
+            (self.servers if name.startswith("s") else self.agents).append(name)
+            self.wipe(name)
+        return self
+
+    def set(self, *names, **variables):
+        """Variables of these hosts, or of all. `peer` holds those with k3s-ansible's names."""
+        for each in [self.host_variables.setdefault(name, {}) for name in names] or [self.variables]:
+            each.update(variables)
+        return self
+
+    def wipe(self, *names):
+        for name in names:
+            self.hosts[name] = bare(name, "server" if name.startswith("s") else "agent", self.address(name))
+            self._mark(name, ready=False)
+        return self
+
+    def stop(self, *names):
+        for name in names:
+            self[name]["service"].update(active="inactive", detail="dead")
+            self[name].update(lacking="the k3s service, which is inactive (dead)", listeners={})
+            self._mark(name, ready=False)
+        return self
+
+    def switch_off(self, *names):
+        self.unreachable.update(names)
+        return self.stop(*names)
+
+    @staticmethod
+    def address(name):
+        number = int(re.sub(r"\D", "", name))
+        return f"192.0.2.{number}" if name.startswith("s") else f"198.18.{number // 250}.{number % 250}"
+
+    def _mark(self, name, **state):
+        self.registered.get(name, {}).update(state)
+
+    def resolve(self, channel):
+        self.resolved.append(channel)
+        if channel not in self.channels:
+            raise KeelsonError(f"There is no channel {channel}.")
+        return Version.parse(self.channels[channel])
+
+    def entries(self, limit=None):
+        """By host, what the survey tasks leave for the plan."""
+        selected = dict.fromkeys(limit or self.servers + self.agents)
+        has_data = any(self[name]["identity"]["datastore"] for name in set(self.servers) - self.unreachable)
+        looked_at = dict.fromkeys([*selected, *self.servers, *([] if has_data else self.agents)])
+        return {name: self._entry(name, name in selected) for name in looked_at}
+
+    def _entry(self, name, selected):
+        role = "server" if name in self.servers else "agent"
+        entry = {"role": role, "settings": self._settings(name, role) if selected else None}
+        entry["ssh_address"] = self.address(name)
+        if name in self.unreachable:
+            return {**entry, "survey": {}, "unreachable": "Unreachable: No route to host"}
+        return {**entry, "survey": self._survey(name)}
+
+    def _settings(self, name, role):
+        given = {"k3s_servers": self.servers, **self.variables, **self.host_variables.get(name, {})}
+        return {
+            **{key: given.pop(f"k3s_{key}", "") for key in _SETTINGS},
+            "layers": [given.pop(key, {}) for key in ("k3s_config", f"k3s_{role}_config", "k3s_host_config")],
+            "k3s_ansible": given.pop("peer", {}),
+            "role": role,
+            "variables": {key: value for key, value in given.items() if not key.endswith("_config")},
+        }
+
+    def _survey(self, name):
+        survey = dict(self[name])
+        profile = survey["profile"]
+        if not profile or profile["role"] != "server" or survey["service"]["active"] != "active":
+            return survey
+        up = [each for each in self.members if each in self.hosts and self[each]["service"]["active"] == "active"]
+        if self.members and len(up) <= len(self.members) // 2:
+            return {**survey, "lacking": "etcd (this member has no leader, or raised an alarm)"}
+        survey["cluster"] = {
+            "settings": self.fixed,
+            **({"members": list(self.members.values())} if profile["etcd"] else {}),
+            **({"nodes": list(self.registered.values())} if profile["apiserver"] else {}),
+        }
+        return survey
+
+    def nodes(self, limit=None):
+        found = []
+        for name, entry in self.entries(limit).items():
+            entry = copied(entry)
+            given = entry.pop("settings")
+            found.append(Node(name=name, settings=None if given is None else Settings.read(given), **entry))
+        return found
+
+    def request(self, **options):
+        return planner.Request(list(self.servers), list(self.agents), **options)
+
+    def observe(self, limit=None):
+        findings = Findings()
+        return planner.observe(self.nodes(limit), self.request(), findings), findings
+
+    def plan(self, limit=None, **options):
+        return planner.make_plan(self.nodes(limit), self.request(**options), self)
+
+    def run(self, limit=None, waves=None):
+        """With `waves`, the run is killed after that many."""
+        plan = self.plan(limit)
+        assert plan.findings.problems == []
+        targets = {node.name: target for node, target in plan.targets.items()}
+        for chore in (chore for node in plan.cluster.nodes for chore in node.chores):
+            if chore.module == "_node_lifecycle" and chore.operation == "forget":
+                self.registered.pop(chore.arguments["name"], None)
+                self.members.pop(chore.arguments["name"], None)
+        for turn in (turn for wave in plan.waves[:waves] for turn in wave.turns):
+            self._take(turn, targets[turn.host])
+        return self
+
+    def _take(self, turn, target):
+        host, role = self[turn.host], turn.profile["role"]
+        for chore in target.node.chores:
+            if chore.operation == "adopt":
+                host["record"]["adopted"] = chore.arguments["settings"]
+                host["sources"].update(path=CONFIG, arguments=[], environment=chore.arguments["environment"])
+            elif chore.module == "_node_adopt":
+                host["record"]["adopted"] = {}
+        host["sources"].update(text=render(turn.config), mode=0o600)
+        host["unit"]["text"] = host["unit"]["wanted"]
+        service = {"name": SERVICES[role], "path": unit_path(role), "binary": BINARY, "role": role, "ours": True}
+        host.update(services=[service], foreign=None, profile=turn.profile, registered_name=turn.profile["node_name"])
+        host["binary"] = {"version": turn.version, "stamp": digest(turn.version)[:16]}
+        host["service"]["enabled"] = True
+        replaces = host["record"].get("started", {}).get("replaces", "")
+        if turn.restarts:
+            replaces = host["service"]["invocation"]
+            host["service"].update(active="active", detail="running", invocation=digest(turn.host + replaces)[:32])
+            self._come_up(turn, target)
+        inputs = {"profile": turn.profile, "sources": host["sources"], "unit": host["unit"]["text"]}
+        inputs["binary"] = host["binary"]["stamp"]
+        host["record"].update(format=1, owed=[], good=copied(inputs), started=copied({**inputs, "replaces": replaces}))
+
+    def _come_up(self, turn, target):
+        host, profile, name = self[turn.host], turn.profile, turn.profile["node_name"]
+        identity, server = host["identity"], profile["role"] == "server"
+        host.update(lacking=None, listeners=dict.fromkeys(map(str, [22, *target.evaluation.listen_ports]), ""))
+        host["certificates"] = {"leaf": {"path": f"{profile['data_dir']}/agent/x.crt", "not_after": NOW + 365 * DAY}}
+        identity.update(data_dir=profile["data_dir"], agent_ca=self.ca, has_node_password=True)
+        if server:
+            password = Token.parse(turn.config.get("token") or host["token_files"][turn.config["token-file"]]).password
+            identity.update(server_ca=self.ca, token=f"K10{digest(self.ca)}::server:{password}", kubeconfig="{}")
+            identity["agent_password"] = turn.config.get("agent-token") or password
+            local = target.has_datastore and not turn.config.get("datastore-endpoint")
+            identity["datastore"] = "etcd" if profile["etcd"] else "sqlite" if local else None
+            self.fixed = self.fixed or {key: target.effective[key] for key in _FIXED}
+        if profile["etcd"]:
+            identity["etcd_name"] = identity["etcd_name"] or f"{name}-{digest(f'{name}{len(self.members)}')[:8]}"
+            address = target.addresses[0]
+            self.members[name] = {"name": identity["etcd_name"], "address": address, "learner": False}
+        if target.kubelet:
+            blank = {"cordoned": False, "provider_id": f"k3s://{name}", "taints": [], "annotations": {}}
+            labels = {"kubernetes.io/arch": "amd64", "kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
+            self.registered.setdefault(name, {"name": name, "server": server, "labels": labels, **blank}).update(
+                ready=True, version=turn.version, machine_id=host["system"]["machine_id"], addresses=target.addresses
+            )
+
+
+def converged(servers=1, agents=0, **variables):
+    return World(servers, agents, **variables).run()
+
+
+def steps(plan):
+    """The waves of a valid plan, as in ["found s1", "join a1, join a2"]."""
+    assert plan.findings.problems == []
+    return [", ".join(f"{turn.step} {turn.host}" for turn in wave.turns) for wave in plan.waves]
+
+
+def turn_of(plan, name):
+    assert plan.findings.problems == []
+    return next(turn for wave in plan.waves for turn in wave.turns if turn.host == name)
+
+
+def chores(plan):
+    assert plan.findings.problems == []
+    return {node.name: [chore.what for chore in node.chores] for node in plan.cluster.nodes if node.chores}
+
+
+def refused(outcome, *checks):
+    """The problems of a plan, or of findings, that exactly these checks refused."""
+    findings = getattr(outcome, "findings", outcome)
+    assert findings.checks == set(checks), findings.problems
+    assert not getattr(outcome, "waves", [])
+    return "\n".join(findings.problems)
