@@ -1,0 +1,121 @@
+"""The example inventories make a valid plan, and the modules' examples fit their options."""
+
+import ipaddress
+import json
+import subprocess
+
+import jinja2
+import pytest
+import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import evaluate
+from ansible_collections.keelson.k3s.plugins.plugin_utils.config.host import Host
+from ansible_collections.keelson.k3s.plugins.plugin_utils.config.layers import merge
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import extensions
+from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+
+from tests.docs import sources, variables
+from tests.lab.base import CHECKOUT, TOOLS
+from tests.unit.plan.world import VERSION, World, bare, chores, steps
+
+VAULT = {"vault_registry_password": "of-the-registry", "vault_rancher_password": "of-rancher-s-admin"}
+THREE = ["found server-1", "join server-2", "join server-3", "tidy server-1"]
+# The waves of each, and work that shows that its own subject has reached the plan.
+EXPECTED = {
+    "single-node": (["found server-1"], set()),
+    "ha": ([*THREE, "join agent-1, join agent-2"], {"virtual IP", "labels and taints"}),
+    "offline": (["found server-1", "join agent-1"], {"registries"}),
+    "rancher": (THREE, set()),
+    "azure": ([*THREE, "join agent-1"], set()),
+}
+
+
+def rendered(value, known):
+    if isinstance(value, dict):
+        return {key: rendered(item, known) for key, item in value.items()}
+    if isinstance(value, str):
+        return jinja2.Template(value, undefined=jinja2.StrictUndefined).render(known)
+    return [rendered(item, known) for item in value] if isinstance(value, list) else value
+
+
+class Example(World):
+    """The bare hosts of an inventory file, as Ansible reads it."""
+
+    def __init__(self, path):
+        super().__init__(servers=0, k3s_version="stable")
+        argv = [TOOLS / "ansible-inventory", "--inventory", path, "--list"]
+        listing = json.loads(subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout)
+        for name, given in listing["_meta"]["hostvars"].items():
+            self.set(name, **rendered(given, {**VAULT, **given}))
+        self.add(*listing["server"]["hosts"], *listing.get("agent", {}).get("hosts", []))
+        for name, given in self.host_variables.items():
+            self._answer(name, extensions.wishes(given, {}))
+
+    def address(self, name):
+        return self.host_variables[name]["ansible_host"]
+
+    def _answer(self, name, wishes):
+        """The parts of a survey that are collected only on request."""
+        contents = self[name]["contents"]
+        if "registries" in wishes:
+            contents["registries"] = {**wishes["registries"], "text": None}
+        if "vip" in wishes:
+            network = ipaddress.ip_network(f"{self.address(name)}/24", strict=False)
+            link = {"interface": "eth0", "network": str(network)}
+            contents["vip"] = {
+                "program": None,
+                "python": "/usr/bin/python3",
+                "openrc": False,
+                "running": False,
+                "neighbour": None,
+                "link": link if ipaddress.ip_address(wishes["vip"]["address"]) in network else None,
+            }
+
+
+def test_every_example_has_its_case():
+    assert {path.stem for path in CHECKOUT.glob("examples/*.yml")} == set(EXPECTED)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_an_example_founds_its_cluster(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "releases").mkdir()
+    world = Example(CHECKOUT / f"examples/{name}.yml")
+    plan, (waves, work) = world.plan(), EXPECTED[name]
+    assert steps(plan) == waves
+    assert plan.findings.warnings == []
+    assert work <= {what for each in chores(plan).values() for what in each}
+
+    known = variables.everywhere().union(*(sources.role(role)["options"] for role in sources.ROLES))
+    assert {key for given in world.host_variables.values() for key in given} - known == {"ansible_host", "ansible_user"}
+
+
+def argument_spec(options):
+    aspects = ("type", "elements", "required", "choices", "aliases")
+    return {
+        name: {
+            **{aspect: each[aspect] for aspect in aspects if aspect in each},
+            **({"options": argument_spec(each["suboptions"])} if "suboptions" in each else {}),
+        }
+        for name, each in options.items()
+    }
+
+
+def calls(module):
+    tasks = yaml.safe_load(sources.module(module)["examples"])
+    return [task[f"keelson.k3s.{module}"] for task in tasks if f"keelson.k3s.{module}" in task]
+
+
+@pytest.mark.parametrize("module", sources.MODULES)
+def test_a_modules_examples_fit_its_options(module):
+    validator = ArgumentSpecValidator(argument_spec(sources.module(module)["options"]))
+    assert calls(module)
+    assert [error for call in calls(module) for error in validator.validate(call).error_messages] == []
+
+
+@pytest.mark.parametrize("call", calls("k3s_server_config"), ids=lambda call: call.get("role", "server"))
+def test_the_example_configurations_are_valid(call):
+    role, version = call.get("role", "server"), Version.parse(call.get("k3s_version", VERSION))
+    config, problems = merge([call["config"]])
+    host = Host.from_network(bare("node-1", role, "192.0.2.1")["network"])
+    assert [*problems, *evaluate(config, role=role, version=version, host=host).problems] == []

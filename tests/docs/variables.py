@@ -1,0 +1,39 @@
+"""The `k3s_` variables that the code reads, found in the code itself."""
+
+import re
+from functools import cache
+
+from ansible_collections.keelson.k3s.plugins.plugin_utils.host import options
+
+from tests.lab.base import CHECKOUT
+
+# Read by one playbook each, and so in no role's spec.
+PLAYBOOK_ONLY = {
+    *("k3s_airgap_architectures", "k3s_export_path", "k3s_remove", "k3s_reset_confirm"),
+    *("k3s_backup_to", "k3s_backup_passphrase", "k3s_backup_keep", "k3s_backup_s3"),
+    *("k3s_restore_from", "k3s_restore_confirm", "k3s_restore_over_other_cluster"),
+}
+_NAME = r"\bk3s_(?!common_|addon\b)[a-z0-9_]+"
+
+
+def _matches(pattern, *globs):
+    paths = (path for glob in globs for path in CHECKOUT.glob(glob))
+    return {found for path in paths for found in re.findall(pattern, path.read_text(), re.DOTALL)}
+
+
+@cache
+def in_templates():
+    expressions = _matches(r"\{\{.*?\}\}", "playbooks/*.yml", "roles/*/tasks/*.yml", "roles/*/vars/*.yml")
+    return {name for each in expressions for name in re.findall(_NAME, re.sub(r"'[^']*'", "", each))}
+
+
+@cache
+def in_addons():
+    """Those that the plan takes by name from a host's variables."""
+    folders = ("plan/addons", "contents", "host")
+    named = _matches(f'"({_NAME})"', *(f"plugins/plugin_utils/{folder}/*.py" for folder in folders))
+    return named - {"k3s_registr"} | {f"k3s_{key}" for key in options._READERS}
+
+
+def everywhere():
+    return in_templates() | in_addons()
