@@ -26,6 +26,7 @@ def check(cluster: Cluster, datastore: str, targets: dict[Node, Target], finding
     servers = [target for node, target in targets.items() if node.role == "server"]
     _check_shape(cluster, datastore, servers, findings)
     _check_agreement(servers, findings)
+    _check_endpoints(cluster, findings)
     _check_fixed_in_cluster(cluster, datastore, servers, findings)
     for node, target in targets.items():
         if node.selected and node.joined and (node.was_ready or node.role == "server"):
@@ -82,6 +83,18 @@ def _check_agreement(servers: list[Target], findings: Findings) -> None:
                 f"{key} must be the same on all servers, but is {told}. Set it once, in k3s_server_config"
                 + (f", and add {listed(outside)} to --limit." if outside else "."),
             )
+
+
+def _check_endpoints(cluster: Cluster, findings: Findings) -> None:
+    """On hosts without k3s, this may be the only sign that two clusters share the group of servers."""
+    named = {node: node.wanted.endpoint.host for node in cluster.servers if node.selected and node.wanted.endpoint}
+    if len(set(named.values())) > 1 and not all(node.joined for node in named):
+        findings.refuse(
+            "servers-disagree",
+            named,
+            f"These servers would form one cluster, yet have different API endpoints: {listed(named.values())}. "
+            "Give each cluster its own inventory, or set k3s_api_endpoint once and further names in tls-san.",
+        )
 
 
 def _check_fixed_in_cluster(cluster: Cluster, datastore: str, servers: list[Target], findings: Findings) -> None:

@@ -12,6 +12,8 @@ from .findings import Findings, listed
 from .node import Node
 from .tokens import Token
 
+_AGENT_KEYS = {"agent-token", "agent-token-file"}
+
 
 @dataclass
 class Credentials:
@@ -37,7 +39,7 @@ def assign(cluster: Cluster, findings: Findings) -> Credentials:
             own = own or tokens.read(node.on_disk.get("token"))
             if not own:
                 findings.refuse("token", [node], "With no server in the inventory, k3s_token is needed to join.")
-                continue
+                own = server  # a stand-in, so that the lack is not reported twice
             pin, password = own.ca_hash, own.password
         bootstrap = bool(own and node.role == "agent" and own.may_be_bootstrap and own.password not in known)
         if own and cluster.server_count and not bootstrap:
@@ -83,7 +85,9 @@ def _server_token(cluster: Cluster, given: dict[Node, Token], findings: Findings
     if cluster.token:
         return cluster.token
     chosen = [given[node] for node in cluster.servers if node in given]
-    chosen += [token for token in given.values() if not token.may_be_bootstrap and cluster.server_count]
+    # What agents are given may be the agent token, which must not open the servers' door too.
+    apart = any(node.wanted.config.keys() & _AGENT_KEYS for node in cluster.servers if node.selected)
+    chosen += [token for token in given.values() if not (token.may_be_bootstrap or apart) and cluster.server_count]
     # A founding that was interrupted goes on with the token that it wrote.
     chosen += filter(None, (tokens.read(node.on_disk.get("token")) for node in cluster.servers))
     if cluster.members and not chosen:

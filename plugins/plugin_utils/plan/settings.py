@@ -57,7 +57,10 @@ class Settings:
             self.translation = k3s_ansible.for_host(given["k3s_ansible"], given["role"])
 
     def _read_config(self, given: Mapping[str, Any]) -> None:
-        self.variables = {**self.translation.variables, **(given.get("variables") or {})}
+        ours = given.get("variables") or {}
+        # A role's empty default must not hide the variable that k3s-ansible's inventory sets.
+        theirs = {name: value for name, value in self.translation.variables.items() if ours.get(name) in (None, "")}
+        self.variables = {**ours, **theirs}
         self.config, problems = merge([*self.translation.layers, *given.get("layers", [])])
         self.problems += problems
 
@@ -67,7 +70,8 @@ class Settings:
                 setattr(self, name, flag(given[name], f"k3s_{name}"))
 
     def _read_token(self, given: Mapping[str, Any]) -> None:
-        values = {"k3s_token": given.get("token") or self.translation.token, "token": self.config.pop("token", None)}
+        own = self.translation.token if given.get("token") in (None, "") else given["token"]
+        values = {"k3s_token": own, "token": self.config.pop("token", None)}
         for name, value in values.items():
             if not isinstance(value, (str, type(None))):
                 raise KeelsonError(f"{name} is not text: YAML read it as a number, a flag or a list. Put it in quotes.")

@@ -21,6 +21,8 @@ def describe(plan: Plan, now: datetime) -> dict[str, Any]:
         for node in cluster.silent
     ]
     ours = {node.survey.get("registered_name") for node in cluster.nodes} | {node.name for node in cluster.silent}
+    addresses = {node.ssh_address for node in cluster.silent}
+    ours |= {name for name, entry in cluster.registered.items() if addresses.intersection(entry["addresses"])}
     whole = len(cluster.nodes) + len(cluster.silent) == cluster.node_count
     backups = [node.survey["backups"] for node in cluster.members]
     return {

@@ -74,9 +74,15 @@ class Scheduler:
         )
         agents = [turn for node, turn in turns.items() if node.role == "agent"]
         # Agents that do not work now have nothing to lose, so they go together and hold up nobody.
-        idle = Wave([turn for turn in agents if turn.step != "restart"], gate=False)
-        rolling = batches([turn for turn in agents if turn.step == "restart"], batch)
+        working = {node.name for node, turn in turns.items() if turn.step == "restart" and not self._is_down(node)}
+        idle = Wave([turn for turn in agents if turn.host not in working], gate=False)
+        rolling = batches([turn for turn in agents if turn.host in working], batch)
         return [wave for wave in (*self._server_waves(servers, founder), idle, *rolling) if wave.turns]
+
+    def _is_down(self, node: Node) -> bool:
+        """By the cluster's word too: while the API is away, no agent looks healthy."""
+        entry = self._cluster.registered.get(node.survey.get("registered_name", ""))
+        return bool(entry and not entry["ready"] and not node.healthy)
 
     def _bare_turn(self, target: Target, step: str) -> Turn:
         profile = asdict(target.profile(self._datastore, self._own_cni))

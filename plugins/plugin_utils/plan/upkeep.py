@@ -10,7 +10,7 @@ from ...module_utils.node.lifecycle import CORDONED
 from .chores import Chore
 from .cluster import Cluster
 from .compose import Target
-from .findings import Findings
+from .findings import Findings, listed
 from .node import Node
 
 
@@ -26,8 +26,8 @@ def api_server(cluster: Cluster, *avoiding: Node) -> Node | None:
 
 
 def member_of(cluster: Cluster, node_name: str) -> dict[str, Any] | None:
-    pattern = re.compile(rf"{re.escape(node_name)}-[0-9a-f]{{8}}")
-    return next((member for member in cluster.live("members") or [] if pattern.fullmatch(member["name"])), None)
+    members = cluster.live("members") or []
+    return next((each for each in members if re.sub(r"-[0-9a-f]{8}$", "-", each["name"]) == f"{node_name}-"), None)
 
 
 def plan_drain(cluster: Cluster, node: Node, drain: bool) -> None:
@@ -48,7 +48,7 @@ def plan_drain(cluster: Cluster, node: Node, drain: bool) -> None:
 
 
 def plan_upgrade(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> None:
-    rising = [node for node, target in targets.items() if node.joined and node.version not in (None, target.version)]
+    rising = {node for node, target in targets.items() if node.joined and node.version not in (None, target.version)}
     for node in cluster.selected:
         plan_drain(cluster, node, node in rising and node.wanted.drain)
     servers = [node for node in cluster.members if node in rising]
@@ -70,8 +70,26 @@ def plan_upgrade(cluster: Cluster, targets: dict[Node, Target], findings: Findin
         )
 
 
+def _check_majority(cluster: Cluster, findings: Findings) -> None:
+    """Without quorum nobody can list the members. A cluster that is still being built has cluster-init somewhere."""
+    empty = [node for node in cluster.servers if not node.joined]
+    if cluster.datastore != "etcd" or 2 * len(empty) < cluster.server_count:
+        return
+    if not any(
+        node.healthy or node.on_disk.get("cluster-init") or node.survey["backups"]["restore"]
+        for node in cluster.members
+    ):
+        findings.refuse(
+            "quorum",
+            empty,
+            f"Has no data, and {listed(node.name for node in cluster.members)} alone cannot reach etcd's quorum to "
+            "let it in. Use playbooks/restore.yml. If these hosts are new, first run without them in the inventory.",
+        )
+
+
 def plan_rejoins(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> None:
     """A host that lost its disk is a stranger to the cluster until its old Node, password and member are gone."""
+    _check_majority(cluster, findings)
     for node, target in targets.items():
         if node.joined or not node.selected or target.config.get("with-node-id"):
             continue

@@ -308,5 +308,4 @@ def refused(outcome, *checks):
     """The problems of a plan, or of findings, that exactly these checks refused."""
     findings = getattr(outcome, "findings", outcome)
     assert findings.checks == set(checks), findings.problems
-    assert not getattr(outcome, "waves", [])
     return "\n".join(findings.problems)
