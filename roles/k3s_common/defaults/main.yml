@@ -1,5 +1,5 @@
 ---
-# The variables that all roles share, described in docs/variables.md. They have one name in every role.
+# The variables that all roles share, described in docs/inventory.md. They have one name in every role.
 k3s_servers: "{{ groups['server'] | default([]) }}"
 k3s_agents: "{{ groups['agent'] | default([]) }}"
 

@@ -2,7 +2,7 @@
 # The variables of the add-ons that are switched on go to the plan, which checks them before any host is changed.
 k3s_common_addon_names: >-
   {{ query('ansible.builtin.varnames',
-  '^k3s_(firewall|selinux|kernel_|sysctl|proxy|no_proxy|allow_reboot|airgap_dir$)',
+  '^k3s_(firewall|selinux|kernel_|sysctl|proxy|no_proxy|allow_reboot|airgap_(dir|images)$)',
   '^k3s_(registr|manifests|helm_|labels|taints|vip|hardening|common_operation$)',
   '^rancher_' if rancher_enabled | default(false) | bool else '^$',
   '^mic_identity_' if mic_identity_enabled | default(false) | bool else '^$',
