@@ -29,7 +29,9 @@ def variables_of(chosen):
 
 
 def changes(output):
-    return {name: int(count) for name, count in re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", output, re.M) if int(count)}
+    return {
+        name: int(count) for name, count in re.findall(r"^(\S+) +: ok=\d+ +changed=(\d+)", output, re.M) if int(count)
+    }
 
 
 def flat(output):
@@ -72,7 +74,9 @@ class Site:
 
     def kubectl(self, *args, server=None, **options):
         address = self.lab.hosts[server or self.servers[0]].address
-        argv = [*kube.kubectl(), f"--server=https://{address}:6443", "--request-timeout=20s", *args]
+        # With node-ip on another interface, the certificate does not name this address.
+        where = [f"--server=https://{address}:6443", "--tls-server-name=localhost"]
+        argv = [*kube.kubectl(), *where, "--request-timeout=20s", *args]
         return self.lab.run(argv, check=True, timeout=60, **options).stdout
 
     def get(self, *args, **options):
@@ -90,7 +94,9 @@ class Site:
         return sorted(
             name
             for name, node in self.get("nodes", **options).items()
-            if any(each["type"] == "Ready" and each["status"] == "True" for each in node["status"].get("conditions", []))
+            if any(
+                each["type"] == "Ready" and each["status"] == "True" for each in node["status"].get("conditions", [])
+            )
         )
 
     def assert_all_ready(self):

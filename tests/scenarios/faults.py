@@ -108,7 +108,7 @@ class Writer:
 
 @contextlib.contextmanager
 def nothing_lost(site, servers=None, always_two=True):
-    """Write to the API meanwhile. Afterwards all that was acknowledged is there, and no two servers were down at once."""
+    """Write to the API meanwhile. All that was acknowledged must be kept, and no two servers be down at once."""
     servers = servers or site.servers
     with Writer(site.lab, servers) as writer, poller.polling(site.lab, servers) as outages:
         yield outages

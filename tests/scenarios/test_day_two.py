@@ -77,8 +77,9 @@ def test_an_upgrade_is_finished_though_it_is_killed(site, release):
         interrupt(site, 12)
     assert {outage.server for outage in outages if outage.port_closed} == set(SERVERS)
     assert wait_for(
-        lambda: {node["status"]["nodeInfo"]["kubeletVersion"] for node in site.get("nodes").values()}
-        == {release.version},
+        lambda: (
+            {node["status"]["nodeInfo"]["kubeletVersion"] for node in site.get("nodes").values()} == {release.version}
+        ),
         30,
     )
     assert cordoned(site) == ["agent-2"]
