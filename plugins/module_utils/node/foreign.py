@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import filecmp
 import glob
 import os
 import re
@@ -11,12 +12,17 @@ from typing import Any
 
 from . import config_sources, init, record, systemd
 from .files import read_text, remove_file, write_file
-from .layout import BINARY, CONFIG, CONFIG_DIR, SERVICES
-from .unit import MARK
+from .layout import BINARY, CONFIG, CONFIG_DIR, RECORD, SERVICES
+from .unit import MARK, render
 
 ORIGINALS = f"{CONFIG_DIR}/before-adoption"
 _COMMAND = re.compile(
     r"^(?:ExecStart=|command=\")[^#\n]*?(/\S*k3s[^\s\"']*)[\s\\\"']+(?:command_args=\")?'?(server|agent)\b", re.M
+)
+# What is moved to our files, or done by our unit in other words.
+_COVERED = re.compile(
+    r"(Description|Documentation|Type|Environment|EnvironmentFile|ExecStart)=.*"
+    r"|(After|Wants)=network(-online)?\.target|ExecStartPre=.*(modprobe (br_netfilter|overlay)|nm-cloud-setup.*)"
 )
 
 
@@ -24,8 +30,8 @@ def services(root: str = "") -> list[dict[str, Any]]:
     """Every k3s service on the host, ours too, whatever its name."""
     found: dict[str, dict[str, Any]] = {}
     patterns = [f"{folder}/k3s*.service" for folder in config_sources.UNIT_DIRS] + ["/etc/init.d/k3s*"]
-    for path in (path for pattern in patterns for path in sorted(glob.glob(root + pattern))):
-        text = (read_text(path) or "") if os.path.isfile(path) else ""
+    for path in (path for pattern in patterns for path in _glob(root, pattern)):
+        text = (read_text(root + path) or "") if os.path.isfile(root + path) else ""
         name = os.path.basename(path).removesuffix(".service")
         if command := _COMMAND.search(text):
             entry = {"name": name, "path": path, "binary": command[1], "role": command[2], "ours": MARK in text}
@@ -33,8 +39,25 @@ def services(root: str = "") -> list[dict[str, Any]]:
     return list(found.values())
 
 
-def find(role: str) -> dict[str, Any] | None:
-    return next((each for each in services() if each["role"] == role and not each["ours"]), None)
+def find(role: str, root: str = "") -> dict[str, Any] | None:
+    """It is `shadowed` if another k3s than its own is where ours goes. Our unit lacks its `directives`."""
+    found = next((each for each in services(root) if each["role"] == role and not each["ours"]), None)
+    if not found:
+        return None
+    binaries = root + found["binary"], root + BINARY
+    return {
+        **found,
+        "shadowed": all(map(os.path.exists, binaries)) and not filecmp.cmp(*binaries),
+        "directives": _own_directives(root + found["path"], role) if found["path"].endswith(".service") else [],
+    }
+
+
+def _own_directives(path: str, role: str) -> list[str]:
+    """Only their names, since a value may be a secret."""
+    text = re.sub(r"\\\r?\n", " ", re.sub(r"(?m)^[ \t]*[#;].*\n?", "", read_text(path) or ""))
+    lines = {f"{name}={value.strip()}" for name, value in re.findall(r"(?m)^[ \t]*(\w+)[ \t]*=(.*)", text)}
+    lines -= set(render(role).splitlines())
+    return sorted({line.partition("=")[0] for line in lines if not _COVERED.fullmatch(line)})
 
 
 def sources(role: str, foreign: dict[str, Any] | None) -> dict[str, Any]:
@@ -52,44 +75,48 @@ def adopt(
     config: str,
     environment: dict[str, str],
     private_files: list[str],
+    superseded: list[str],
+    root: str = "",
 ) -> dict[str, Any]:
     """Move every setting to our files; k3s runs on untouched. In this order, a start at any moment loses none."""
-    role = profile["role"]
+    role, name = profile["role"], foreign["name"]
     old = sources(role, foreign)
-    drop_ins = glob.glob(f"/etc/systemd/system/{foreign['name']}.service.d/*.conf")
-    old_environment = init.environment_path(role).replace(SERVICES[role], foreign["name"])
-    for path in (foreign["path"], old["path"], old_environment, *drop_ins):
-        _keep(path)
-    record.update(
-        adopted=settings, started={"profile": profile, "sources": old, "unit": None, "binary": None, "replaces": ""}
-    )
-    for path in private_files:
+    drop_ins = _glob(root, f"/etc/systemd/system/{name}.service.d/*.conf")
+    for path in (foreign["path"], old["path"], CONFIG, _environment_path(role, name), *drop_ins, *superseded):
+        _keep(path, root)
+    started = {"profile": profile, "sources": old, "unit": None, "binary": None, "replaces": ""}
+    record.update(root + RECORD, adopted=settings, started=started)
+    shared = [f"/etc/{folder}/{name}" for folder in ("default", "sysconfig", "conf.d")]
+    for path in (*private_files, *(path for path in shared if "TOKEN" in (read_text(root + path) or ""))):
         with contextlib.suppress(FileNotFoundError):
-            os.chmod(path, 0o600)
-    if not os.path.exists(BINARY):
-        shutil.copy2(foreign["binary"], f"{BINARY}.adopted")
-        os.replace(f"{BINARY}.adopted", BINARY)
-    write_file(CONFIG, config)
-    write_file(
-        init.environment_path(role), "".join(f"{name}={_quoted(value)}\n" for name, value in environment.items())
-    )
+            os.chmod(root + path, 0o600)
+    for path in superseded:
+        remove_file(root + path)
+    if not os.path.exists(root + BINARY):
+        os.makedirs(os.path.dirname(root + BINARY), mode=0o755, exist_ok=True)
+        shutil.copy2(root + foreign["binary"], f"{root}{BINARY}.adopted")
+        os.replace(f"{root}{BINARY}.adopted", root + BINARY)
+    write_file(root + CONFIG, config)
+    lines = [f"{variable}={_quoted(value)}\n" for variable, value in environment.items()]
+    write_file(root + init.environment_path(role), "".join(lines))
     for path in drop_ins:
         # Our unit's command line must hold; the rest of a drop-in still applies.
-        text = re.sub(r"(?m)^[ \t]*ExecStart[ \t]*=(?:.*\\\r?\n)*.*\n?", "", read_text(path) or "")
-        write_file(path.replace(f"/{foreign['name']}.service.d/", f"/{SERVICES[role]}.service.d/"), text)
+        text = re.sub(r"(?m)^[ \t]*ExecStart[ \t]*=(?:.*\\\r?\n)*.*\n?", "", read_text(root + path) or "")
+        write_file(root + path.replace(f"/{name}.service.d/", f"/{SERVICES[role]}.service.d/"), text)
     init.install(role)
     return {}
 
 
-def retire(foreign: dict[str, Any], role: str) -> None:
+def retire(foreign: dict[str, Any], role: str, root: str = "") -> None:
     """Remove a service of another name than ours, just before ours starts. Its containers run on."""
     name = foreign["name"]
     if name != SERVICES[role]:
         init.disable(role, name)
         systemd.stop(role, name)
-        remove_file(init.environment_path(role).replace(SERVICES[role], name))
-        shutil.rmtree(f"/etc/systemd/system/{name}.service.d", ignore_errors=True)
-        remove_file(foreign["path"])
+        # The unit first: while it is there, the next run reads its settings again, and must find them all.
+        remove_file(root + foreign["path"])
+        remove_file(root + _environment_path(role, name))
+        shutil.rmtree(f"{root}/etc/systemd/system/{name}.service.d", ignore_errors=True)
 
 
 def forget() -> dict[str, Any]:
@@ -97,8 +124,17 @@ def forget() -> dict[str, Any]:
     return {}
 
 
-def _keep(path: str) -> None:
-    copy, text = f"{ORIGINALS}/{path.strip('/').replace('/', '-')}", read_text(path)
+def _glob(root: str, pattern: str) -> list[str]:
+    return sorted(path.removeprefix(root) for path in glob.glob(glob.escape(root) + pattern))
+
+
+def _environment_path(role: str, name: str) -> str:
+    folder, file = os.path.split(init.environment_path(role))
+    return f"{folder}/{file.replace(SERVICES[role], name)}"
+
+
+def _keep(path: str, root: str) -> None:
+    copy, text = f"{root}{ORIGINALS}/{path.strip('/').replace('/', '-')}", read_text(root + path)
     if text is not None and not os.path.exists(copy):
         write_file(copy, text)
 

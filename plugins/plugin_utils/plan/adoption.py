@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import posixpath
 from dataclasses import asdict
 from typing import Any
 
-from ...module_utils.node.layout import CONFIG
-from ..config.document import read_sources, render
+from ...module_utils.node.layout import BINARY, CONFIG, CONFIG_DIR
+from ..config.document import read_sources, render, secrets
 from ..config.options import OPTIONS
+from ..config.problems import safe_key
 from ..config.sources import argument_settings, file_flags
 from ..config.yaml_text import UnreadableError
 from .chores import Chore
@@ -19,81 +21,164 @@ from .node import Node
 
 # The plan works these out itself, from the cluster.
 DERIVED = ("config", "token", "token-file", "cluster-secret", "cluster-init", "cluster-reset")
+# The plan decides by these, so it must see them in the configuration even if a drop-in sets them.
+_STRUCTURAL = (
+    "agent-token", "agent-token-file", "bind-address", "datastore-endpoint", "disable-agent", "disable-apiserver",
+    "disable-etcd", "secrets-encryption", "with-node-id",
+)  # fmt: skip
+_AGENT_TOKEN = {"agent-token", "agent-token-file"}
 _OPTION_VARIABLES = frozenset(option.env for option in OPTIONS.values() if option.env)
+# These would beat our file, and may be set where our unit reads too, as in /etc/default.
+_DISARMED = {"K3S_CONFIG_FILE": CONFIG, "K3S_TOKEN_FILE": "", "K3S_AGENT_TOKEN_FILE": ""}
 
 
 def carry_over(cluster: Cluster, findings: Findings) -> None:
     """What the node ran with at its adoption stays beneath the inventory's settings, while k3s_keep_adopted is on."""
-    servers = {address for node in cluster.servers for address in node.addresses}
+    servers = server_addresses(cluster) if any(node.foreign for node in cluster.selected) else set()
     for node in cluster.selected:
         carried = node.survey["record"].get("adopted")
         if node.foreign and carried is None:
-            carried = _running_settings(node, servers, findings)
+            carried = _to_carry(node, servers, findings)
         if not carried:
             continue
+        lacking = _lacking(node, carried)
+        names = ", ".join(sorted(lacking))
         if not node.wanted.keep_adopted:
-            findings.warn([node], f"k3s_keep_adopted is off, so these settings are dropped: {', '.join(carried)}.")
+            if lacking:
+                findings.warn([node], f"k3s_keep_adopted is off, so these settings are dropped: {names}.")
             node.chores.append(Chore("ready", "forget adopted settings", "_node_adopt", "forget"))
             continue
+        if node.foreign and lacking:
+            findings.warn(
+                [node],
+                f"Runs with settings that the inventory lacks, which are kept: {names}. "
+                "playbooks/export.yml writes them as inventory variables.",
+            )
         node.carried = carried
-        node.wanted.config = {**{key: value for key, value in carried.items() if key != "server"}, **node.wanted.config}
-        if "server" in carried and not node.wanted.endpoint:
-            node.wanted.endpoint = Endpoint.parse(carried["server"], "server")
+        if "server" in lacking:
+            node.wanted.endpoint = Endpoint.parse(lacking.pop("server"), "server")
+        node.wanted.config = {**lacking, **node.wanted.config}
 
 
-def _running_settings(node: Node, servers: set[str], findings: Findings) -> dict[str, Any]:
-    sources = {**node.survey["sources"], "drop_ins": {}}  # they stay where they are
-    running = read_sources(sources)
-    try:
-        named = {*file_flags(sources["text"] or ""), *(each.key for each in argument_settings(sources["arguments"]))}
-    except UnreadableError as error:
-        findings.refuse("adoption", [node], f"{sources['path']} {error}, so its settings cannot be kept. Mend it.")
-        return {}
-    unread = sorted(named - set(running) - set(node.wanted.config) - set(DERIVED))
+def running_settings(node: Node) -> dict[str, Any]:
+    """What config.yaml must hold for the node to run as now. Drop-ins beside it stay, and are not repeated."""
+    sources = node.survey["sources"]
+    running = read_sources({**sources, "drop_ins": {}}) if sources["path"] == CONFIG else dict(node.on_disk)
+    running.update({key: node.on_disk[key] for key in _STRUCTURAL if key in node.on_disk})
+    return {key: value for key, value in running.items() if node.role in OPTIONS[key].roles and key not in DERIVED}
+
+
+def server_addresses(cluster: Cluster) -> set[str]:
+    """Each server's own. A virtual IP is on one server's interface too, but is no address of its Node."""
+    found = {address for entry in cluster.registered.values() if entry["server"] for address in entry["addresses"]}
+    for node in cluster.servers:
+        found.update(node.on_disk.get("node-ip") or node.host.default_addresses)
+    return found
+
+
+def _lacking(node: Node, settings: dict[str, Any]) -> dict[str, Any]:
+    given = set(node.wanted.config) | ({"server"} if node.wanted.endpoint else set())
+    given |= _AGENT_TOKEN if given & _AGENT_TOKEN else set()
+    return {key: value for key, value in settings.items() if key not in given}
+
+
+def _to_carry(node: Node, servers: set[str], findings: Findings) -> dict[str, Any]:
+    _check_read(node, findings)
+    own = running_settings(node)
+    # A balancer is worth keeping; a server's own address is chosen afresh, so that it can be removed one day.
+    if "server" in own and (node.role == "server" or Endpoint.parse(own["server"], "server").host in servers):
+        del own["server"]
+    # The survey reads only the files that the inventory names, but k3s has noted what this one held.
+    if "agent-token-file" in own and node.identity["agent_password"]:
+        del own["agent-token-file"]
+        own["agent-token"] = node.identity["agent_password"]
+    return _lacking(node, own)
+
+
+def _check_read(node: Node, findings: Findings) -> None:
+    sources = node.survey["sources"]
+    named = {each.key for each in argument_settings(sources["arguments"])}
+    moved = {sources["path"]: sources["text"] or "", **({} if sources["path"] == CONFIG else sources["drop_ins"])}
+    for path, text in moved.items():
+        try:
+            named.update(file_flags(text))
+        except UnreadableError as error:
+            findings.refuse("adoption", [node], f"{path} {error}, so its settings cannot be kept. Mend it.")
+    unread = sorted(named - set(node.on_disk) - set(node.wanted.config) - set(DERIVED))
     if unread:
         findings.refuse(
             "unread-setting",
             [node],
-            f"Is set up with {', '.join(key[:40] for key in unread)}, which is empty, unknown or not valid, and "
-            "would be "
+            f"Is set up with {', '.join(map(safe_key, unread))}, which is empty, unknown or not valid, and would be "
             "dropped. Set it in the inventory, or remove it from the host.",
         )
-    own = {key: value for key, value in running.items() if node.role in OPTIONS[key].roles and key not in DERIVED}
-    # A balancer is worth keeping; a server's own address is chosen afresh, so that it can be removed one day.
-    if (
-        node.role == "server"
-        or node.wanted.endpoint
-        or Endpoint.parse(own.get("server") or "x", "server").host in servers
-    ):
-        own.pop("server", None)
-    carried = {key: value for key, value in own.items() if key not in node.wanted.config}
-    if carried:
-        findings.warn(
-            [node],
-            f"Runs with settings that the inventory lacks, which are kept: {', '.join(sorted(carried))}. "
-            "playbooks/export.yml writes them as inventory variables.",
-        )
-    return carried
 
 
 def plan_takeover(target: Target, findings: Findings) -> None:
     node = target.node
     if not node.foreign:
         return
-    replaced = sorted(
-        key
-        for key, value in node.on_disk.items()
-        if key not in (*DERIVED, "server") and target.config.get(key, value) != value
-    )
-    if replaced:
-        findings.warn([node], f"The inventory changes these running settings: {', '.join(replaced)}.")
+    _report_changes(target, node.foreign, findings)
     environment = node.survey["sources"]["environment"]
     arguments = {
         "profile": asdict(node.profile) if node.profile else None,
         "foreign": node.foreign,
         "settings": node.carried,
         "config": render(target.config),
-        "environment": {name: value for name, value in environment.items() if name not in _OPTION_VARIABLES},
-        "private_files": [node.on_disk[key] for key in ("token-file", "agent-token-file") if key in node.on_disk],
+        "environment": {
+            name: _DISARMED.get(name, value)
+            for name, value in environment.items()
+            if name in _DISARMED or name not in _OPTION_VARIABLES
+        },
+        "private_files": _private_files(node),
+        "superseded": _superseded(node),
     }
     node.chores.append(Chore("turn", f"move its settings to {CONFIG}", "_node_adopt", "adopt", arguments))
+
+
+def _report_changes(target: Target, service: dict[str, Any], findings: Findings) -> None:
+    node = target.node
+    replaced = sorted(
+        key
+        for key, value in running_settings(node).items()
+        if key != "server" and _unordered(target.config.get(key, value)) != _unordered(value)
+    )
+    if replaced:
+        findings.warn([node], f"The inventory changes these running settings: {', '.join(replaced)}.")
+    if service["directives"]:
+        findings.warn(
+            [node],
+            f"{service['path']} has its own {', '.join(service['directives'])}, which the new unit lacks. To keep "
+            f"that, move it to a drop-in first: systemctl edit {service['name']}.",
+        )
+    if service["shadowed"] and "adopted" not in node.survey["record"]:
+        findings.refuse(
+            "adoption",
+            [node],
+            f"Runs {service['binary']}, but has another k3s at {BINARY}, which the new service would start. Remove "
+            "that one.",
+        )
+
+
+def _unordered(value: Any) -> Any:
+    return set(value) if isinstance(value, list) else value
+
+
+def _private_files(node: Node) -> list[str]:
+    sources = node.survey["sources"]
+    texts = {sources["path"]: sources["text"], **sources["drop_ins"]}
+    return [
+        *(node.on_disk[key] for key in ("token-file", "agent-token-file") if key in node.on_disk),
+        *(path for path, text in texts.items() if secrets(read_sources({"text": text}))),
+        *(f"{node.identity['data_dir']}/server/{name}" for name in ("token", "node-token", "agent-token")),
+        f"{CONFIG_DIR}/cluster-token",  # PyratLabs' role writes it on the first server too, where no setting names it
+    ]
+
+
+def _superseded(node: Node) -> list[str]:
+    """k3s-ansible's copies of extra_manifests, which k3s would apply over ours at each start."""
+    paths = node.wanted.translation.variables.get("k3s_manifests")
+    if node.role != "server" or not isinstance(paths, list) or paths != node.wanted.variables["k3s_manifests"]:
+        return []
+    files = [path for path in paths if isinstance(path, str) and path.endswith((".yaml", ".yml", ".json"))]
+    return [f"{node.identity['data_dir']}/server/manifests/{posixpath.basename(path)}" for path in files]

@@ -160,7 +160,8 @@ def _with_cluster_keys(node: Node, datastore: str, credentials: Credentials) -> 
             config["server"] = _SOME_SERVER
         if node.wanted.endpoint and not config.get("disable-apiserver"):
             names = config.get("tls-san") or []
-            config["tls-san"] = [*(names if isinstance(names, list) else [names]), node.wanted.endpoint.host]
+            names = names if isinstance(names, list) else [names]
+            config["tls-san"] = names if node.wanted.endpoint.host in names else [*names, node.wanted.endpoint.host]
     return config
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import yaml
 
-from ..config.document import read_sources
-from .adoption import DERIVED
+from .adoption import running_settings, server_addresses
 from .cluster import Cluster
 from .endpoint import Endpoint
 from .node import Node
@@ -27,15 +26,19 @@ def inventory(cluster: Cluster) -> dict[str, Any]:
     versions = [node.version for node in cluster.members if node.version]
     if versions:
         everywhere["k3s_version"] = str(min(versions))
-    servers = {address for node in cluster.servers for address in node.addresses}
     endpoints = {str(node.on_disk["server"]) for node in cluster.agents if node.on_disk.get("server")}
-    if len(endpoints) == 1 and Endpoint.parse(min(endpoints), "server").host not in servers:
-        everywhere["k3s_api_endpoint"] = min(endpoints)
+    servers = server_addresses(cluster)
+    balancers = {url for url in endpoints if Endpoint.parse(url, "server").host not in servers}
+    if len(endpoints) == len(balancers) == 1:
+        everywhere["k3s_api_endpoint"] = balancers.pop()
     for role, nodes in (("server", cluster.servers), ("agent", cluster.agents)):
         configs = {node.name: _settings(node) for node in nodes if node.joined}
         shared = _shared(list(configs.values()))
         own = {name: {key: value for key, value in each.items() if key not in shared} for name, each in configs.items()}
         hosts = {name: {"k3s_host_config": config} if config else {} for name, config in own.items()}
+        for node in nodes if role == "agent" else ():
+            if node.name in hosts and node.on_disk.get("server") in balancers:
+                hosts[node.name]["k3s_api_endpoint"] = node.on_disk["server"]
         groups[role] = {"vars": {f"k3s_{role}_config": shared}, "hosts": hosts}
     return {"all": {"vars": everywhere}, **groups}
 
@@ -45,9 +48,7 @@ def render(document: dict[str, Any]) -> str:
 
 
 def _settings(node: Node) -> dict[str, Any]:
-    """Drop-ins stay on the hosts, so what they set is not repeated."""
-    running = read_sources({**node.survey["sources"], "drop_ins": {}})
-    return {key: value for key, value in sorted(running.items()) if key not in (*DERIVED, "server")}
+    return {key: value for key, value in sorted(running_settings(node).items()) if key != "server"}
 
 
 def _shared(configs: Sequence[dict[str, Any]]) -> dict[str, Any]:

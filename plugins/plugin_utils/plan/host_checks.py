@@ -92,8 +92,10 @@ def _check_ports(target: Target, findings: Findings) -> None:
     if ports and node.running:
         if node.on_disk == target.config:
             return
+        # A member goes on with etcd although no setting asks for it any more.
+        member = {"cluster-init": True} if node.identity["datastore"] == "etcd" else {}
         for config in (node.established, node.on_disk):
-            now = evaluate(config, role=node.role, version=node.version or target.version, host=node.host)
+            now = evaluate({**member, **config}, role=node.role, version=node.version or target.version, host=node.host)
             ports -= set(now.listen_ports)
     for port in sorted(ports):
         owner = node.survey["listeners"][str(port)] or "another program"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,7 +19,10 @@ _SAME = {
     "manage_firewall": "k3s_firewall",
     "airgap_dir": "k3s_airgap_dir",
 }
-_PROXY = {"HTTP_PROXY": "k3s_proxy", "HTTPS_PROXY": "k3s_proxy", "NO_PROXY": "k3s_no_proxy"}
+_PROXY = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+# Of its own environment, the install script hands only these on to the service.
+_HANDED_ON = re.compile(r"(K3S|CONTAINERD|KINE)_\w+|(?i:(https?|no)_proxy)")
+_OPTION_VARIABLES = frozenset(option.env for option in OPTIONS.values())
 # Each with the value that asks for nothing, and what to do instead.
 _NOT_HONOURED = {
     "user_kubectl": (
@@ -59,13 +63,19 @@ def for_host(theirs: Mapping[str, Any], role: str) -> Translation:
     # In k3s's own order: the environment, then the file, then the command line.
     flags = {key: values[0] for key, values in environment_flags(environment).items() if role in OPTIONS[key].roles}
     found.layers = [flags, theirs.get(f"{role}_config_yaml"), *_arguments(theirs, role)]
-    known = {option.env for option in OPTIONS.values()}
-    for name, value in environment.items():
-        ours = _PROXY.get(name.upper())
-        if ours and found.variables.setdefault(ours, value) == value:
-            continue
-        if name not in known:
-            found.environment[name] = value
+    # Go prefers the names in upper case.
+    proxy = {name: value for name in _PROXY if (value := environment.get(name) or environment.get(name.lower()))}
+    if "NO_PROXY" in proxy:
+        found.variables["k3s_no_proxy"] = proxy.pop("NO_PROXY")
+    if proxy:
+        found.variables["k3s_proxy"] = proxy
+    found.environment = {
+        name: value
+        for name, value in environment.items()
+        if name not in _OPTION_VARIABLES and name.upper() not in _PROXY
+    }
+    if not found.endpoint and found.port not in ("", "6443"):
+        found.notes.append("k3s-ansible's api_port has no effect without api_endpoint. Set that, or https-listen-port.")
     for name, (neutral, instead) in _NOT_HONOURED.items():
         if name in theirs and _text(theirs[name]).lower().rstrip("/") != neutral:
             found.notes.append(f"k3s-ansible's {name} has no effect here: {instead}.")
@@ -77,6 +87,9 @@ def for_run(theirs: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, 
     merged = dict(options)
     for name, ours in (("airgap_dir", "airgap_dir"), ("kubeconfig", "kubeconfig_merge_into")):
         merged[ours] = options[ours] or theirs.get(name)
+    # That name is its sign to merge into kubectl's own file.
+    if merged["kubeconfig_merge_into"] == "~/.kube/config.new" and not options["kubeconfig_merge_into"]:
+        merged["kubeconfig_merge_into"] = "~/.kube/config"
     if "cluster_context" in theirs and options["cluster_name"] == "k3s":
         merged["cluster_name"] = theirs["cluster_context"]
     return merged
@@ -85,7 +98,7 @@ def for_run(theirs: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, 
 def _arguments(theirs: Mapping[str, Any], role: str) -> list[dict[str, Any]]:
     name = f"extra_{role}_args"
     try:
-        words = shlex.split(_text(theirs.get(name)))
+        words = shlex.split(_text(theirs.get(name)).replace("\\\n", " "))
     except ValueError:
         raise KeelsonError(f"{name} has an unclosed quote.") from None
     words = words[1:] if words[:1] == [role] else words
@@ -102,10 +115,10 @@ def _environment(theirs: Mapping[str, Any], found: Translation) -> dict[str, str
     if not isinstance(install, Mapping):
         raise KeelsonError("extra_install_envs must be a mapping of names to values.")
     for name, value in install.items():
-        if str(name).startswith("INSTALL_"):
-            found.notes.append(f"k3s-ansible's extra_install_envs has {name}, for an install script that is not run.")
-        else:
+        if _HANDED_ON.fullmatch(str(name)):
             environment[str(name)] = _text(value)
+        else:
+            found.notes.append(f"k3s-ansible's extra_install_envs has {name}, for an install script that is not run.")
     lines = theirs.get("extra_service_envs") or []
     for line in lines if isinstance(lines, list) else [lines]:
         name, equals, value = _text(line).partition("=")

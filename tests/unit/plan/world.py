@@ -246,7 +246,7 @@ class World:
                 host["record"]["adopted"] = {}
         host["sources"].update(text=render(turn.config), mode=0o600)
         host["unit"]["text"] = host["unit"]["wanted"]
-        service = {"name": SERVICES[role], "path": unit_path(role), "binary": BINARY, "role": role, "ours": True}
+        service = {"name": SERVICES[role], "path": host["unit"]["path"], "binary": BINARY, "role": role, "ours": True}
         host.update(services=[service], foreign=None, profile=turn.profile, registered_name=turn.profile["node_name"])
         host["binary"] = {"version": turn.version, "stamp": digest(turn.version)[:16]}
         host["service"]["enabled"] = True

@@ -23,6 +23,7 @@ def adjust(cluster: Cluster, findings: Findings) -> None:
             findings.refuse(
                 "service-environment",
                 [node],
-                f"k3s-ansible's extra_service_envs sets {', '.join(missing)}, which this collection does not write. "
-                "Put it in the service's environment file on the host, or take it out of the inventory.",
+                f"k3s-ansible's extra_service_envs or extra_install_envs sets {', '.join(missing)}, which this "
+                "collection does not write. Put it in the service's environment file on the host, or take it out of "
+                "the inventory.",
             )

@@ -1,0 +1,165 @@
+"""Every variable of k3s-ansible is translated or named."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import k3s_ansible
+
+from tests.unit.plan.world import VERSION, World, chores, refused, steps, turn_of
+
+ROOT = Path(__file__).parents[3]
+RUN = {"airgap_dir": "", "kubeconfig_merge_into": "", "cluster_name": "k3s"}
+# All that its roles' defaults, README and sample inventory offer in version 1.2, but k3s_version, which is ours too.
+# Each has a value that asks for something, and words that must then be in the outcome.
+VARIABLES = {
+    "token": ("changeme!", "'token': 'changeme!'"),
+    "api_endpoint": ("k3s.example.org", "https://k3s.example.org:6443"),
+    "api_port": (7443, "api_port has no effect without api_endpoint"),
+    "extra_server_args": ("--disable traefik", "'disable': ['traefik']"),
+    "extra_agent_args": ("--node-label=a=b", "'node-label': ['a=b']"),
+    "server_config_yaml": ("cluster-cidr: 10.50.0.0/16\n", "10.50.0.0/16"),
+    "agent_config_yaml": ("debug: true\n", "'debug': True"),
+    "registries_config_yaml": ("mirrors: {docker.io: {endpoint: ['https://m.example.org']}}", "'k3s_registries'"),
+    "extra_manifests": (["/no/such.yaml"], "/no/such.yaml"),
+    "extra_service_envs": (["GOGC=50"], "sets GOGC, which this collection does not write"),
+    "extra_install_envs": ({"INSTALL_K3S_SKIP_SELINUX_RPM": "true"}, "has INSTALL_K3S_SKIP_SELINUX_RPM"),
+    "k3s_server_location": ("/srv/k3s/", "'data-dir': '/srv/k3s'"),
+    "use_external_database": (True, "use_external_database is set, but no datastore-endpoint"),
+    "manage_firewall": (False, "'k3s_firewall': False"),
+    "airgap_dir": ("/srv/offline", "'k3s_airgap_dir': '/srv/offline'"),
+    "kubeconfig": ("/srv/kubeconfig", "'kubeconfig_merge_into': '/srv/kubeconfig'"),
+    "cluster_context": ("shop", "'cluster_name': 'shop'"),
+    "user_kubectl": (True, "user_kubectl has no effect"),
+    "systemd_dir": ("/lib/systemd/system", "systemd_dir has no effect"),
+    "server_group": ("masters", "server_group has no effect"),
+    "agent_group": ("workers", "agent_group has no effect"),
+}
+
+
+def outcome(**peer):
+    world = World(1, 1, peer=peer, k3s_airgap_dir="")
+    for host in world.hosts.values():
+        host["contents"]["registries"] = {"path": "/etc/rancher/k3s/registries.yaml", "text": None, "tls_files": []}
+    plan = world.plan()
+    hosts = [(target.config, node.wanted.variables) for node, target in plan.targets.items()]
+    return str([hosts, plan.findings.problems, plan.findings.warnings, k3s_ansible.for_run(peer, RUN)])
+
+
+def config_of(name, **peer):
+    return turn_of(World(1, 1, peer=peer).plan(), name).config
+
+
+@pytest.mark.parametrize("name", VARIABLES)
+def test_no_variable_is_ignored(name):
+    value, words = VARIABLES[name]
+    assert words in outcome(**{name: value})
+    assert words not in outcome()
+
+
+def test_the_role_hands_each_one_on_and_the_manual_has_it():
+    expression = yaml.safe_load((ROOT / "roles/k3s_common/vars/main.yml").read_text())["k3s_common_peer_names"]
+    patterns = re.findall(r"'(\^[^']+)'", expression)
+    assert [name for name in VARIABLES if not any(re.search(pattern, name) for pattern in patterns)] == []
+    manual = (ROOT / "docs/migration.md").read_text()
+    assert [name for name in VARIABLES if f"`{name}`" not in manual] == []
+
+
+def test_values_that_ask_for_nothing_are_passed_in_silence():
+    neutral = {"api_port": 6443, "extra_server_args": "", "extra_agent_args": None, "extra_install_envs": {}}
+    neutral |= {"k3s_server_location": "/var/lib/rancher/k3s", "systemd_dir": "/etc/systemd/system/"}
+    neutral |= {"server_group": "server", "agent_group": "agent", "user_kubectl": False, "manage_firewall": True}
+    plan = World(1, 1, peer={**neutral, "use_external_database": "false"}).plan()
+    assert (list(turn_of(plan, "s1").config), plan.findings.warnings) == (["token"], [])
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "port", "url"),
+    [("192.0.2.1", 6443, "https://192.0.2.1:6443"), ("2001:db8::10", "8443", "https://[2001:db8::10]:8443")],
+)
+def test_the_endpoint_and_its_port(endpoint, port, url):
+    assert config_of("a1", api_endpoint=endpoint, api_port=port)["server"] == url
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("server --disable=traefik --disable servicelb", {"disable": ["metrics-server", "traefik", "servicelb"]}),
+        ("--debug \\\n  -v 2\n", {"debug": True, "v": 2}),
+        ("--etcd-snapshot-schedule-cron '0 */6 * * *'", {"etcd-snapshot-schedule-cron": "0 */6 * * *"}),
+        ("--kubelet-arg max-pods=200 --debug=false", {"kubelet-arg": ["max-pods=200"], "debug": False}),
+        ("--cluster-init", {"cluster-init": True}),
+    ],
+)
+def test_arguments_go_over_the_file_as_in_k3s(arguments, expected):
+    config = config_of("s1", server_config_yaml="disable: metrics-server\ndebug: true", extra_server_args=arguments)
+    assert {key: config[key] for key in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("extra_server_args", "--token 'hunter2"),
+        ("extra_server_args", "--debug hunter2 --disable=traefik"),
+        ("extra_server_args", "--node-name"),
+        ("extra_service_envs", ["hunter2"]),
+        ("extra_install_envs", ["hunter2"]),
+    ],
+)
+def test_a_value_that_cannot_be_read_is_named_and_not_quoted(name, value):
+    problems = refused(World(peer={name: value}).plan(), "variable")
+    assert (name in problems, "hunter2" in problems) == (True, False)
+
+
+def test_k3s_variables_in_the_environment_become_settings():
+    theirs = {"extra_service_envs": ['K3S_KUBECONFIG_MODE="640"'], "extra_install_envs": {"K3S_DEBUG": True}}
+    assert config_of("s1", **theirs)["write-kubeconfig-mode"] == "0640"
+    assert set(config_of("a1", **theirs)) == {"debug", "server", "token"}
+
+
+@pytest.mark.parametrize(
+    "proxies",
+    [
+        {"HTTP_PROXY": "http://one:3128", "HTTPS_PROXY": "http://other:3128"},
+        {"HTTP_PROXY": "http://one:3128"},
+        {"https_proxy": "http://one:3128"},
+    ],
+)
+def test_each_scheme_keeps_its_own_proxy(proxies):
+    lines = [*(f"{name}={url}" for name, url in proxies.items()), "NO_PROXY=.example.org"]
+    plan = World(peer={"extra_service_envs": lines}).plan()
+    assert chores(plan) == {"s1": ["proxy"]}
+    written = plan.cluster.servers[0].chores[0].arguments["variables"]
+    assert ".example.org" in written.pop("NO_PROXY")
+    assert written == {name.upper(): url for name, url in proxies.items()}
+
+
+def test_another_variable_is_accepted_once_the_service_has_it():
+    world = World(peer={"extra_service_envs": ["GOGC=50"], "extra_install_envs": {"PATH": "/opt/bin"}})
+    world["s1"]["sources"]["environment"] = {"GOGC": "50"}
+    assert steps(world.plan()) == ["found s1"]
+
+
+def test_an_external_database():
+    theirs = {"use_external_database": True, "extra_server_args": "--datastore-endpoint=postgres://k:p@db/k3s"}
+    world = World(2, peer=theirs)
+    assert (steps(world.plan()), steps(world.run().plan())) == (["found s1", "join s2"], [])
+
+
+def test_data_behind_its_link_stays_there_and_a_new_host_needs_none():
+    world = World(1, k3s_version=VERSION).run().add("a1").set(peer={"k3s_server_location": "/srv/k3s"})
+    assert (steps(world.plan()), turn_of(world.plan(), "a1").config["data-dir"]) == (["join a1"], "/srv/k3s")
+    assert steps(world.run().plan()) == []
+
+
+def test_where_both_are_set_ours_count():
+    theirs = {"token": "theirs", "api_endpoint": "theirs.example.org", "extra_agent_args": "-v 1"}
+    world = World(1, 1, peer=theirs, k3s_token="ours", k3s_api_endpoint="ours.example.org", k3s_config={"v": 2})
+    assert turn_of(world.plan(), "a1").config == {"server": "https://ours.example.org:6443", "token": "ours", "v": 2}
+    ours = {"airgap_dir": "a", "kubeconfig_merge_into": "b", "cluster_name": "c"}
+    assert k3s_ansible.for_run({"airgap_dir": "x", "kubeconfig": "y", "cluster_context": "z"}, ours) == ours
+
+
+def test_its_default_kubeconfig_means_kubectls_own():
+    assert k3s_ansible.for_run({"kubeconfig": "~/.kube/config.new"}, RUN)["kubeconfig_merge_into"] == "~/.kube/config"
