@@ -83,4 +83,4 @@ def test_the_manual_sets_no_variable_that_is_not_read():
     texts = (page.read_text() for page in sources.PAGES if page.name != "migration.md")
     settings = {name for text in texts for name in re.findall(r"(?<![\w.])(k3s_\w+)(?:: |=)", text)}
     assert settings
-    assert settings - variables.everywhere() == set()
+    assert settings - variables.everywhere() - variables.in_templates("awx/**/*.yml") == set()

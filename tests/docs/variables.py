@@ -22,8 +22,8 @@ def _matches(pattern, *globs):
 
 
 @cache
-def in_templates():
-    expressions = _matches(r"\{\{.*?\}\}", "playbooks/*.yml", "roles/*/tasks/*.yml", "roles/*/vars/*.yml")
+def in_templates(*globs):
+    expressions = _matches(r"\{\{.*?\}\}", *globs)
     return {name for each in expressions for name in re.findall(_NAME, re.sub(r"'[^']*'", "", each))}
 
 
@@ -36,4 +36,4 @@ def in_addons():
 
 
 def everywhere():
-    return in_templates() | in_addons()
+    return in_templates("playbooks/*.yml", "roles/*/tasks/*.yml", "roles/*/vars/*.yml") | in_addons()
