@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 from ansible.utils.display import Display
@@ -46,6 +45,8 @@ class ActionModule(Steps):
 
     def step_begin_keys(self) -> dict[str, Any]:
         note = self._plan["note"] or stages.begin(self._ask("keys_status"), self._files(), self._plan["version"])
+        if caution := stages.caution(self._plan["provider"], len(self._plan["servers"])):
+            Display().warning(caution)
         if self.check_mode:
             Display().display(
                 "Would add a new key, switch to it and drop the old one, restarting the servers each time."
@@ -66,7 +67,11 @@ class ActionModule(Steps):
                 Display().display(f"Wrote {self._ask('rewrite_secrets')['count']} Secrets with the new key.")
             self._ask("request_stage", stage=stage)
         if stage not in ("prepare", "rotate"):
-            self._wait("k3s to encrypt all Secrets anew", lambda status: status.get("stage") == stages.FINISHED)
+            way_out = (
+                "k3s does not repeat a pass that failed: if `kubectl get events` shows SecretsUpdateError, "
+                f"restart k3s on {self.host}. "
+            )
+            self._wait("k3s to encrypt all Secrets anew", stages.FINISHED, agreed=False, way_out=way_out)
             time.sleep(2)  # it reports the stage before it saves the keys
         return {"changed": True}
 
@@ -79,13 +84,9 @@ class ActionModule(Steps):
 
     def step_settle_keys(self, remaining: list[str]) -> dict[str, Any]:
         self._require_all(remaining)
-        note = store.get("rotation", "note")
-        note["settled"] = stages.state_of(stages.ahead(note, self._files()) or {})
+        note = stages.settled(store.get("rotation", "note"), self._files())
         stage = stages.stage_of(note["settled"])
-        status = self._wait(
-            f"all servers to report the stage {stage}",
-            lambda status: bool(status.get("hashmatch")) and status.get("stage") == stage,
-        )
+        status = self._wait(f"all servers to report the stage {stage}", stage, agreed=True)
         done = stages.is_done(note)
         self.call("_node_rotation", "amend", name="keys", changes=None if done else note)
         store.put("rotation", "note", note)
@@ -106,17 +107,21 @@ class ActionModule(Steps):
         if failed := [host for host in self._plan["servers"] if host not in remaining]:
             raise KeelsonError(f"The rotation is half done, since {listed(failed)} failed. Mend that, and run again.")
 
-    def _wait(self, what: str, reached: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
+    def _wait(self, what: str, stage: str, agreed: bool, way_out: str = "") -> dict[str, Any]:
         deadline, reminder = time.monotonic() + self._plan["timeout"], Reminder(self.host, str)
         while True:
             try:
                 status = self._ask("keys_status")
-                if reached(status):
+                if status.get("stage") != stage:
+                    seen = f"it is at {status.get('stage')}"
+                elif agreed and not status.get("hashmatch"):
+                    seen = status.get("hasherror") or "the servers disagree"
+                else:
                     return status
-                seen = status.get("hasherror") or f"it is at {status.get('stage')}"
             except KeelsonError as error:
                 seen = str(error)
             if time.monotonic() >= deadline:
-                raise KeelsonError(f"Waited {self._plan['timeout']} seconds for {what} ({seen}). Run again to go on.")
+                waited = f"Waited {self._plan['timeout']} seconds for {what} ({seen})."
+                raise KeelsonError(f"{waited} {way_out}Run again to go on.")
             reminder.say(f"{what} ({seen})", deadline)
             time.sleep(1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 from typing import Any
@@ -56,10 +57,10 @@ def keys_status(profile: dict[str, Any]) -> dict[str, Any]:
     status, reply = _ask(node, "encrypt/status")
     if status in (401, 403, 404):
         return {"unsupported": True}
-    if status != 200:
-        raise KeelsonError(f"k3s would not give the state of secrets encryption ({status}: {reply[:300]}).")
-    found: dict[str, Any] = json.loads(reply)
-    return found
+    with contextlib.suppress(ValueError):
+        if status == 200 and isinstance(found := json.loads(reply), dict):
+            return found
+    raise KeelsonError(f"k3s would not give the state of secrets encryption ({status}: {reply[:300]}).")
 
 
 def request_stage(profile: dict[str, Any], stage: str) -> dict[str, Any]:

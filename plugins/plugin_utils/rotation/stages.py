@@ -1,7 +1,7 @@
 """The stages of changing the key that encrypts Secrets. After each, all servers get its files and restart.
 
 A server's state is the text of its encryption-state.json, `<stage>-<hash>`. The rotation's note has the state that it
-began at (`origin`), and the last that all servers were restarted with (`settled`).
+began at (`origin`), the last that all servers were restarted with (`settled`), and those before that (`passed`).
 """
 
 from __future__ import annotations
@@ -39,7 +39,16 @@ def begin(status: dict[str, Any], files: dict[str, dict[str, Any]], version: str
     (state,) = states
     if stage_of(state) not in _NEXT:
         raise KeelsonError(f"Secrets encryption is at the stage {stage_of(state)[:40]!r}, which is not known.")
-    return {"origin": state, "settled": state}
+    return {"origin": state, "settled": state, "passed": []}
+
+
+def caution(provider: str, server_count: int) -> str | None:
+    if provider != "secretbox" or server_count == 1:
+        return None
+    return (
+        "k3s replaces a secretbox key in one step, on one server. Until the others have the new key they cannot read "
+        "Secrets, and one that is written through another server in that time stays unreadable."
+    )
 
 
 def next_stage(note: dict[str, Any], provider: str) -> str:
@@ -48,10 +57,16 @@ def next_stage(note: dict[str, Any], provider: str) -> str:
 
 def ahead(note: dict[str, Any], files: dict[str, dict[str, Any]]) -> dict[str, Any] | None:
     """The files of a stage that has yet to reach all servers. Older versions write them on the leader."""
-    newer = {host: each for host, each in files.items() if state_of(each) not in (note["settled"], "")}
+    known = {note["settled"], *note["passed"], ""}
+    newer = {host: each for host, each in files.items() if state_of(each) not in known}
     if len({state_of(each) for each in newer.values()}) > 1:
         raise KeelsonError(f"{listed(newer)} have different new keys. Was another rotation run? Do not restart them.")
     return max(newer.values(), key=lambda each: each["encryption-config.json"]["time"], default=None)
+
+
+def settled(note: dict[str, Any], files: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The note once all servers run with the stage that was ahead."""
+    return {**note, "settled": state_of(ahead(note, files) or {}), "passed": [*note["passed"], note["settled"]]}
 
 
 def is_done(note: dict[str, Any]) -> bool:
