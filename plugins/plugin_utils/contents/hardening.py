@@ -29,6 +29,9 @@ RANCHER_NAMESPACES = (
     "cattle-fleet-system",
     "cattle-fleet-local-system",
     "cattle-provisioning-capi-system",
+    "cattle-capi-system",
+    "cattle-turtles-system",
+    "cattle-ui-plugin-system",
     "fleet-default",
     "fleet-local",
 )

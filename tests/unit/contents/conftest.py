@@ -1,0 +1,78 @@
+"""The plan's hosts in memory, with real files for what the add-ons write."""
+
+import os
+
+import pytest
+from ansible_collections.keelson.k3s.plugins.module_utils.node import files, notes
+from ansible_collections.keelson.k3s.plugins.module_utils.node.contents import manifests, marks, owned
+from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.registries import DEFAULT_PATH
+
+from tests.unit.plan.world import World
+
+
+class Site(World):
+    """`lan` is what each host finds out about the virtual IP, and `on_node` the TLS files that are its own."""
+
+    def __init__(self, folder, monkeypatch, *counts, **variables):
+        self._folder, self._monkeypatch, self.on_node = folder, monkeypatch, []
+        self.lan = {"link": {"interface": "eth0", "network": "192.0.2.0/24"}, "neighbour": None, "program": None}
+        super().__init__(*counts, **variables)
+
+    def file(self, name, path):
+        return self._folder / name / path.lstrip("/")
+
+    def _survey(self, name):
+        self._monkeypatch.setattr(notes, "CONFIG_DIR", str(self._folder / name))
+        groups, root = owned.groups(), str(self._folder / name)
+        paths = [path for group in groups.values() for path in group.get("paths", [])]
+        for group in groups.values():
+            group["paths"] = [path.removeprefix(root) for path in group.get("paths", [])]
+        text = files.read_text(root + DEFAULT_PATH)
+        self[name]["contents"] = {
+            "groups": groups,
+            "files": {path.removeprefix(root): owned.describe(path) for path in paths},
+            "registries": {"path": DEFAULT_PATH, "text": text, "tls_files": self.on_node},
+            "vip": {"python": "/usr/bin/python3", "openrc": False, "running": "vip" in groups, **self.lan},
+            "error": None,
+        }
+        return super()._survey(name)
+
+    def run(self):
+        plan = self.plan()
+        super().run()
+        for node in plan.cluster.nodes:
+            for chore in node.chores:
+                if chore.module == "_node_contents":
+                    self._do(node.name, chore.operation, **chore.arguments)
+        return self
+
+    def _do(self, host, operation, /, files=(), folders=(), shared=None, **given):
+        root = str(self._folder / host)
+        self._monkeypatch.setattr(notes, "CONFIG_DIR", root)
+        files, folders = {root + path: files[path] for path in files}, [root + each for each in folders]
+        if operation == "put":
+            owned.put(given["group"], files, folders, shared and root + shared)
+        elif operation == "write_manifests":
+            manifests.write(files, folders, given["objects"])
+        elif operation == "settle_manifests":
+            owned.note("manifests", objects=given["objects"], settled=bool(given["objects"]))
+        elif operation == "mark":
+            entry = self.registered[given["name"]]
+            entry.update(marks.outcome(entry, given["labels"], given["taints"]))
+        elif operation == "start_vip":
+            owned.put("vip", files)
+            owned.note("vip", address=given["address"], started=1, settled=True)
+            self.lan["program"] = "/usr/sbin/keepalived"
+        elif operation == "remove_vip":
+            owned.put("vip", {})
+            owned.note("vip", address=None, started=None, settled=None)
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """`site(3, 1, k3s_vip=...)` has three servers and an agent."""
+
+    def make(*counts, **variables):
+        return Site(tmp_path / f"site-{len(os.listdir(tmp_path))}", monkeypatch, *counts, **variables)
+
+    return make

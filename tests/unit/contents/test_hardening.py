@@ -1,0 +1,94 @@
+"""k3s_hardening in the plan. The lab shows that an apiserver enforces it."""
+
+import pytest
+import yaml
+from ansible_collections.keelson.k3s.plugins.plugin_utils.contents import hardening
+from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.hardening import ADMISSION, AUDIT
+
+from tests.unit.identity.samples import AZURE
+from tests.unit.plan.world import chores, refused, steps
+
+
+def config(site, name="s1"):
+    return yaml.safe_load(site[name]["sources"]["text"])
+
+
+def pod_security(site):
+    return yaml.safe_load(site.file("s1", ADMISSION).read_text())["plugins"][0]["configuration"]
+
+
+def restarted(plan):
+    return [turn.host for wave in plan.waves for turn in wave.turns if turn.restarts]
+
+
+def test_a_hardened_cluster_and_then_without(site):
+    site = site(1, 1, k3s_hardening="yes")
+    assert all(node.wanted.variables["k3s_sysctls"] == hardening.SYSCTLS for node in site.plan().cluster.nodes)
+    server, agent = config(site.run()), config(site, "a1")
+    assert server["secrets-encryption"] and server["protect-kernel-defaults"] and agent["protect-kernel-defaults"]
+    assert {f"admission-control-config-file={ADMISSION}", f"audit-policy-file={AUDIT}"} <= set(
+        server["kube-apiserver-arg"]
+    )
+    assert (agent["kubelet-arg"], "kube-apiserver-arg" in agent) == (server["kubelet-arg"], False)
+    assert site.file("s1", "/var/lib/rancher/k3s/server/logs").stat().st_mode & 0o777 == 0o700
+    assert restarted(site.plan()) == []
+
+    site.file("s1", AUDIT).chmod(0o644)
+    assert ("hardening policies" in chores(site.plan())["s1"], restarted(site.plan())) == (True, [])
+    assert restarted(site.set(k3s_hardening_exempt_namespaces="Shop").plan()) == ["s1"]
+
+    site.set(k3s_hardening=False)
+    assert "Add `secrets-encryption: true`" in " ".join(site.plan().findings.problems)
+    plan = site.set(k3s_server_config={"secrets-encryption": True}).plan()
+    assert [(chore.phase, chore.what) for chore in plan.cluster.servers[0].chores] == [
+        ("ready", "remove hardening policies")
+    ]
+    assert not site.run().file("s1", ADMISSION).exists()
+
+
+def test_a_running_cluster_is_hardened_without_encryption_and_told_so(site):
+    plan = site(1).run().set(k3s_hardening=True).plan()
+    assert (steps(plan), "secrets-encryption" in plan.cluster.servers[0].wanted.config) == (["restart s1"], False)
+    assert "leaves Secrets unencrypted" in str(plan.findings.warnings)
+
+
+@pytest.mark.parametrize(("minor", "api"), [(22, "v1alpha1"), (23, "v1beta1"), (24, "v1beta1"), (25, "v1")])
+def test_pod_security_follows_the_version(site, minor, api):
+    site = site(1, k3s_hardening=True, k3s_version=f"v1.{minor}.9+k3s1").run()
+    assert pod_security(site)["apiVersion"] == f"pod-security.admission.config.k8s.io/{api}"
+    assert ("feature-gates=PodSecurity=true" in config(site)["kube-apiserver-arg"]) == (minor == 22)
+    assert restarted(site.plan()) == []
+
+
+def test_the_add_ons_that_need_privilege_are_exempt(site):
+    rancher = {"rancher_enabled": True, "rancher_version": "2.14.4", "rancher_hostname": "rancher.example.com"}
+    mic = {"mic_identity_enabled": True, "mic_identity_azure": AZURE}
+    assert pod_security(site(1, k3s_hardening=True).run())["exemptions"] == {"namespaces": ["kube-system"]}
+    exempt = pod_security(site(1, k3s_hardening=True, **rancher, **mic).run())["exemptions"]["namespaces"]
+    assert {"kube-system", "cattle-system", "cattle-turtles-system", "aad-pod-identity"} <= set(exempt)
+
+
+def test_the_inventorys_own_arguments_win_and_lists_are_joined(site):
+    own = {"kube-apiserver-arg": ["--audit-log-maxage=7", "enable-admission-plugins=AlwaysPullImages,NodeRestriction"]}
+    site = site(1, k3s_hardening=True, k3s_server_config=own)
+    assert site.plan().findings.warnings == [
+        "s1: The inventory's own audit-log-maxage wins over that of k3s_hardening."
+    ]
+    arguments = [each.lstrip("-") for each in config(site.run())["kube-apiserver-arg"]]
+    assert [each for each in arguments if each.startswith(("audit-log-maxage", "enable-"))] == [
+        "audit-log-maxage=7",
+        "enable-admission-plugins=NodeRestriction,EventRateLimit,AlwaysPullImages",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("variables", "words"),
+    [
+        ({"k3s_hardening": "cis"}, "Write true or false"),
+        ({"k3s_version": "v1.21.3+k3s1"}, "Use v1.22 or later"),
+        ({"k3s_hardening_exempt_namespaces": ["cattle-*"]}, "no wildcard"),
+        ({"k3s_sysctls": {"kernel.panic": 0}}, "the kubelet exits unless it is 10"),
+    ],
+)
+def test_what_would_stop_k3s_is_refused(site, variables, words):
+    assert words in refused(site(1, **{"k3s_hardening": True, **variables}).plan(), "hardening")

@@ -1,0 +1,145 @@
+"""k3s_manifests and k3s_helm_charts. Deleting their objects is tested against a real API."""
+
+import base64
+import gzip
+import json
+
+import pytest
+import yaml
+from ansible_collections.keelson.k3s.plugins.plugin_utils.contents import manifests
+
+from tests.unit.plan.world import chores, refused, steps
+
+FOLDER = "/var/lib/rancher/k3s/server/manifests"
+
+
+def thing(name, kind="ConfigMap", **body):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **body}
+
+
+def entry(name, *things):
+    return {"name": name, "content": list(things) or [thing(name)]}
+
+
+def read(folder="/nowhere", **variables):
+    found, problems = manifests.read({f"k3s_{key}": value for key, value in variables.items()}, [str(folder)])
+    assert problems == []
+    return {each.addon: each for each in found}
+
+
+def spec_of(folder="/nowhere", **chart):
+    (found,) = read(folder, helm_charts=[{"name": "app", **chart}]).values()
+    assert (found.addon, found.objects) == (
+        "keelson-chart-app",
+        [["helm.cattle.io", "HelmChart", "kube-system", "app"]],
+    )
+    return yaml.safe_load(found.content)["spec"]
+
+
+def test_files_folders_and_content_each_get_an_addon_without_a_dot(tmp_path):
+    """k3s names an Addon after its file up to the first dot, so two such files would share one."""
+    (tmp_path / "files/more").mkdir(parents=True)
+    (tmp_path / "files/App.v1.yaml").write_text(f"---\r\n{yaml.safe_dump(thing('a'))}---\r\n# none\r\n", "utf-16")
+    (tmp_path / "files/more/b.json").write_text(json.dumps({"items": [thing("b"), thing("c")]}, indent="\t"))
+    for name in (".hidden.yaml", "README.md"):
+        (tmp_path / "files/more" / name).write_text("[")
+    found = read(tmp_path, manifests=["App.v1.yaml", "more", entry("Own.yaml", thing("d", data={"a": "no"}))])
+    assert {addon: [each[3] for each in found[addon].objects] for addon in found} == {
+        "keelson-app-v1": ["a"],
+        "keelson-b": ["b", "c"],
+        "keelson-own": ["d"],
+    }
+    assert '"a": "no"' in found["keelson-own"].content and "\r" not in found["keelson-app-v1"].content
+    assert list(read(tmp_path, manifests="App.v1.yaml,\r\n more")) == ["keelson-app-v1", "keelson-b"]
+
+
+def test_a_chart_from_a_repository_a_registry_or_an_archive(tmp_path):
+    common = {"targetNamespace": "default", "createNamespace": True}
+    assert spec_of(repo="https://charts.example", version=2, values="a: 010\r\n", spec={"timeout": "9m"}) == {
+        **common,
+        "chart": "app",
+        "repo": "https://charts.example",
+        "version": "2",
+        "valuesContent": "a: 010\n",
+        "timeout": "9m",
+    }
+    oci = spec_of(chart="oci://r.example/app", namespace="shop", values={"a": "on"})
+    assert oci == {**common, "targetNamespace": "shop", "chart": "oci://r.example/app", "valuesContent": '"a": "on"\n'}
+    (tmp_path / "app.tgz").write_bytes(packed := gzip.compress(b"chart"))
+    assert spec_of(tmp_path, chart="app.tgz") == {**common, "chartContent": base64.b64encode(packed).decode()}
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+FILES = {"vault.yaml": b"$ANSIBLE_VAULT;1.1", "a.j2": b"", "latin.yaml": b"a: \xe9", "a.tgz": b"hunter2"}
+
+
+@pytest.mark.parametrize(
+    ("variable", "given", "words"),
+    [
+        ("manifests", [thing("a")], "is an object by itself"),
+        ("manifests", [{"content": "a: hunter2"}], "have a `name` and either"),
+        ("manifests", [{"name": "é", "content": [thing("a")]}], "needs a `name` of 1 to 100"),
+        ("manifests", [{"name": "a", "content": "a: [hunter2"}], "is not valid YAML at line"),
+        ("manifests", [{"name": "a", "content": "{a: hunter2}"}], "is not valid JSON"),
+        ("manifests", [{"name": "a", "content": "# nothing"}], "holds no object"),
+        ("manifests", [{"name": "a", "content": "hunter2"}], "no valid apiVersion"),
+        ("manifests", [{"name": "a", "content": BOMB}], "past the limit"),
+        ("manifests", [entry("a", {**thing("a"), "metadata": None})], "no valid metadata.name"),
+        ("manifests", [entry("a"), entry("A", thing("b"))], "would both be keelson-a.yaml"),
+        ("manifests", [entry("a"), entry("b", thing("a"))], "ConfigMap a is in both keelson-a and keelson-b"),
+        ("manifests", ["absent.yaml"], "not on the controller"),
+        ("manifests", ["a\0b"], "not on the controller"),
+        ("manifests", ["vault.yaml"], "is encrypted"),
+        ("manifests", ["a.j2"], "is a template"),
+        ("manifests", ["latin.yaml"], "not UTF-8"),
+        ("manifests", ["empty"], "holds 0 .yaml"),
+        ("helm_charts", [{"name": "App", "repo": "https://a"}], "lower-case letters"),
+        ("helm_charts", [{"name": "a"}], "needs a `repo`"),
+        ("helm_charts", [{"name": "a", "repo": "oci://a"}], "Give an oci:// address as `chart`"),
+        ("helm_charts", [{"name": "a", "repo": "https://a", "version": 1.1}], "Quote it"),
+        ("helm_charts", [{"name": "a", "repo": "https://a", "values": "- hunter2"}], "must be a mapping"),
+        ("helm_charts", [{"name": "a", "chart": "a.tgz"}], "no chart archive"),
+    ],
+)
+def test_bad_entries_are_named_without_their_content(tmp_path, variable, given, words):
+    (tmp_path / "empty").mkdir()
+    for name, content in FILES.items():
+        (tmp_path / name).write_bytes(content)
+    (problem,) = manifests.read({f"k3s_{variable}": given}, [str(tmp_path)])[1]
+    assert words in problem and "hunter2" not in problem
+
+
+def test_all_servers_get_the_same_files_and_lose_them_without_a_restart(site):
+    secret = entry("b", thing("b", "Secret", stringData={"key": "hunter2"}))
+    site = site(3, 1).run().set(k3s_manifests=[entry("a"), secret])
+    plan = site.plan()
+    assert chores(plan) == {name: ["manifests", "apply manifests"] for name in site.servers}
+    assert "restart" not in str(steps(plan))
+    assert "hunter2" not in json.dumps([chore.diff for node in plan.cluster.nodes for chore in node.chores])
+    assert chores(site.run().plan()) == {}
+    assert site.file("s3", f"{FOLDER}/keelson-b.yaml").stat().st_mode & 0o777 == 0o600
+
+    site.file("s2", f"{FOLDER}/keelson-a.yaml").write_text("edited")
+    assert list(chores(site.plan())) == ["s2"]
+    site.file("s2", f"{FOLDER}/theirs.yaml").touch()
+    assert chores(site.set(k3s_manifests=[entry("a")]).plan())["s1"][1] == "delete the objects of keelson-b"
+    assert "s2: Has work that this run needs" in refused(site.plan(["s1", "s3"]), "outside-limit")
+    assert chores(site.run().plan()) == {}
+    assert sorted(path.name for path in site.file("s2", FOLDER).iterdir()) == ["keelson-a.yaml", "theirs.yaml"]
+
+
+def test_what_k3s_would_get_wrong_is_refused(site):
+    def refusal(**variables):
+        return refused(site(1, **variables).plan(), "manifests")
+
+    traefik = [{"name": "traefik", "repo": "https://charts.example"}]
+    assert "its own chart named traefik" in refusal(k3s_helm_charts=traefik)
+    assert chores(site(1, k3s_helm_charts=traefik, k3s_server_config={"disable": ["traefik"]}).plan())["s1"]
+    no_helm = {"disable": ["traefik"], "disable-helm-controller": True}
+    assert "would never be installed" in refusal(k3s_helm_charts=traefik, k3s_server_config=no_helm)
+    assert "differs from s1's" in refused(site(3).set("s2", k3s_manifests=[entry("a")]).plan(), "manifests")
+
+    shop = thing("shop", "Namespace")
+    moving = site(1, k3s_manifests=[entry("a", thing("a"), shop)]).run()
+    moving.set(k3s_manifests=[entry("a"), entry("b", shop)])
+    assert "Namespace shop moves from keelson-a to keelson-b" in refused(moving.plan(), "manifests")
