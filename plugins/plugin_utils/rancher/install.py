@@ -12,7 +12,7 @@ from ...module_utils.rancher.semver import SemVer
 from . import charts
 from .helm import HELM_CHART, HOME, Release, pod_trouble
 from .settings import Install
-from .values import cert_manager_values, dig
+from .values import BOOTSTRAP_SECRET, cert_manager_values, dig
 
 # From Rancher 2.11, it would otherwise upgrade k3s itself, against the inventory.
 NO_UPGRADES = {"rancher.io/imported-cluster-version-management": "false"}
@@ -125,7 +125,7 @@ def _secrets(session: Session, wanted: Install) -> None:
     }
     # Rancher reads this Secret once, at its first start. As a value, the password would lie open in the HelmChart.
     if not session.client.get(DEPLOYMENT, "rancher", SYSTEM):
-        contents["bootstrap-secret"] = {"bootstrapPassword": wanted.bootstrap_password}
+        contents[BOOTSTRAP_SECRET] = {"bootstrapPassword": wanted.bootstrap_password}
     for name, data in contents.items():
         if all(data.values()):
             kind = "kubernetes.io/tls" if "tls.key" in data else "Opaque"

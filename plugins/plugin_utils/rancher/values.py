@@ -12,6 +12,7 @@ from .tls import Tls
 from .variables import Variables
 
 Values = dict[str, Any]
+BOOTSTRAP_SECRET = "bootstrap-secret"
 _AUDIT_FILE = "rancher-api-audit.log"
 
 
@@ -69,6 +70,10 @@ def rancher_values(
         variables.refuse("values", "sets another hostname than rancher_hostname. Keep only that variable.")
     if "bootstrapPassword" in values:
         variables.refuse("values", "has bootstrapPassword, which is no Secret there. Use rancher_bootstrap_password.")
+    # Until 2.9.6 and 2.10.2, Rancher overwrites the Secret with a password of its own unless this variable is set.
+    if variables.raw("bootstrap_password") and version.minor < (2, 11):
+        source = {"name": BOOTSTRAP_SECRET, "key": "bootstrapPassword", "optional": True}
+        _add_environment(values, {"name": "CATTLE_BOOTSTRAP_PASSWORD", "valueFrom": {"secretKeyRef": source}})
     _follow_trust(variables, values, version, tls)
     _refuse_what_the_chart_lacks(variables)
     return values
@@ -124,8 +129,12 @@ def _follow_trust(variables: Variables, values: Values, version: SemVer, tls: Tl
     # The CAs are mounted by subPath, which a running pod never sees change.
     if tls.private_ca or tls.additional_ca:
         digest = hashlib.sha256(f"{tls.private_ca}/{tls.additional_ca}".encode()).hexdigest()
-        if isinstance(given := values.get("extraEnv") or [], list):
-            values["extraEnv"] = [*given, {"name": "KEELSON_CA_DIGEST", "value": f"sha256-{digest}"}]
+        _add_environment(values, {"name": "KEELSON_CA_DIGEST", "value": f"sha256-{digest}"})
+
+
+def _add_environment(values: Values, variable: Values) -> None:
+    if isinstance(given := values.get("extraEnv") or [], list):
+        values["extraEnv"] = [*given, variable]
 
 
 def _refuse_what_the_chart_lacks(variables: Variables) -> None:

@@ -88,6 +88,14 @@ def test_a_new_ca_rolls_the_pods_and_keeps_the_users_environment():
     assert one[0] == theirs and one != other
 
 
+@pytest.mark.parametrize(("version", "told"), [("2.8.15", True), ("2.9.5", True), ("2.10.1", True), ("2.11.0", False)])
+def test_a_rancher_that_does_not_read_the_passwords_secret_is_pointed_at_it(version, told):
+    values = goal(version=version, bootstrap_password="hunter2").values
+    source = {"secretKeyRef": {"name": "bootstrap-secret", "key": "bootstrapPassword", "optional": True}}
+    assert values.get("extraEnv") == ([{"name": "CATTLE_BOOTSTRAP_PASSWORD", "valueFrom": source}] if told else None)
+    assert "hunter2" not in str(values) and "extraEnv" not in goal(version=version).values
+
+
 def test_blank_survey_answers_mean_the_defaults():
     blanks = {name: " " for name in DEFAULTS if name not in ("version", "hostname")}
     assert goal(**blanks, version=" v2.14.4\n", hostname="https://Rancher.example.com/") == goal()
