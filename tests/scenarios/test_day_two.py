@@ -83,7 +83,7 @@ def test_an_upgrade_is_finished_though_it_is_killed(site, release):
         30,
     )
     assert cordoned(site) == ["agent-2"]
-    site.lab.hosts["server-1"].run("ls /var/lib/rancher/k3s/server/db/snapshots/before-v1*")
+    site.lab.hosts["server-1"].run("ls /var/lib/rancher/k3s/server/keelson-snapshots/before-v1*.etcd")
     site.kubectl("uncordon", "agent-2")
     output = site.run(fails=True, **variables_of(older_release()))
     assert "k3s cannot go back" in flat(output)

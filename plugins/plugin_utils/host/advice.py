@@ -30,7 +30,8 @@ def check_images(job: Job) -> None:
         return
     arch = architecture(node.survey["system"]["machine"])
     archive, listed = Folder(folder).images(job.target.version, arch)
-    configs = [target.config for target in job.plan.targets.values()]
+    targets = job.plan.targets
+    configs = [targets[each].config for each in (node, *job.plan.cluster.servers) if each in targets]
     mirrored = any(name.startswith("k3s_registr") and value for name, value in node.wanted.variables.items()) or any(
         config.get("system-default-registry") or config.get("private-registry") for config in configs
     )

@@ -59,7 +59,7 @@ def _annotate(job: Job, closed: bool) -> None:
     if entry is None and (job.node.joined or job.target.config.get("with-node-id")):
         return
     wanted = json.dumps({"format": 1, "open_to": job.options.firewall_members}) if closed else None
-    servers = [node for node, target in job.plan.targets.items() if target.apiserver]
+    servers = [node for node in cluster.servers if node in job.plan.targets and job.plan.targets[node].apiserver]
     if servers and wanted != (entry or {}).get("annotations", {}).get(ANNOTATION):
         server = min(servers, key=lambda node: not node.healthy)
         arguments = {"node": name, "annotations": {ANNOTATION: wanted}}
@@ -108,6 +108,8 @@ def _shut(name: str, state: dict[str, Any], target: Target, job: Job) -> str | N
 
 def _check_unsurveyed(arriving: list[Job]) -> None:
     whole = arriving[0].plan
+    if not whole.cluster.registered:
+        return
     firewalls = [(_KINDS[name], state) for each in whole.targets.values() for name, state in _active(each).items()]
     # If a server's rules name an address already, a run on all hosts has opened the agents to it as well.
     unknown = {
