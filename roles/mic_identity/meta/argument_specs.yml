@@ -6,6 +6,9 @@ argument_specs:
     description: Does what M(keelson.k3s.mic_identity) does, on the controller. Each variable is the option of that
       name.
     options:
+      k3s_servers:
+        description: The inventory names of the cluster's servers. The default is the group C(server).
+        type: raw
       mic_identity_enabled:
         description: Makes the role part of site.yml, and gives new nodes their Azure provider ID.
         type: raw

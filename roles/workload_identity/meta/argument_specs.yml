@@ -6,6 +6,9 @@ argument_specs:
     description: Deploys the webhook, annotates ServiceAccounts, and writes the documents to publish and the federated
       credentials to create.
     options:
+      k3s_servers:
+        description: The inventory names of the cluster's servers. The default is the group C(server).
+        type: raw
       workload_identity_enabled:
         description: Makes the role part of site.yml, and gives the servers the issuer.
         type: raw
