@@ -20,10 +20,10 @@ from ..plugin_utils.plan.settings import names, text
 
 
 class ActionModule(Steps):
-    def step_plan(self, servers: Any, hosts: list[str], awx: bool, **given: Any) -> dict[str, Any]:
+    def step_plan(self, servers: Any, selected: list[str], hosts: list[str], awx: bool, **given: Any) -> dict[str, Any]:
         folder = Location.parse(given["to"], "k3s_backup_to", hosts)
         passphrase, keep = location.passphrase(given["passphrase"]), location.keep_count(given["keep"])
-        nodes = [node for node in map(surveys.load, names(servers)) if node]
+        nodes = [node for node in map(surveys.load, dict.fromkeys([*names(servers), *selected])) if node]
         store.clear("survey")
         server, now = source.choose(nodes), time.time()
         for node in nodes:

@@ -14,6 +14,7 @@ from ..plugin_utils.backup import bundle, location, restoring, s3, shelves
 from ..plugin_utils.backup.location import Location
 from ..plugin_utils.backup.remote import Steps
 from ..plugin_utils.plan.addons.restore import EXPECTED
+from ..plugin_utils.plan.cluster import check_one_cluster
 from ..plugin_utils.plan.findings import Findings, listed, refusal
 from ..plugin_utils.plan.node import Node
 from ..plugin_utils.plan.settings import flag, names
@@ -30,6 +31,7 @@ class ActionModule(Steps):
             )
         everyone = list(dict.fromkeys([*names(servers), *names(agents), *selected]))
         nodes, findings = _load(everyone), Findings()
+        check_one_cluster(nodes, findings)
         restoring.check_hosts(nodes, findings)
         _stop_on(findings)
         first = next(node for node in nodes if node.role == "server")

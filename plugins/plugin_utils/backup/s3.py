@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...module_utils.download import redact
 from ...module_utils.errors import KeelsonError
+from ..contents.reading import structure
 from ..plan.settings import flag, text
 
 _KEYS = ("endpoint", "region", "access_key", "secret_key", "session_token", "ca_file")
@@ -27,6 +29,7 @@ _ADVICE = {
 
 def settings(given: Any, server_config: Mapping[str, Any]) -> dict[str, str]:
     """Without k3s_backup_s3, the `etcd-s3-*` keys that k3s has for its own snapshots."""
+    given = structure(given, "k3s_backup_s3")
     if not given:
         given = {key: server_config.get(f"etcd-s3-{key.replace('_', '-')}") for key in _KEYS}
         if given["endpoint"] and flag(server_config.get("etcd-s3-insecure"), "etcd-s3-insecure"):
@@ -54,7 +57,9 @@ class Bucket:
             boto3 = importlib.import_module("boto3")
             config = importlib.import_module("botocore.config").Config
         except ImportError:
-            raise KeelsonError("S3 needs a Python package on the controller: pip install boto3") from None
+            raise KeelsonError(
+                f"S3 needs a Python package on the controller: {sys.executable} -m pip install boto3"
+            ) from None
         self._name = name
         self._where = f"s3://{name}" + (f" at {redact(options['endpoint'])}" if "endpoint" in options else "")
         # Many servers other than Amazon's reject its newer checksums; the backup is read back in any case.

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ..config.evaluate import evaluate
-from ..plan.cluster import discover
+from ..plan.cluster import check_one_cluster, discover
 from ..plan.findings import Findings, listed, refusal
 from ..plan.node import Node
 
@@ -21,6 +21,7 @@ FIXED = {
 
 def choose(servers: list[Node]) -> Node:
     findings = Findings()
+    check_one_cluster(servers, findings)
     cluster = discover(servers, len(servers), len(servers), findings)
     if cluster.members and findings.checks:
         raise KeelsonError(refusal(findings.problems))

@@ -140,3 +140,18 @@ def _check_founding(cluster: Cluster, findings: Findings) -> None:
             "There is no cluster yet, and no server is in this run to found one. Widen --limit, or run the "
             "servers first.",
         )
+
+
+def check_one_cluster(nodes: list[Node], findings: Findings) -> None:
+    """Whether the inventory means the hosts of this play for one cluster. Bare hosts have no CA to tell."""
+    selected = [node for node in nodes if node.selected]
+    servers = [node for node in selected if node.role == "server"]
+    strangers = {
+        "k3s_servers": [node for node in selected if set(node.wanted.servers) != set(selected[0].wanted.servers)],
+        "k3s_cluster_name": [node for node in servers if node.wanted.cluster_name != servers[0].wanted.cluster_name],
+    }
+    for variable, others in strangers.items():
+        if others:
+            advice = "Give each cluster its own k3s_servers, and run one at a time with --limit."
+            findings.refuse("two-clusters", others, f"{variable} differs from the other hosts'. {advice}")
+            return

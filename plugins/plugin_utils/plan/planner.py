@@ -9,7 +9,7 @@ from ...module_utils.errors import KeelsonError
 from ..config.document import secrets
 from ..version import Version
 from . import adoption, cluster_checks, compose, credentials, extensions, host_checks, upkeep, versions
-from .cluster import Cluster, discover
+from .cluster import Cluster, check_one_cluster, discover
 from .compose import Target
 from .findings import Findings
 from .node import Node
@@ -114,14 +114,11 @@ def _check_inventory(nodes: list[Node], request: Request, findings: Findings) ->
     for node in nodes:
         if node.error:
             findings.refuse("survey", [node], node.error)
+    check_one_cluster(selected, findings)
     for node in selected:
         for problem in node.wanted.problems:
             findings.refuse(problem.check, [node], problem.message)
-        if set(node.wanted.servers) != servers:
-            findings.refuse(
-                "two-clusters", [node], "k3s_servers differs from the other hosts'. Run each cluster in its own play."
-            )
-        elif node.role == "server" and node.name not in servers:
+        if node.role == "server" and node.name not in node.wanted.servers:
             findings.refuse(
                 "not-listed",
                 [node],

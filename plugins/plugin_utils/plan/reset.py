@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from .cluster import same_ca
+from .cluster import check_one_cluster, same_ca
 from .findings import Findings, listed
 from .node import Node
 
 
 def check(nodes: list[Node], findings: Findings) -> None:
     """Wiping every server is wiping the cluster, which is what was confirmed. Wiping some must leave it whole."""
+    check_one_cluster(nodes, findings)
     members = [node for node in nodes if node.survey and node.datastore == "etcd"]
     unseen = [node for node in nodes if node.role == "server" and not node.selected and not node.survey]
     for node in (node for node in members if node.selected):
@@ -29,6 +30,6 @@ def check(nodes: list[Node], findings: Findings) -> None:
                 "quorum",
                 [node],
                 f"Wiping it would leave {listed(other.name for other in staying + unseen)} without etcd quorum. "
-                "To take "
-                "a server out of a cluster that stays, use playbooks/remove_node.yml; to wipe all, drop --limit.",
+                "To take a server out of a cluster that stays, use playbooks/remove_node.yml; to wipe all, drop "
+                "--limit.",
             )

@@ -26,6 +26,7 @@ class Settings:
     token: str | None = None
     endpoint: Endpoint | None = None
     servers: list[str] = field(default_factory=list)
+    cluster_name: str = ""
     waive: list[str] = field(default_factory=list)
     upgrade: bool = False
     drain: bool = True
@@ -41,6 +42,7 @@ class Settings:
         settings = cls(
             version=text(given.get("version")) or "stable",
             servers=names(given.get("servers")),
+            cluster_name=text(given.get("cluster_name")),
             waive=[name.lower().replace("_", "-") for name in names(given.get("waive"))],
             rejoin=names(given.get("rejoin")),
         )
@@ -97,9 +99,10 @@ def text(value: Any) -> str:
 
 
 def names(value: Any) -> list[str]:
-    """A list, or one string with commas or spaces between the names."""
+    """A list; or one string, with commas or spaces between the names or written as a YAML list."""
     items = value if isinstance(value, list) else [value]
-    return list(dict.fromkeys(name for item in items for name in re.split(r"[,\s]+", text(item)) if name))
+    words = (word.strip("'\"") for item in items for word in re.split(r"[,\s\[\]]+", text(item)))
+    return list(dict.fromkeys(word for word in words if word not in ("", "-", "---")))
 
 
 def flag(value: Any, name: str) -> bool:

@@ -10,6 +10,7 @@
         step: plan
         options:
           servers: "{{ k3s_servers }}"
+          selected: "{{ ansible_play_batch }}"
           hosts: "{{ groups['all'] }}"
           awx: "{{ awx_job_id is defined }}"
           to: "{{ k3s_backup_to | default('') }}"

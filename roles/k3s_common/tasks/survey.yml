@@ -7,6 +7,7 @@
       token: "{{ k3s_token }}"
       api_endpoint: "{{ k3s_api_endpoint }}"
       servers: "{{ k3s_servers }}"
+      cluster_name: "{{ k3s_cluster_name }}"
       waive: "{{ k3s_waive }}"
       upgrade: "{{ k3s_upgrade }}"
       drain: "{{ k3s_drain }}"

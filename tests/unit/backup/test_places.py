@@ -3,11 +3,11 @@ import sqlite3
 import threading
 
 import pytest
-
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node import backups
 from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import bundle, location, s3, shelves
 from ansible_collections.keelson.k3s.plugins.plugin_utils.backup.location import Location
+
 from tests.unit.backup.programs import SECRET_KEY, s3_server
 
 HOSTS = ["nas", "2001:db8::1"]
@@ -123,6 +123,7 @@ def test_s3_settings_fall_back_on_those_of_k3s():
     config = {"etcd-s3-endpoint": "minio:9000", "etcd-s3-insecure": "true", "etcd-s3-region": "eu"}
     assert s3.settings({}, config) == {"endpoint": "http://minio:9000", "region": "eu"}
     assert s3.settings({"Endpoint": " minio "}, config) == {"endpoint": "https://minio"}
+    assert s3.settings("\ufeffregion: 01\r\nendpoint: s3\r\n", config) == {"region": "01", "endpoint": "https://s3"}
     for bad, message in (({"bucket": "b"}, "has the key"), ({"access-key": "a"}, "both"), ("text", "not a mapping")):
         with pytest.raises(KeelsonError, match=message):
             s3.settings(bad, {})

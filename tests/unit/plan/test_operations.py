@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.keelson.k3s.plugins.action import _reset_plan
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import reboot, removal, reset, status
+from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import source
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import reboot, removal, reset, settings, status
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
 
 from tests.unit.plan.world import NOW, VERSION, World, authority, chores, converged, refused, steps
@@ -187,3 +188,16 @@ def test_a_reset_needs_its_confirmation(answer):
 @pytest.mark.parametrize(("answer", "check_mode"), [(True, False), ("true", False), ("Yes", False), ("", True)])
 def test_a_reset_that_is_confirmed_or_only_a_check(answer, check_mode):
     assert confirm(answer, check_mode) == {}
+
+
+def test_a_forgotten_limit_neither_wipes_nor_half_backs_up_two_clusters():
+    nodes, findings = converged(3).set("s1", k3s_servers="s1").nodes(), Findings()
+    reset.check(nodes, findings)
+    assert findings.checks == {"two-clusters"}
+    with pytest.raises(KeelsonError, match="k3s_servers differs"):
+        source.choose(nodes)
+
+
+@pytest.mark.parametrize("typed", [["a-1", "b"], "a-1,b", " a-1  b ", "['a-1', \"b\"]", "---\r\n- a-1\r\n- b\r\n"])
+def test_names_are_read_however_they_are_typed(typed):
+    assert settings.names(typed) == ["a-1", "b"]

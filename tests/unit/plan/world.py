@@ -33,6 +33,7 @@ VERSION = "v1.31.4+k3s1"
 NOW = int(time.time())
 DAY = 86400
 _SETTINGS = ("version", "token", "api_endpoint", "servers", "waive", "upgrade", "drain", "rejoin", "keep_adopted")
+_SETTINGS += ("cluster_name",)
 _FIXED = ("cluster_cidrs", "service_cidrs", "cluster_dns", "cluster_domain", "flannel_backend")
 
 
