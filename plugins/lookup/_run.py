@@ -1,6 +1,24 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
 """Lets the roles' task lists read the run's private store."""
 
 from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: _run
+short_description: Read the plan of this run
+description:
+  - Private to the collection. What it returns may hold secrets, and is fit only for a task's arguments.
+author: The keelson.k3s maintainers (!UNKNOWN)
+options:
+  _terms:
+    description: V(outsiders), V(chores), V(due) or V(turn), and then that question's arguments.
+    required: true
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
+"""
 
 from typing import Any
 
@@ -9,18 +27,6 @@ from ansible.plugins.lookup import LookupBase
 from ..plugin_utils import progress, surveys
 from ..plugin_utils.action import plain
 from ..plugin_utils.plan.settings import names
-
-DOCUMENTATION = r"""
-name: _run
-short_description: Read the plan of this run
-description:
-  - Private to the collection. What it returns may hold secrets, and is fit only for a task's arguments.
-author: The keelson.k3s maintainers
-options:
-  _terms:
-    description: V(outsiders), V(chores), V(due) or V(turn), and then that question's arguments.
-    required: true
-"""
 
 
 class LookupModule(LookupBase):

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_access
 short_description: Hand a server's admin credentials to the controller
 description: The node's half of the actions that talk to the cluster from the controller. It changes nothing.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 import os

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_adopt
 short_description: Take over a k3s service that another tool set up
 description: Keeps a copy of its files, and moves its settings to those of this collection.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node import foreign

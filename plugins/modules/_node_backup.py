@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_backup
 short_description: Pack, keep and hand out backups
 description: Makes a bundle on a server, and looks after a folder of bundles on any host.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node import bundling, shelf

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_binary
 short_description: Stage a k3s release on a node
 description: Reports which release files a node lacks, and checks and stages them. The running k3s is not affected.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node.binary import lacking, stage

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_certs
 short_description: Read a node's certificates, and have k3s renew them
 description: Reads one pair or a whole data dir, and restarts k3s without the certificates that are due.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node import cert_renewal, cert_scan

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_config
 short_description: Read and replace a node's k3s configuration
 description: The node's half of M(keelson.k3s.k3s_server_config).
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 import os

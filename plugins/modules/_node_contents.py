@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_contents
 short_description: Keep a node's registries, manifests, labels, hardening files and virtual IP
 description: Writes and removes the files, objects and service that the plan asks for.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node.contents import keepalived, manifests, marks, owned

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_host
 short_description: Prepare a host for k3s
 description: Changes the firewall, SELinux policy, kernel settings, boot file and proxy as the plan asks.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node.host import annotation, distribution, firewalld, kernel, proxy, raspberry, selinux, ufw

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_lifecycle
 short_description: Drain and remove Nodes, from a server
 description: Cordons, drains, uncordons and removes a Node, and takes the snapshot that precedes an upgrade.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node import backups, lifecycle

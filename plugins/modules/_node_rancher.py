@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_rancher
 short_description: Look at a host on which Rancher runs outside the cluster
 description: Reports the host's addresses, or waits for Rancher's health check. It changes nothing.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 import time

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_rancher_config
 short_description: Run one pass of Rancher's node-config client
 description: Fetches the node's plan and carries it out. Neither the token nor the plan reaches any output.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node.serve import serve

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_restore
 short_description: Put a backup in the place of a node's data
 description: Stops k3s, moves its data aside, restores the datastore, and fits its Nodes to the hosts.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node import restore

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_rotation
 short_description: Change the token or the encryption keys
 description: Asks a server for each stage of a rotation, and keeps the rotation's place.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node import rotation

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_service
 short_description: Start k3s safely, and wait until it is ready
 description: Guards the quorum, restarts the service, checks health, and explains or undoes a failure.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node import service

@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_survey
 short_description: Report what is on a node
 description: Reads the host, its k3s files and, on a server, the cluster. It changes nothing.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node.serve import serve

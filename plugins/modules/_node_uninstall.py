@@ -6,8 +6,12 @@ DOCUMENTATION = r"""
 module: _node_uninstall
 short_description: Remove k3s from a node
 description: Lists or removes the services, containers, mounts, network state, data and files of k3s.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._internal
+"""
+
+EXAMPLES = r"""
+[]  # only the collection itself calls it
 """
 
 from ..module_utils.node.serve import serve

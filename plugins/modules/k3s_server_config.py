@@ -10,7 +10,7 @@ description:
     dies of later. Every problem is reported at once, and then nothing is written.
   - Writes the clean form atomically with mode 0600, unless k3s would already read the file that way.
   - Returns the values that k3s would run with, drop-ins and the systemd unit included. It does not restart k3s.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 requirements:
   - netaddr, on the controller
 options:

@@ -10,7 +10,7 @@ description:
   - All input is checked before the first write. Azure itself is never contacted.
   - aad-pod-identity is archived and gets no security fixes. The role C(keelson.k3s.workload_identity) sets up its
     successor.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._connection
 attributes:
   check_mode: {description: Lists what would be written., support: full}
@@ -172,7 +172,10 @@ options:
     description: Remove the identities, bindings and exceptions that this module made and that are no longer given.
     type: bool
     default: false
-  wait: {description: Wait for the rollout and a live leader, or for the removal to finish., type: bool, default: true}
+  wait:
+    description: Wait for the rollout and a live leader, or for the removal to finish.
+    type: bool
+    default: true
   wait_timeout:
     description: Seconds, or a time such as V(5m). It also bounds MIC's detaching on removal.
     type: str

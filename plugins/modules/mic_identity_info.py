@@ -9,7 +9,7 @@ description:
   - Works out by MIC's own rules which pod should get which identity, and compares that with the
     AzureAssignedIdentities.
   - It works with any install of aad-pod-identity, changes nothing, and reads no Secret.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._connection
 attributes:
   check_mode: {description: It only reads., support: full}

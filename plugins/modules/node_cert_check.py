@@ -10,7 +10,7 @@ description:
     applies. A damaged file is a reason, not a failure.
   - Reads RSA, EC and Ed25519, in PEM or DER, up to 1 MiB a file. In a chain, the first certificate counts.
   - It only reads, works with k3s stopped, and needs no Python package on the node. No private key leaves the node.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 requirements:
   - netaddr and cryptography, on the controller
 options:

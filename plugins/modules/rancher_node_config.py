@@ -12,7 +12,7 @@ description:
     for a new one.
   - Writes the plan's certificates and files atomically with mode 0600, runs its processes as Docker containers, and
     acknowledges its node version. The node must have registered already.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 options:
   server:
     description: Rancher's https address. Only the host and port count. Its certificate is always verified.

@@ -9,7 +9,7 @@ description:
   - Migrates the encryption configuration of Rancher's clusters, makes its early namespaces, keeps the Service that
     leads to a Rancher outside the cluster, lifts a webhook that is too old, and sets feature flags.
   - A Service that a chart owns, or that has a selector, is left as it is, with a warning.
-author: The keelson.k3s maintainers
+author: The keelson.k3s maintainers (!UNKNOWN)
 extends_documentation_fragment: keelson.k3s._connection
 attributes:
   check_mode:
