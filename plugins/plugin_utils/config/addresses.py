@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -24,7 +25,7 @@ def _netaddr() -> Any:
         import netaddr
     except ImportError:
         raise KeelsonError(
-            "The Python package netaddr is missing on the controller. Run: python3 -m pip install netaddr"
+            f"The Python package netaddr is missing on the controller. Run: {sys.executable} -m pip install netaddr"
         ) from None
     return netaddr
 
