@@ -1,0 +1,81 @@
+---
+# Finds AWX by CONTROLLER_HOST and CONTROLLER_OAUTH_TOKEN. See docs/awx.md.
+- name: Set up AWX to run this repository's playbooks
+  hosts: localhost
+  gather_facts: false
+  vars_files:
+    - vars/credential_types.yml
+    - vars/job_templates.yml
+  vars:
+    awx_organization: Default
+    awx_name: k3s
+    awx_certs_rrule: DTSTART:20260101T050000Z RRULE:FREQ=DAILY;INTERVAL=1
+  tasks:
+    - name: Check that the settings are given
+      ansible.builtin.assert:
+        that: awx_repository is defined and awx_inventory is defined and awx_image is defined
+        fail_msg: >-
+          Give awx_repository (this repository's git URL), awx_inventory (the name of an inventory in AWX) and
+          awx_image (built from awx/execution-environment.yml). Nothing was changed.
+        quiet: true
+
+    - name: Register the execution environment
+      awx.awx.execution_environment:
+        name: "{{ awx_name }}"
+        organization: "{{ awx_organization }}"
+        image: "{{ awx_image }}"
+
+    - name: Add the project
+      awx.awx.project:
+        name: "{{ awx_name }}"
+        organization: "{{ awx_organization }}"
+        scm_type: git
+        scm_url: "{{ awx_repository }}"
+        scm_branch: "{{ awx_branch | default(omit) }}"
+        credential: "{{ awx_repository_credential | default(omit) }}"
+        default_environment: "{{ awx_name }}"
+        wait: true  # AWX accepts only the playbooks that it has seen
+
+    - name: Define the credential types
+      awx.awx.credential_type:
+        name: "{{ item.name }}"
+        description: "{{ item.description }}"
+        kind: cloud
+        inputs: "{{ item.inputs }}"
+        injectors: "{{ item.injectors }}"
+      loop: "{{ awx_credential_types }}"
+      loop_control:
+        label: "{{ item.name }}"
+
+    - name: Define the job templates
+      awx.awx.job_template:
+        name: "{{ awx_name }}: {{ item.name }}"
+        description: "{{ item.description }}"
+        organization: "{{ awx_organization }}"
+        project: "{{ awx_name }}"
+        inventory: "{{ awx_inventory }}"
+        credentials: "{{ awx_credentials | default(omit) }}"
+        playbook: "{{ item.playbook | default('playbooks/' ~ item.name ~ '.yml') }}"
+        job_type: run
+        job_slice_count: 1  # a slice sees only part of the cluster
+        allow_simultaneous: false
+        ask_job_type_on_launch: true
+        ask_diff_mode_on_launch: true
+        ask_verbosity_on_launch: true
+        ask_limit_on_launch: "{{ item.limit | default(false) }}"
+        survey_enabled: "{{ item.survey is defined }}"
+        survey_spec: "{{ {'name': item.name, 'description': '', 'spec': item.survey} if item.survey is defined else omit }}"
+      loop: "{{ awx_job_templates }}"
+      loop_control:
+        label: "{{ item.name }}"
+
+    - name: Schedule the certificate check
+      awx.awx.schedule:
+        name: "{{ awx_name }}: certificate check"
+        description: Fails when a certificate has under 30 days left. It renews nothing.
+        unified_job_template: "{{ awx_name }}: certs"
+        organization: "{{ awx_organization }}"
+        rrule: "{{ awx_certs_rrule }}"
+        extra_data:
+          node_certs_renew: "false"
+          node_certs_fail_below: 30d

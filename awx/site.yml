@@ -1,0 +1,31 @@
+---
+# site.yml for a controller whose disk is discarded after the job: the kubeconfig is kept on k3s_kubeconfig_host.
+- name: Bring the kubeconfig from the host that keeps it
+  hosts: server:agent
+  gather_facts: false
+  any_errors_fatal: true
+  vars:
+    kubeconfig_keeper: "{{ k3s_kubeconfig_host | default('', true) | trim }}"
+  tasks:
+    - name: Write no kubeconfig where it would be lost
+      ansible.builtin.set_fact:
+        k3s_kubeconfig: "{{ k3s_kubeconfig | default('') }}"
+      run_once: true  # noqa: run-once[task]
+
+    - name: Fetch it
+      ansible.builtin.include_tasks: tasks/fetch_kubeconfig.yml
+      run_once: true  # noqa: run-once[task]
+      when: kubeconfig_keeper | length > 0
+
+- name: Build and maintain the cluster
+  ansible.builtin.import_playbook: ../playbooks/site.yml
+
+- name: Deliver the kubeconfig to the host that keeps it
+  hosts: server:agent
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Deliver it
+      ansible.builtin.include_tasks: tasks/deliver_kubeconfig.yml
+      run_once: true  # noqa: run-once[task]
+      when: k3s_kubeconfig_kept is defined

@@ -1,0 +1,160 @@
+---
+# An answer outranks the inventory, even a blank one. So a survey asks only what is decided for one run, and never
+# what the cluster should be.
+awx_job_templates:
+  - name: site
+    playbook: awx/site.yml
+    description: Install, change, upgrade or repair the cluster, as the inventory says.
+    limit: true
+    survey:
+      - variable: k3s_upgrade
+        question_name: Upgrade to the channel's newest version?
+        question_description: Only counts if k3s_version is a channel.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+      - variable: k3s_rejoin
+        question_name: Wiped hosts that may replace their old Node
+        question_description: Inventory names, with commas between.
+        type: text
+        required: false
+
+  - name: status
+    description: Report on the cluster, and change nothing.
+    limit: true
+
+  - name: certs
+    description: Report on the nodes' certificates and, on request, renew them.
+    limit: true
+    survey:
+      - variable: node_certs_renew
+        question_name: Renew the certificates that are due?
+        question_description: This restarts k3s on their nodes.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+      - variable: node_certs_renew_before
+        question_name: Due with less than this left
+        question_description: Such as 30d. If blank, k3s's own window.
+        type: text
+        required: false
+      - variable: node_certs_fail_below
+        question_name: Fail with less than this left
+        question_description: Such as 30d. If blank, the job only reports.
+        type: text
+        required: false
+
+  - name: backup
+    description: Take a backup of the datastore and the token, store it and check it.
+    survey:
+      - variable: k3s_backup_to
+        question_name: The folder for the backup
+        question_description: HOST:/path on an inventory host, or s3://bucket/path.
+        type: text
+        required: true
+      - variable: k3s_backup_keep
+        question_name: How many backups stay there?
+        question_description: A number, or all.
+        type: text
+        default: all
+        required: true
+
+  - name: restore
+    description: Take the cluster back to a backup.
+    survey:
+      - variable: k3s_restore_from
+        question_name: The backup
+        question_description: HOST:/path or s3://bucket/path. A folder means its newest backup of this cluster.
+        type: text
+        required: true
+      - variable: k3s_restore_confirm
+        question_name: Stop the cluster, and lose all that it was given since the backup?
+        question_description: Without this, no host is changed.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+      - variable: k3s_restore_over_other_cluster
+        question_name: Even if the hosts now belong to another cluster?
+        question_description: That cluster is lost.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+
+  - name: reboot
+    description: Reboot the nodes, servers one at a time and then agents in batches.
+    limit: true
+    survey:
+      - variable: k3s_drain
+        question_name: Drain each node first?
+        question_description: Its pods are evicted within their disruption budgets.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "true"
+        required: true
+
+  - name: remove_node
+    description: Take nodes out of the cluster, and uninstall k3s from them.
+    survey:
+      - variable: k3s_remove
+        question_name: The hosts to remove
+        question_description: Inventory names, with commas between. Their k3s data is deleted.
+        type: text
+        required: true
+      - variable: k3s_drain
+        question_name: Drain each node first?
+        question_description: Its pods are evicted within their disruption budgets.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "true"
+        required: true
+
+  - name: reset
+    description: Uninstall k3s and delete its data.
+    limit: true
+    survey:
+      - variable: k3s_reset_confirm
+        question_name: Delete the cluster's data, local volumes and snapshots?
+        question_description: Without this, no host is changed.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
+
+  - name: rotate_token
+    description: Change the token to that of the credential, or with none to a random one.
+
+  - name: rotate_encryption_keys
+    description: Change the key that encrypts Secrets.
+
+  - name: export
+    description: Write a running cluster's settings as inventory variables.
+    survey:
+      - variable: k3s_export_path
+        question_name: The file to write
+        question_description: On a volume that is mounted in the job, since its own disk is discarded.
+        type: text
+        required: true
+
+  - name: airgap
+    description: Fetch a k3s release for hosts that have no internet.
+    survey:
+      - variable: k3s_airgap_dir
+        question_name: The folder to fill
+        question_description: On a volume that is mounted in the job, since its own disk is discarded.
+        type: text
+        required: true
+      - variable: k3s_version
+        question_name: The version or channel to fetch
+        question_description: Such as v1.34.3+k3s1, or stable.
+        type: text
+        required: true
+      - variable: k3s_airgap_architectures
+        question_name: Architectures
+        question_description: Any of amd64, arm64 and arm, with commas between.
+        type: text
+        default: amd64
+        required: true
