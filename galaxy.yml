@@ -18,9 +18,12 @@ dependencies: {}
 build_ignore:
   - .*
   - "*.tar.gz"
+  - "*.tar.gz.age"
   - "*kubeconfig"
+  - "*.bak"
   - Makefile
   - ansible.cfg
+  - awx
   - collections
   - molecule
   - playbooks/collections

@@ -1,10 +1,10 @@
 """Other Pythons, other versions of ansible-core and awx.awx, each fetched once, and the ways to get the collection."""
 
 import asyncio
-import hashlib
 import os
 import shutil
 import sys
+import zipfile
 
 from tests.lab.base import CACHE, CHECKOUT, TOOLS, locked, run, say
 from tests.lab.kube import CHANNEL
@@ -46,29 +46,27 @@ def python(minor):
 
 
 def ansible_core(version):
-    """The bin folder of a user's environment: that ansible-core, and requirements.txt."""
-    requirements = CHECKOUT / "requirements.txt"
+    """The bin folder of a user's environment: that ansible-core, and netaddr, which is all that site.yml adds."""
 
     def fill(folder):
         own = "{}.{}".format(*sys.version_info)
         base = sys.executable if own in _PYTHONS[version] else python(_PYTHONS[version][0])
         run([base, "-m", "venv", "--without-pip", folder])
         install = [*_PIP, "--python", folder / "bin/python", "install", "--no-compile"]
-        run([*install, f"ansible-core=={version}", "-r", requirements])
+        run([*install, f"ansible-core=={version}", "netaddr"])
 
-    digest = hashlib.sha256(requirements.read_bytes()).hexdigest()[:8]
-    return _cached(f"ansible-core-{version}-{digest}", fill) / "bin"
+    return _cached(f"ansible-core-{version}", fill) / "bin"
 
 
 def awx_collections():
     """A collections path that holds awx.awx alone."""
 
     def fill(folder):
-        whole = folder / "whole"
-        run([*_PIP, "install", "--no-deps", "--no-compile", "--target", whole, _BUNDLE])
-        (folder / "ansible_collections").mkdir()
-        (whole / "ansible_collections/awx").rename(folder / "ansible_collections/awx")
-        shutil.rmtree(whole)
+        run([*_PIP, "download", "--no-deps", "--only-binary=:all:", "--dest", folder, _BUNDLE])
+        (wheel,) = folder.glob("*.whl")
+        with zipfile.ZipFile(wheel) as whole:
+            whole.extractall(folder, [name for name in whole.namelist() if name.startswith("ansible_collections/awx/")])
+        wheel.unlink()
 
     return _cached("awx-from-" + _BUNDLE.replace("==", "-"), fill)
 

@@ -1,0 +1,43 @@
+"""What validate-modules does not look at: the options of actions, and the summaries of playbooks."""
+
+import importlib
+
+import pytest
+import yaml
+
+from tests.lab.base import CHECKOUT
+from tests.packaging.playbooks import PLAYBOOKS, tasks_of
+
+PLUGINS = "ansible_collections.keelson.k3s.plugins"
+ACTIONS = sorted(path.stem for path in CHECKOUT.glob("plugins/action/[!_]*.py"))
+ASPECTS = {"type": "str", "elements": None, "required": False, "default": None, "choices": None, "aliases": None}
+
+
+def comparable(options):
+    return {
+        name: {
+            **{aspect: option.get(aspect, default) for aspect, default in ASPECTS.items()},
+            "options": comparable(option.get("options") or option.get("suboptions") or {}),
+        }
+        for name, option in options.items()
+    }
+
+
+@pytest.mark.parametrize("name", ACTIONS)
+def test_an_actions_options_are_those_documented(name):
+    documented = yaml.safe_load(importlib.import_module(f"{PLUGINS}.modules.{name}").DOCUMENTATION)["options"]
+    accepted = importlib.import_module(f"{PLUGINS}.action.{name}").ActionModule.ARGUMENT_SPEC
+    assert comparable(accepted) == comparable(documented)
+
+
+@pytest.mark.parametrize("playbook", PLAYBOOKS, ids=lambda path: path.stem)
+def test_a_playbook_publishes_a_summary_under_its_name(playbook):
+    published = []
+    for task, variables in tasks_of(playbook):
+        if stats := task.get("ansible.builtin.set_stats"):
+            # Otherwise Ansible adds up the hosts' values, or AWX makes no artifact of them.
+            assert (stats["aggregate"], stats.get("per_host", False)) == (False, False)
+            # k3s_common's finish.yml takes the name from its caller.
+            shared = "k3s_common_stats | default('k3s_site')" in stats["data"]
+            published += [variables.get("k3s_common_stats", "k3s_site")] if shared else stats["data"]
+    assert f"k3s_{playbook.stem}" in published
