@@ -1,0 +1,9 @@
+---
+- name: Build the control plane, with no serial
+  hosts: control
+  become: true
+  gather_facts: false
+  vars:
+    k3s_servers: "{{ groups['control'] }}"
+  roles:
+    - keelson.k3s.k3s_server
