@@ -4,9 +4,7 @@ import contextlib
 
 import pytest
 
-from tests.api.server import Cluster
-
-OLDEST, NEWEST = "1.21", "1.34.3"
+from tests.api.server import NEWEST, OLDEST, Cluster
 
 
 @pytest.fixture(scope="session", params=[OLDEST, NEWEST])

@@ -13,6 +13,7 @@ import time
 import uuid
 from pathlib import Path
 
+import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.connection import connect
 from cryptography import x509
@@ -23,6 +24,11 @@ from cryptography.x509.oid import NameOID
 from tests.lab.kube import binaries
 
 ROOT = Path(__file__).parents[2]
+OLDEST, NEWEST = "1.21", "1.34.3"
+# For a slow test in which the version matters little.
+oldest_is_long = pytest.mark.parametrize(
+    "cluster", [pytest.param(OLDEST, marks=pytest.mark.long), NEWEST], indirect=True
+)
 RBAC = "rbac.authorization.k8s.io"
 _AUDITED = {
     "apiVersion": "audit.k8s.io/v1",

@@ -69,6 +69,16 @@ def check_names(wanted: Collection[str], present: Collection[str]) -> None:
             raise KeelsonError(f"This Rancher has no feature {name}. {hint}")
 
 
+def misspelt(wanted: Collection[str]) -> list[str]:
+    """For when Rancher is not there to ask. Only near misses, since each version has features of its own."""
+    known = KNOWN | AT_START_ONLY
+    return [
+        f"The feature {name} is not known, and is refused unless this Rancher has it. Did you mean {close[0]}?"
+        for name in wanted
+        if name not in known and (close := difflib.get_close_matches(name, known, 1, 0.8))
+    ]
+
+
 def read(session: Session) -> dict[str, Object] | None:
     """None if there is no Feature CRD."""
     found = {each["metadata"]["name"]: each for each in session.client.items(FEATURE)}

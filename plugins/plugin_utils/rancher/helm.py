@@ -46,9 +46,12 @@ class Release:
         stale = (
             {each["metadata"]["uid"] for each in filter(None, [job, *records])} if changed or never_worked else set()
         )
+        tries = _MOST_RESTARTS
         if not changed and job:
             stale.discard(job["metadata"]["uid"])
-        self._session.wait(lambda: self._lacking(after, stale), timeout, f"Helm to install {self._name}")
+            # What made it fail so far may have been put right, so it gets one more try, which the kubelet may delay.
+            tries = max(tries, _failed_restarts(self._pods(job)) + 1)
+        self._session.wait(lambda: self._lacking(after, stale, tries), timeout, f"Helm to install {self._name}")
         if never_worked and not self._session.check_mode:
             self._write("abort")
 
@@ -83,7 +86,14 @@ class Release:
     def _job(self) -> Object | None:
         return self._client.get(JOB, f"helm-install-{self._name}", HOME)
 
-    def _lacking(self, after: int, stale: set[str]) -> str | None:
+    def _pods(self, job: Object) -> list[Object]:
+        return [
+            pod
+            for pod in self._client.items(POD, HOME, f"job-name={job['metadata']['name']}")
+            if any(owner["uid"] == job["metadata"]["uid"] for owner in pod["metadata"].get("ownerReferences", []))
+        ]
+
+    def _lacking(self, after: int, stale: set[str], tries: int) -> str | None:
         records = self._records()
         latest = records[-1] if records else None
         if latest and _revision(latest) > after and _status(latest) == "deployed" and self._is_wanted(latest):
@@ -95,16 +105,11 @@ class Release:
         job = self._job()
         if job is None or job["metadata"]["uid"] in stale:
             return f"k3s has not started the job {HOME}/helm-install-{self._name}; is its Helm controller disabled?"
-        pods = [
-            pod
-            for pod in self._client.items(POD, HOME, f"job-name={job['metadata']['name']}")
-            if any(owner["uid"] == job["metadata"]["uid"] for owner in pod["metadata"].get("ownerReferences", []))
-        ]
-        restarts = sum(each["restartCount"] for pod in pods for each in dig(pod, "status", "containerStatuses") or [])
+        pods = self._pods(job)
         errors = [error for pod in pods if (error := self._error_of(pod))]
         seen = errors[-1] if errors else pod_trouble(pods) or "its job has not deployed these values"
         conditions = dig(job, "status", "conditions") or []
-        if restarts >= _MOST_RESTARTS or any((c["type"], c["status"]) == ("Failed", "True") for c in conditions):
+        if _failed_restarts(pods) >= tries or any((c["type"], c["status"]) == ("Failed", "True") for c in conditions):
             raise self._failure(seen, False)
         return seen
 
@@ -154,6 +159,15 @@ def pod_trouble(pods: list[Object]) -> str:
         reasons += [dig(each, "state", "waiting") for each in dig(pod, "status", "containerStatuses") or []]
         found += [f"{each.get('reason')}: {each.get('message', '')}".rstrip(": ") for each in reasons if each]
     return "; ".join(list(dict.fromkeys(found))[:3])
+
+
+def _failed_restarts(pods: list[Object]) -> int:
+    """The count includes a try that still runs, or that has just succeeded."""
+    containers = [each for pod in pods for each in dig(pod, "status", "containerStatuses") or []]
+    hopeful = sum(
+        "running" in each["state"] or dig(each, "state", "terminated", "exitCode") == 0 for each in containers
+    )
+    return int(sum(each["restartCount"] for each in containers) - hopeful)
 
 
 def _log(client: Client, pod: Object, previous: bool) -> str:

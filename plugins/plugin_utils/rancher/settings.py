@@ -69,6 +69,7 @@ class Settings:
         variables = Variables(given)
         warnings = variables.misspelt()
         flags = variables.attempt(features.parse, variables.raw("features"), "rancher_features") or {}
+        warnings += features.misspelt(flags)
         timeout = variables.attempt(seconds, variables.raw("timeout"), "rancher_timeout") or 1
         goal: Install | External | Import
         if variables.raw("import_url"):

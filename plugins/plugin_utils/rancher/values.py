@@ -65,6 +65,9 @@ def rancher_values(
             values["image"] = {"registry": registry}
         else:
             values["rancherImage"] = f"{registry}/rancher/rancher"
+        # Later charts put the registry before the audit sidecar's image themselves.
+        if version.numbers < (2, 12, 3):
+            values["auditLog"]["image"] = {"repository": f"{registry}/rancher/mirrored-bci-micro"}
     values = overlay(values, variables.mapping("values"))
     if values["hostname"] != hostname:
         variables.refuse("values", "sets another hostname than rancher_hostname. Keep only that variable.")

@@ -15,7 +15,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.settings impor
 
 from tests.api.rancher.fake_helm import FakeHelm
 from tests.api.rancher.world import SYSTEM, clear, define, deployment, product_client, service, thing
-from tests.api.server import Authority, eventually
+from tests.api.server import Authority, eventually, oldest_is_long
 
 BEHIND_A_BALANCER = {"tls": "external"}  # which needs no cert-manager
 
@@ -95,6 +95,7 @@ def test_install_and_upgrade(cluster, api, helm):
     assert "Rancher to answer" in run(cluster, timeout=0, intercept=None, version="2.15.0", **given)["msg"]
 
 
+@oldest_is_long
 def test_a_failed_install_is_tried_afresh_and_a_failed_upgrade_never(cluster, api, helm):
     helm.error = 'Release "rancher" failed: the webhook said no'
     assert "the webhook said no" in run(cluster, values=BEHIND_A_BALANCER)["msg"]
@@ -110,21 +111,33 @@ def test_a_failed_install_is_tried_afresh_and_a_failed_upgrade_never(cluster, ap
     assert api.get(HELM_CHART, "rancher", HOME)["spec"]["failurePolicy"] == "abort"
 
 
-def test_a_job_that_fails_before_any_release_shows_its_log(cluster, api, helm):
+def test_a_job_that_fails_before_any_release_gets_one_more_try_and_shows_its_log(cluster, api, helm):
+    def set_state(restarts, state):
+        container = {"name": "helm", "image": "helm", "imageID": "", "ready": False, "restartCount": restarts}
+        container.update(state=state, lastState={"terminated": {"exitCode": 1}})
+        api.patch(POD, pod["metadata"]["name"], HOME, {"status": {"containerStatuses": [container]}}, "status")
+
+    def kubelet(_, path):
+        if "/log?" not in path:
+            return None
+        if to_come:
+            set_state(*to_come.pop(0))
+        return 200, None, b'+ helm install\nError: chart "rancher" version "2.14.4" not found\n+ exit\n'
+
+    waiting = {"waiting": {"reason": "CrashLoopBackOff"}}
+    to_come = [(7, waiting), (8, {"running": {}}), (8, waiting)]
     helm.paused = True
     run(cluster, timeout=0, values=BEHIND_A_BALANCER)
     pod = {"restartPolicy": "OnFailure", "containers": [{"name": "helm", "image": "helm"}]}
     api.create(thing(JOB, "helm-install-rancher", HOME, spec={"backoffLimit": 1000, "template": {"spec": pod}}))
     try:
         (pod,) = eventually(lambda: list(api.items(POD, HOME, "job-name=helm-install-rancher")))
-        states = {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": {"exitCode": 1}}}
-        container = {"name": "helm", "image": "helm", "imageID": "", "ready": False, "restartCount": 3, **states}
-        api.patch(POD, pod["metadata"]["name"], HOME, {"status": {"containerStatuses": [container]}}, "status")
-        log = b'+ helm install\nError: chart "rancher" version "2.14.4" not found\n+ exit\n'
-        result = run(cluster, values=BEHIND_A_BALANCER, intercept=lambda _, p: "/log?" in p and (200, None, log))
+        set_state(7, waiting)
+        result = run(cluster, values=BEHIND_A_BALANCER, intercept=kubelet)
     finally:
         api.delete(JOB, "helm-install-rancher", HOME)
     assert 'Helm could not install rancher 2.14.4: chart "rancher" version "2.14.4" not found.' in result["msg"]
+    assert to_come == []
 
 
 def test_what_is_there_already_is_respected(cluster, api, helm):
@@ -140,6 +153,7 @@ def test_what_is_there_already_is_respected(cluster, api, helm):
     assert "Another Rancher manages this cluster" in obstacles(cluster)
 
 
+@oldest_is_long
 def test_own_certificates_become_the_secrets_that_the_chart_mounts(cluster, api, helm):
     authority = Authority()
     certificate, key = authority.issue("rancher")

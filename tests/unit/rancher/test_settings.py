@@ -59,6 +59,8 @@ def test_the_registry_follows_the_version():
     old, new = (goal(version=each, registry="https://Mirror:5000/").values for each in ("2.12.12", "2.13.0"))
     assert (old["rancherImage"], "image" in old) == ("mirror:5000/rancher/rancher", False)
     assert (new["image"], "rancherImage" in new) == ({"registry": "mirror:5000"}, False)
+    sidecars = [goal(version=each, registry="m").values["auditLog"].get("image") for each in ("2.12.2", "2.12.3")]
+    assert sidecars == [{"repository": "m/rancher/mirrored-bci-micro"}, None]
     assert cert_manager_values(SemVer((1, 14, 0)), "", {}) == {"installCRDs": True}
     mirrored = cert_manager_values(SemVer((1, 15, 0)), "m", {"crds": {"keep": False}})
     assert mirrored["crds"] == {"enabled": True, "keep": False}
@@ -94,6 +96,11 @@ def test_a_rancher_that_does_not_read_the_passwords_secret_is_pointed_at_it(vers
     source = {"secretKeyRef": {"name": "bootstrap-secret", "key": "bootstrapPassword", "optional": True}}
     assert values.get("extraEnv") == ([{"name": "CATTLE_BOOTSTRAP_PASSWORD", "valueFrom": source}] if told else None)
     assert "hunter2" not in str(values) and "extraEnv" not in goal(version=version).values
+
+
+def test_a_misspelt_feature_is_warned_of_before_rancher_is_there_to_ask():
+    (warning,) = Settings.read(variables(features="harvestr=false,fleet=true,provisioningprebootstrap=true")).warnings
+    assert "harvestr" in warning and "Did you mean harvester?" in warning
 
 
 def test_blank_survey_answers_mean_the_defaults():
