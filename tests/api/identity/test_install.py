@@ -17,7 +17,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import (
     locate,
 )
 
-from tests.api.server import ROOT, eventually
+from tests.api.server import ROOT, eventually, oldest_is_long
 from tests.unit.identity.samples import (
     AZURE,
     CLIENT,
@@ -100,6 +100,7 @@ def test_check_install_repeat_and_change(mic, cluster):
     assert "runAsNonRoot" not in mic.template()["spec"]["containers"][0]["securityContext"]
 
 
+@oldest_is_long
 def test_the_secret_is_in_no_output_of_ansible(mic, cluster, tmp_path):
     given = mic.arguments(kubeconfig=cluster.kubeconfig, azure={**AZURE, "client_secret": "{{ password }}"})
     tasks = [
@@ -184,6 +185,7 @@ def test_refusals_come_before_any_write(mic, cluster):
     assert mic.client.get(NAMESPACE, mic.namespace) is None
 
 
+@oldest_is_long
 def test_another_install_is_never_doubled(mic, cluster):
     for definition in crds.definitions():
         mic.client.create(definition)

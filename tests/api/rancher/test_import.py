@@ -12,8 +12,9 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.settings impor
 
 from tests.api.rancher.fake_rancher import BINDING, TOKEN, FakeRancher, error
 from tests.api.rancher.world import SYSTEM, product_client
-from tests.api.server import free_port
+from tests.api.server import free_port, oldest_is_long
 
+pytestmark = oldest_is_long
 MANAGEMENT = "rancher.io/imported-cluster-version-management"
 
 

@@ -10,7 +10,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.kube.connection import
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
 
 from tests.api.rancher.world import SYSTEM, deployment, product_client, thing
-from tests.api.server import Authority, free_port
+from tests.api.server import Authority, free_port, oldest_is_long
 
 
 @pytest.fixture
@@ -73,6 +73,7 @@ def test_a_kubeconfig_as_saved_on_windows(cluster):
         assert client.get(client_module.NAMESPACE, "default")
 
 
+@oldest_is_long
 def test_each_way_to_be_shut_out_is_one_sentence(cluster, api):
     reader = cluster.user({"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]})
     stranger = cluster.credentials("stranger", authority=Authority())

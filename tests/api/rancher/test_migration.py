@@ -8,6 +8,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import Kin
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.kinds import CLUSTER, FEATURE
 
 from tests.api.rancher.world import OPEN, define, service, settles, thing
+from tests.api.server import oldest_is_long
 
 MIGRATED = "provisioner.cattle.io/encrypt-migrated"
 MCM = "multi-cluster-management"
@@ -35,6 +36,7 @@ def is_migrated(live):
     return parts == body(live["metadata"]["name"], old=False) and live["metadata"]["annotations"][MIGRATED] == "true"
 
 
+@oldest_is_long
 def test_1200_clusters_are_migrated_whole(cluster, api):
     define(api, CLUSTER)
     names = [f"c-{number}" for number in range(1200)]

@@ -4,11 +4,12 @@ from functools import partial
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import DEPLOYMENT, NAMESPACE
+from ansible_collections.keelson.k3s.plugins.module_utils.node import network
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.kinds import SERVICE
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.services import ENDPOINTS, SLICE
 
 from tests.api.rancher.world import SYSTEM, deployment, service, settles, thing
-from tests.api.server import eventually
+from tests.api.server import eventually, oldest_is_long
 
 
 def routes(api, name="rancher"):
@@ -27,6 +28,7 @@ def leading(port, address="192.0.2.10"):
     return (443, port), [(address, port)], [(address, port)]
 
 
+@oldest_is_long
 def test_the_module_as_ansible_runs_it(cluster, api):
     kubeconfig = cluster.credentials("product", ["system:masters", "audited"])
     run = partial(cluster.run, "rancher_service", kubeconfig=kubeconfig, address=" 192.0.2.10 ", diff=True)
@@ -56,6 +58,12 @@ def test_the_layout_follows_the_version_and_absent_removes_it(cluster, api):
     settles(cluster, partial(service, cluster, state="absent"))
     assert [each for kind in (SERVICE, ENDPOINTS, SLICE) for each in api.items(kind, SYSTEM)] == []
     assert api.get(NAMESPACE, SYSTEM)["status"]["phase"] == "Active"
+
+
+def test_the_address_is_by_default_that_of_the_default_route(cluster, api, monkeypatch):
+    monkeypatch.setattr(network, "collect", lambda: {"default_addresses": ["192.0.2.77"]})
+    assert service(cluster, address=None)["address"] == "192.0.2.77"
+    assert routes(api) == leading(8444, "192.0.2.77")
 
 
 def subset(*addresses, **more):

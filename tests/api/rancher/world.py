@@ -1,6 +1,7 @@
 """What the Rancher tests put into a cluster, and how they run the product in their own process."""
 
 import contextlib
+import uuid
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import CRD, NAMESPACE, Client, Kind, locate
@@ -65,6 +66,15 @@ def clear(client, keep=()):
                 live["metadata"].pop("resourceVersion")
                 client.replace({**live, "spec": {}}, subresource="finalize")
             eventually(lambda name=name: not client.get(NAMESPACE, name))
+    _let_endpoints_controller_catch_up(client)
+
+
+def _let_endpoints_controller_catch_up(client):
+    """It deletes the Endpoints of a deleted Service by name, and if it lags, those are the next test's."""
+    spec = {"selector": {"a": "b"}, "clusterIP": "None"}
+    service = client.create(thing(Kind("v1", "Service"), f"last-{uuid.uuid4().hex[:8]}", "default", spec=spec))
+    eventually(lambda: client.get(Kind("v1", "Endpoints"), *locate(service)[1:]))
+    client.delete(*locate(service))
 
 
 @contextlib.contextmanager

@@ -34,7 +34,12 @@ def member(data_dir):
             "binary": {"version": version, "stamp": "1"},
             "profile": asdict(profile),
             "started": {"sources": copy.deepcopy(SOURCES), "unit": "u", "binary": "1"},
-            **{"sources": SOURCES, "unit": "u", "running": True, "lacking": None, "etcd_up": server, "members": None},
+            "sources": SOURCES,
+            "unit": "u",
+            "running": True,
+            "lacking": None,
+            "etcd_up": server,
+            "members": None,
             "network": {"interfaces": {}, "default_addresses": [f"192.0.2.{name[1:]}"]},
             **seen,
         }
