@@ -25,6 +25,8 @@ class Successor:
     accounts: list[Object]
     trusts: list[Trust]
     image: str
+    # For the sidecar that the webhook adds to pods, by the webhook's variable. Empty leaves it its own.
+    proxy_images: dict[str, str]
     pull_secrets: list[str]
     replicas: int
     wait: bool
@@ -35,6 +37,7 @@ def read(given: Fields) -> Successor:
     """What is wrong goes to `given.problems`."""
     images = given.child("images", ("registry", "webhook", "pull_secrets"))
     folder = f"{images.get('registry', values.image, REGISTRY)}/oss/azure/workload-identity"
+    mirrored = {"PROXY_IMAGE": "proxy", "PROXY_INIT_IMAGE": "proxy-init"} if "registry" in images else {}
     accounts, trusts = _accounts(given)
     given.problems.extend(federation.overfull(trust.client_id for trust in trusts if trust.client_id))
     return Successor(
@@ -45,6 +48,7 @@ def read(given: Fields) -> Successor:
         accounts=accounts,
         trusts=trusts,
         image=images.get("webhook", values.image, f"{folder}/webhook:{WEBHOOK_VERSION}"),
+        proxy_images={name: f"{folder}/{image}:{WEBHOOK_VERSION}" for name, image in mirrored.items()},
         pull_secrets=images.get("pull_secrets", values.list_of(values.object_name), []),
         replicas=given.get("replicas", values.whole(1, 100), 2),
         wait=given.get("wait", values.flag, True),

@@ -67,6 +67,7 @@ def _deployment(wanted: Successor) -> Object:
             from_field("POD_NAMESPACE", "metadata.namespace"),
             {"name": "AZURE_TENANT_ID", "value": wanted.tenant},
             {"name": "AZURE_ENVIRONMENT", "value": wanted.cloud},
+            *({"name": name, "value": image} for name, image in wanted.proxy_images.items()),
         ],
         "ports": named_ports(webhook=9443, metrics=8095, health=9440),
         "livenessProbe": probe("/healthz", 15, 20, failureThreshold=6),

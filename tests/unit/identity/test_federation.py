@@ -5,7 +5,13 @@ import re
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.identity import federate, federation, migration, successor
+from ansible_collections.keelson.k3s.plugins.module_utils.identity import (
+    federate,
+    federation,
+    migration,
+    successor,
+    webhook,
+)
 from ansible_collections.keelson.k3s.plugins.module_utils.identity.diagnosis import Snapshot
 from ansible_collections.keelson.k3s.plugins.module_utils.identity.federation import Trust
 from ansible_collections.keelson.k3s.plugins.module_utils.identity.values import checked
@@ -32,6 +38,20 @@ def test_refusals(given, words):
     with pytest.raises(KeelsonError, match=words) as caught:
         checked(successor.read, {"issuer": URL, "tenant_id": TENANT, **given}, "", successor.KEYS)
     assert "hush" not in str(caught.value)
+
+
+def test_a_mirror_also_gives_the_sidecars_images():
+    def images(**given):
+        wanted = checked(successor.read, {"issuer": URL, "tenant_id": TENANT, "images": given}, "", successor.KEYS)
+        (container,) = webhook.manifests(wanted, None)[-1]["spec"]["template"]["spec"]["containers"]
+        return {each["name"]: each["value"] for each in container["env"] if each["name"].startswith("PROXY")}
+
+    folder = "r.example/oss/azure/workload-identity"
+    assert images(registry="r.example") == {
+        "PROXY_IMAGE": f"{folder}/proxy:v1.6.0",
+        "PROXY_INIT_IMAGE": f"{folder}/proxy-init:v1.6.0",
+    }
+    assert images(registry="") == images(webhook="r.example/webhook:1") == {}
 
 
 def test_the_issuer_keeps_its_final_slash():
