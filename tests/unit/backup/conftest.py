@@ -10,9 +10,9 @@ import sqlite3
 import subprocess
 
 import pytest
+from ansible_collections.keelson.k3s.plugins.module_utils.node import bundling
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from ansible_collections.keelson.k3s.plugins.module_utils.node import bundling
 from tests.lab import kube
 from tests.lab.base import wait_for
 

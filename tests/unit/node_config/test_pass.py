@@ -125,7 +125,8 @@ def test_an_untrusted_server_gets_no_token(rancher, run, tmp_path):
     assert "is not trusted" in run(ca_path=pki.issue("other").write(tmp_path / "other")[0])["msg"]
     assert "is not trusted" in run(ca_path=None)["msg"]
     assert "is not trusted" in run(server=rancher.url.replace("127.0.0.1", "localhost"))["msg"]
-    assert "Cannot load the CA" in pytest.raises(KeelsonError, run, ca_path=f"{tmp_path}/absent").value.args[0]
+    with pytest.raises(KeelsonError, match="Cannot load the CA"):
+        run(ca_path=f"{tmp_path}/absent")
     assert rancher.requests == []
 
 
