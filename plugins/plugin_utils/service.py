@@ -125,6 +125,10 @@ _ADVICE = {
     "encrypted with different token": (
         "token: the datastore already holds a cluster, which has another token. Give that one as k3s_token."
     ),
+    "/v1-k3s/config: 401 Unauthorized": (
+        "token: the server was refused. If the token is right, note that k3s built between November 2021 and "
+        "January 2022 admits no server while agent-token is set. Upgrade, or unset it until the servers have joined."
+    ),
     "Node password rejected": "The cluster knows this node name from another machine, or from before a wipe.",
     "critical configuration value mismatch": "This server's settings differ from those that the cluster runs with.",
 }

@@ -86,7 +86,14 @@ def test_a_blocked_port_is_named_within_the_time_limit(site):
     assert time.monotonic() - began < 120  # k3s itself would try for ever
 
 
-def test_one_server_grows_to_three(site):
+def test_the_agent_joins_once_the_port_is_open(site):
+    site.run("--limit", "agent-1")
+    site.assert_all_ready()
+
+
+def test_one_server_grows_to_three(site, release):
+    if release.version < "v1.23.2":  # such a release may admit no server while the agents have a token of their own
+        del site.variables["k3s_server_config"]["agent-token"]
     site.lab.run([*kube.kubectl(), "create", "configmap", "from-sqlite"], check=True)
     site.servers += ["server-2", "server-3"]
     assert "Must move from SQLite to etcd" in flat(site.run("--limit", "server-2", fails=True))
