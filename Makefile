@@ -24,10 +24,10 @@ down: setup
 	@$(VENV) -m tests.lab down
 
 test: setup
-	@$(VENV) -m tests.lab.checks lint pytest molecule
+	@$(VENV) -m tests.lab.checks lint unit lab molecule
 
 test-all: setup
-	@KEELSON_FAULTS=all $(VENV) -m tests.lab.checks lint pytest long molecule
+	@KEELSON_FAULTS=all $(VENV) -m tests.lab.checks lint unit lab long molecule
 
 bench: setup
 	@KEELSON_LAB=bench $(VENV) -m tests.bench $(PARTS)

@@ -8,14 +8,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 from xml.etree import ElementTree
 
 from . import machine
 from .base import CHECKOUT, IN_CI, TOOLS, LabError, locked, run
 from .release import release
 
+BEGAN = time.monotonic()
 LINTERS = {
     "ruff check": ["ruff", "check"],
     "ruff format": ["ruff", "format", "--check"],
@@ -38,20 +41,22 @@ class Result:
     left_out: str = ""
 
 
-def run_command(name: str, argv: list[str]) -> Result:
-    print(f"\n=== {name}", flush=True)
+def run_command(name: str, argv: list[str], log: IO[str] | None = None) -> Result:
+    """With a `log`, the command writes there, and gives way to the lab, whose tests have time limits."""
+    print(f"\n=== {name}", file=log, flush=True)
     began = time.monotonic()
     # Ansible refuses to start on streams that do not block, as some CI runners' are.
     for stream in (sys.stdout, sys.stderr):
         os.set_blocking(stream.fileno(), True)
-    failed = subprocess.run(argv, cwd=CHECKOUT, env=ENVIRONMENT, stdin=subprocess.DEVNULL).returncode != 0
+    streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+    failed = subprocess.run(["nice", *argv] if log else argv, cwd=CHECKOUT, env=ENVIRONMENT, **streams).returncode != 0
     return Result(name, int(not failed), int(failed), time.monotonic() - began)
 
 
-def run_pytest(*args: str) -> Result:
+def run_pytest(*args: str, name: str = "pytest", log: IO[str] | None = None) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.xml"
-        result = run_command("pytest", ["pytest", "-q", "-ra", "--durations=10", f"--junitxml={report}", *args])
+        result = run_command(name, ["pytest", "-q", "-ra", "--durations=15", f"--junitxml={report}", *args], log)
         cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
     outcomes = [{child.tag for child in case} & {"failure", "error", "skipped"} for case in cases]
     result.passed = outcomes.count(set())
@@ -92,24 +97,45 @@ def summary(results: list[Result]) -> str:
     for result in results:
         verdict = "FAILED" if result.failed else "left out" if result.left_out and not result.passed else "ok"
         lines.append(f"{result.name:18}{result.seconds:6.0f} s  {verdict}")
-    lines.append(f"{'total':18}{sum(result.seconds for result in results):6.0f} s")
+    lines.append(f"{'in all':18}{time.monotonic() - BEGAN:6.0f} s")
     lines += [f"Left out of {result.name}: {result.left_out}" for result in results if result.left_out]
     lines.append(f"{sum(r.passed for r in results)} passed, {sum(r.failed for r in results)} failed")
     return "\n".join(lines)
 
 
-def main(parts: list[str]) -> int:
-    results = [run_command(name, argv) for name, argv in LINTERS.items()] if "lint" in parts else []
+def selecting(marks: str, parts: list[str]) -> tuple[str, str]:
+    return "-m", marks if "long" in parts else f"{marks} and not long"
+
+
+def without_lab(parts: list[str], log: IO[str] | None = None) -> list[Result]:
+    results = [run_command(name, argv, log) for name, argv in LINTERS.items()] if "lint" in parts else []
     if "unit" in parts:
-        results.append(run_pytest("-m", "not lab and not long"))
+        results.append(run_pytest(*selecting("not lab", parts), log=log))
+    return results
+
+
+def in_lab(parts: list[str]) -> list[Result]:
+    results = []
     with contextlib.ExitStack() as stack:
-        if {"pytest", "molecule"} & set(parts) and not machine.unavailable():
+        if not machine.unavailable():
             stack.enter_context(locked("checks"))  # two checkouts would use the same lab names
             results.append(prepare_lab())
-        if "pytest" in parts:
-            results.append(run_pytest(*([] if "long" in parts else ["-m", "not long"])))
-        if "molecule" in parts:
-            results += [run_scenario(path.parent.name) for path in sorted(CHECKOUT.glob("molecule/*/molecule.yml"))]
+        if "lab" in parts:
+            results.append(run_pytest(*selecting("lab", parts), name="pytest in the lab"))
+        return results + [run_scenario(path.parent.name) for path in sorted(CHECKOUT.glob("molecule/*/molecule.yml"))]
+
+
+def main(parts: list[str]) -> int:
+    if "molecule" in parts:
+        # The lab's tests spend much of their time waiting, so the others run meanwhile.
+        with tempfile.TemporaryFile("a+") as log, ThreadPoolExecutor(1) as pool:
+            meanwhile = pool.submit(without_lab, parts, log)
+            results = in_lab(parts)
+            results[:0] = meanwhile.result()
+            log.seek(0)
+            print(log.read())
+    else:
+        results = without_lab(parts)
     print(f"\n{summary(results)}")
     return int(any(result.failed for result in results))
 

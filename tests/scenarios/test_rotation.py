@@ -1,0 +1,67 @@
+"""The token and the encryption keys change under three servers and an agent. No write may be lost."""
+
+import base64
+import json
+
+import pytest
+
+from tests.scenarios.driver import CONFIG, Site, changes, flat
+from tests.scenarios.faults import nothing_lost
+
+pytestmark = pytest.mark.long
+SERVERS, DATA = ["server-1", "server-2", "server-3"], "/var/lib/rancher/k3s/server"
+NEW_TOKEN = "the-new-token-hunter2"
+
+
+@pytest.fixture(scope="module")
+def site(module_lab_up):
+    variables = {"k3s_server_config": {"secrets-encryption": True}}
+    made = Site(module_lab_up(*SERVERS, "agent-1"), SERVERS, ["agent-1"], variables)
+    made.run()
+    made.kubectl("create", "secret", "generic", "mine", "--from-literal=text=kept")
+    return made
+
+
+def keys(site, server):
+    config = json.loads(site.lab.hosts[server].run(f"cat {DATA}/cred/encryption-config.json").stdout)
+    return [
+        key["secret"]
+        for each in config["resources"][0]["providers"]
+        for key in each.get("aescbc", {"keys": []})["keys"]
+    ]
+
+
+def assert_whole(site):
+    for server in SERVERS:
+        assert base64.b64decode(site.get("secrets", server=server)["mine"]["data"]["text"]) == b"kept"
+    site.assert_all_ready()
+    site.assert_settled()
+
+
+def test_the_token_is_rotated_where_the_release_can(site, release):
+    playbook = "playbooks/rotate_token.yml"
+    if release.version < "v1.25":
+        output = site.run(playbook=playbook, fails=True, k3s_token=NEW_TOKEN)
+        assert "cannot change its token" in flat(output)
+        assert changes(output) == {}
+        return
+    site.variables["k3s_token"] = NEW_TOKEN
+    with nothing_lost(site):
+        assert NEW_TOKEN not in site.run("-vvv", "--diff", playbook=playbook)
+    for host in site.lab.hosts.values():
+        assert NEW_TOKEN in host.run(f"cat {CONFIG}").stdout
+    assert_whole(site)
+
+
+def test_the_keys_are_rotated_where_the_release_can(site, release):
+    playbook = "playbooks/rotate_encryption_keys.yml"
+    if release.is_standin:
+        assert "cannot rotate its encryption keys" in flat(site.run(playbook=playbook, fails=True))
+        return
+    [old] = keys(site, "server-1")
+    with nothing_lost(site):
+        output = site.run("-vvv", "--diff", playbook=playbook)
+    [new] = {key for server in SERVERS for key in keys(site, server)}
+    assert new != old
+    assert [key for key in (old, new) if key in output] == []
+    assert_whole(site)
