@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tests.lab import Lab
-from tests.lab.base import say
+from tests.lab.base import LabError, say
 from tests.lab.release import release
 from tests.scenarios.driver import Site, variables_of
 
@@ -34,11 +34,25 @@ def settled(peer):
             before = cluster.pids()
             theirs, _ = peer.site(lab, inventory)
             say(f"k3s-ansible restarted {sum(pid != before[name] for name, pid in cluster.pids().items())} nodes.")
-        site(lab, inventory)
+            _adopt(cluster, inventory)
+        else:
+            site(lab, inventory)
         ours, ping = no_change_and_ping(lab, inventory)
     yield Row(work, ours, "ping", ping, 3)
     if peer:
         yield Row(work, ours, "k3s-ansible", theirs, 0.1)
+
+
+def _adopt(cluster, inventory):
+    server = cluster.lab.hosts[cluster.servers[0]]
+    server.run("k3s kubectl create configmap before-adoption")
+    listing = "k3s kubectl get nodes,namespaces,configmaps -o jsonpath='{.items[*].metadata.uid}'"
+    objects, pids = set(server.run(listing).stdout.split()), cluster.pids()
+    site(cluster.lab, inventory)
+    if lost := objects - set(server.run(listing).stdout.split()):
+        raise LabError(f"Adoption lost the objects with these UIDs: {sorted(lost)}")
+    restarted = sum(pid != pids[name] for name, pid in cluster.pids().items())
+    say(f"Adoption kept all {len(objects)} objects that were listed, and restarted {restarted} nodes.")
 
 
 def fleet(_):
