@@ -39,7 +39,7 @@ def assign(cluster: Cluster, findings: Findings) -> Credentials:
             own = own or tokens.read(node.on_disk.get("token"))
             if not own:
                 findings.refuse("token", [node], "With no server in the inventory, k3s_token is needed to join.")
-                own = server  # a stand-in, so that the lack is not reported twice
+                own = server  # a placeholder, so that the lack is not reported twice
             pin, password = own.ca_hash, own.password
         bootstrap = bool(own and node.role == "agent" and own.may_be_bootstrap and own.password not in known)
         if own and cluster.server_count and not bootstrap:
