@@ -120,7 +120,9 @@ class Kubelet:
         given = dict(label.partition("=")[::2] for label in self.config.split("node-label"))
         self.node = self.api.find(self.path)
         if not self.node:
-            spec = {"providerID": f"k3s://{name}", "taints": [_taint(text) for text in self.config.split("node-taint")]}
+            flags = dict(word.split("=", 1) for word in self.config.arguments("kubelet-arg", {}))
+            taints = [_taint(text) for text in self.config.split("node-taint")]
+            spec = {"providerID": flags.get("--provider-id") or f"k3s://{name}", "taints": taints}
             document = {"metadata": {"name": name, "labels": {**labels, **given}}, "spec": spec}
             self.node = self.api.send("POST", "/api/v1/nodes", document)
         # The kubelet sets labels only on a new Node, but k3s sets them again at each start.
