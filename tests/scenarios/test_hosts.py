@@ -40,7 +40,8 @@ def prepare_ufw(host):
 def prepare_firewalld(host):
     packages.install(host, "firewalld")
     host.run("sed -i 's/^IPv6_rpfilter=.*/IPv6_rpfilter=no/' /etc/firewalld/firewalld.conf")
-    host.run("systemctl start firewalld && firewall-cmd --state")
+    # D-Bus read polkit's policy before the package made its user, and would deny polkit its name.
+    host.run("systemctl reload dbus && systemctl start firewalld && firewall-cmd --state")
 
 
 def prepare_openrc(host):
