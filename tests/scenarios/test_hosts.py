@@ -121,7 +121,7 @@ def cluster(module_lab_up, release, tmp_path_factory):
         for started in [pool.submit(prepare, host) for prepare, host in work]:
             started.result()
     variables = fetch_release(lab, release, tmp_path_factory.mktemp("releases"), tmp_path_factory.mktemp("mirror"))
-    found = Cluster(lab, variables)
+    found = Cluster(lab, {**variables, "k3s_waive": ["server-count"]})
     found.play(agents=[], k3s_firewall_member_ports="4240/tcp")
     return found
 
