@@ -98,6 +98,8 @@ def test_a_bad_configuration_is_rolled_back_and_the_roll_stops(site):
     assert "The last good configuration was put back, and the node is ready again" in output
     assert re.search(r"From its log:.*no-such-flag", output)
     assert restarted(site, before) == ["server-1"]
+    # Crashes that were still counted would cut short the wait for a server that is slow to start.
+    assert site.lab.hosts["server-1"].run("systemctl show -P NRestarts k3s").stdout == "0\n"
     assert not any("no-such-flag" in site.lab.hosts[name].run(f"cat {CONFIG}").stdout for name in SERVERS)
 
 

@@ -57,6 +57,8 @@ def restart(role: str) -> None:
     if state(role).active == "activating":
         # A restart would merge with the start that is still pending, and so never happen.
         stop(role)
+    # systemd would go on counting from the crashes of the configuration before. This fails if the unit is not loaded.
+    run("systemctl", "reset-failed", SERVICES[role], check=False)
     run("systemctl", "restart", "--no-block", SERVICES[role])
 
 
