@@ -2,24 +2,37 @@
 
 from __future__ import annotations
 
+import time
+
 from tests.lab import Lab
-from tests.lab.base import LabError, say
+from tests.lab.base import LabError, say, wait_for
 from tests.lab.release import release
 from tests.scenarios.driver import Site, variables_of
 
-from .measure import Row, no_change_and_ping, site
+from .measure import Row, no_change_and_ping, profiled_site, site
 
 
 def install(peer):
     names = ["server-1", "agent-1", "agent-2", "agent-3", "agent-4"]
     with Lab.up(names) as lab:
-        ours, _ = site(lab, lab.inventory(names[:1], names[1:]))
+        ours, tasks = profiled_site(lab, lab.inventory(names[:1], names[1:]))
+    say(f"Fresh install, {ours:.1f} s: " + ", ".join(f"{name} {took:.1f} s" for name, took in tasks if took >= 0.5))
     if not peer:
-        say(f"Fresh install, one server and four agents: {ours:.1f} s. Set K3S_ANSIBLE to compare.")
+        say("Set K3S_ANSIBLE to compare.")
         return
     with Lab.up(names) as lab:
         theirs, _ = peer.site(lab, peer.inventory(lab, names[:1], names[1:]))
-    yield Row("Fresh install, one server and four agents", ours, "k3s-ansible", theirs, 0.5)
+        # Our run ends when the nodes are Ready, and its run before that.
+        late = _until_ready(lab.hosts[names[0]], len(names))
+    say(f"k3s-ansible ended after {theirs:.1f} s, and its nodes were Ready {late:.1f} s later.")
+    yield Row("Fresh install, one server and four agents", ours, "k3s-ansible", theirs + late, 0.5)
+
+
+def _until_ready(server, count):
+    began = time.monotonic()
+    if not wait_for(lambda: server.run("k3s kubectl get nodes").stdout.count(" Ready ") == count, 300, pause=0.5):
+        raise LabError("The nodes of k3s-ansible's cluster did not become Ready.")
+    return time.monotonic() - began
 
 
 def settled(peer):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import statistics
+import subprocess
 import time
 from typing import NamedTuple
 
@@ -40,6 +42,23 @@ def timed(lab, argv, **options):
 
 def site(lab, inventory):
     return timed(lab, ["ansible-playbook", "--inventory", inventory, "site.yml"])
+
+
+def profiled_site(lab, inventory):
+    """Return the time in all, and each task's name and time, in order."""
+    argv = ["ansible-playbook", "--inventory", inventory, "site.yml"]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    marks, lines = [("Start", time.monotonic())], []
+    # Only with skipped hosts shown is a task's name printed when it starts.
+    with lab.popen(argv, env={"ANSIBLE_DISPLAY_SKIPPED_HOSTS": "true", "PYTHONUNBUFFERED": 1}, **streams) as run:
+        for line in run.stdout:
+            lines.append(line)
+            if task := re.match(r"TASK \[(?:.* : )?(.*)\]", line):
+                marks.append((task[1], time.monotonic()))
+    if run.returncode:
+        raise LabError(f"site.yml failed:\n{''.join(lines)[-3000:]}")
+    marks.append(("", time.monotonic()))
+    return marks[-1][1] - marks[0][1], [(name, end - start) for (name, start), (_, end) in zip(marks, marks[1:])]
 
 
 def no_change_and_ping(lab, inventory):

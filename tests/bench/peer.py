@@ -6,6 +6,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.lab import packages
 from tests.lab.base import LabError
 
 from .measure import timed
@@ -23,7 +24,9 @@ class Peer:
             )
 
     def inventory(self, lab, servers, agents):
-        """In its own groups and variables."""
+        """In its own groups and variables. The hosts get what it needs to list their packages, outside its time."""
+        for host in lab.hosts.values():
+            packages.install(host, "python3-apt")
         theirs = {
             "k3s_airgap_dir": None,
             "airgap_dir": self.release.folder,
