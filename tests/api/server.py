@@ -216,7 +216,8 @@ class Cluster:
             "--secure-port=0",
             *(["--port=0"] if self.version == "1.21" else []),
             "--kube-api-qps=200",
-            "--controllers=namespace,garbagecollector,serviceaccount,serviceaccount-token,deployment,replicaset,"
+            # Not the namespace controller, which would go on emptying a namespace that the next test has made anew.
+            "--controllers=garbagecollector,serviceaccount,serviceaccount-token,deployment,replicaset,"
             "daemonset,job,endpoint,endpointslice,endpointslicemirroring",
         )
 

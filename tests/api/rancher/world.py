@@ -48,7 +48,7 @@ def define(client, kind, scope="Cluster", schema=OPEN, status=False):
 
 
 def clear(client, keep=()):
-    """Without waiting for the namespace controller, which takes five seconds. The CRDs of `keep` stay."""
+    """This does the namespace controller's work too. The CRDs of `keep` stay."""
     for kind in keep:
         for each in client.items(kind):
             client.delete(*locate(each))
