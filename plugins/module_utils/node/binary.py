@@ -21,8 +21,9 @@ _LOCK_PATIENCE = 600
 _TOOL_DIRS = ("/usr/local/sbin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/snap/bin")
 
 
-def installed(path: str = layout.BINARY) -> dict[str, Any] | None:
+def installed(path: str = "") -> dict[str, Any] | None:
     """The version is None if the binary does not run. The stamp changes whenever the file is replaced."""
+    path = path or layout.BINARY
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
