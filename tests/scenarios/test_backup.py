@@ -8,7 +8,7 @@ import pytest
 from tests.lab.base import wait_for
 from tests.scenarios.driver import Site, flat
 from tests.scenarios.faults import EVERYTHING, kill_points, run_killed
-from tests.unit.backup.programs import SECRET_KEY, s3_server
+from tests.unit.backup.programs import SECRET_KEY, program, s3_server
 
 BACKUP, RESTORE = "playbooks/backup.yml", "playbooks/restore.yml"
 PASSPHRASE = "correct horse é battery"
@@ -115,6 +115,7 @@ def test_sqlite_is_restored_over_itself_and_onto_three_servers(site):
 
 
 def test_etcd_is_restored_from_s3_though_the_run_is_killed(site, tmp_path):
+    program("weed")  # fetched here, since the lab has no route out
     with site.lab.inside(), s3_server(tmp_path, "backups") as (options, _):
         s3 = {"k3s_backup_s3": options}
         assert SECRET_KEY not in site.run("-vvv", playbook=BACKUP, k3s_backup_to="s3://backups/prod", **s3)
