@@ -6,6 +6,7 @@ import datetime
 import hashlib
 import json
 import re
+import shlex
 
 import pytest
 from cryptography import x509
@@ -106,6 +107,9 @@ def test_component_arguments_are_passed_on(server):
 
 def test_sqlite_has_its_file_and_no_member(server):
     assert server.run(f"head -c 15 {server.data}/server/db/state.db").stdout == "SQLite format 3"
+    query = "SELECT COUNT(*) FROM kine WHERE name LIKE '/bootstrap/%' AND NOT deleted AND LENGTH(value)"
+    script = "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute(sys.argv[2]).fetchone())"
+    assert server.run(shlex.join(["python3", "-c", script, f"{server.data}/server/db/state.db", query])).stdout == "1\n"
     assert not server.exists("server/db/etcd/member")
     assert server.ask("/db/info", login=("server", TOKEN))[0] != 200
 

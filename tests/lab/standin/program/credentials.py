@@ -9,6 +9,7 @@ import io
 import json
 import os
 import secrets
+from datetime import datetime, timezone
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
@@ -32,6 +33,11 @@ CLIENTS = {  # certificate: its kubeconfig, user and groups
 }
 SHARED = [f"tls/{name}.{kind}" for name in AUTHORITIES for kind in ("crt", "key")]
 SHARED += ["tls/service.key", "cred/ipsec.psk", "cred/encryption-config.json"]
+# What k3s calls those files in the datastore, in the same order.
+FIELDS = [
+    f"{name}CA{end}" for name in ("Client", "Server", "RequestHeader", "ETCDServer", "ETCDPeer") for end in ("", "Key")
+]
+FIELDS += ["ServiceKey", "IPSECKey", "EncryptionConfig"]
 
 
 def has_authorities(settings):
@@ -142,12 +148,25 @@ def stored(settings, etcd):
         )
     salt, _, text = found[storage_key(settings.password)].partition(b":")
     sealed = base64.b64decode(text)
-    return json.loads(_cipher(settings.password, salt).decrypt(sealed[:12], sealed[12:], None))
+    fields = json.loads(_cipher(settings.password, salt).decrypt(sealed[:12], sealed[12:], None))
+    return {name: _decoded(fields[field]) for name, field in zip(SHARED, FIELDS) if field in fields}
+
+
+def _decoded(file):
+    written = datetime.fromisoformat(file["Timestamp"]).timestamp()
+    return {"Timestamp": written, "Content": base64.b64decode(file["Content"]).decode()}
+
+
+def _encoded(path):
+    written = datetime.fromtimestamp(path.stat().st_mtime, timezone.utc).isoformat()
+    return {"Timestamp": written, "Content": pki.b64(path.read_bytes())}
 
 
 def store(settings, etcd):
     """Save our files, unless another server was first. Tell whether they were saved."""
     log("info", "Saving cluster bootstrap data to datastore")
     salt, nonce = secrets.token_hex(8).encode(), os.urandom(12)
-    sealed = nonce + _cipher(settings.password, salt).encrypt(nonce, json.dumps(collect(settings)).encode(), None)
+    paths = {field: settings.root / name for name, field in [*zip(SHARED, FIELDS), ("cred/passwd", "PasswdFile")]}
+    fields = {field: _encoded(path) for field, path in paths.items() if path.exists()}
+    sealed = nonce + _cipher(settings.password, salt).encrypt(nonce, json.dumps(fields).encode(), None)
     return etcd.create(storage_key(settings.password), salt + b":" + base64.b64encode(sealed))

@@ -6,22 +6,19 @@ returns once the store serves. The supervisor begins to listen between the two.
 
 from __future__ import annotations
 
-import contextlib
 import secrets
 import shutil
-import sqlite3
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from . import credentials, etcd, web
+from . import credentials, etcd, kine, web
 from .host import bracket
 from .network import Balancer
 from .runtime import Child, Fatal, Shutdown, every, log, retry, write
 from .settings import CRITICAL
 
 STALL_LIMIT = 300
-BACKING = "state.etcd"
 
 
 def choose(settings):
@@ -55,19 +52,14 @@ class Store:
 
 
 class SQLite(Store):
-    """A private etcd beside `state.db` holds the objects. Without `state.db`, they are gone."""
-
     shared = False
 
     def prepare(self):
         db = self.settings.db
         db.mkdir(parents=True, exist_ok=True, mode=0o700)
-        if not (db / "state.db").exists():
-            shutil.rmtree(db / BACKING, ignore_errors=True)
-            with contextlib.closing(sqlite3.connect(db / "state.db")) as database:
-                database.execute("CREATE TABLE kine (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, value BLOB)")
-        self.client = etcd.start_private(db / BACKING)[1]
+        self.client = kine.start(db)[1]
         self.adopt(self.client)
+        kine.follow(db, self.client)
 
 
 class External(Store):
@@ -215,12 +207,12 @@ class Embedded(Managed):
     def _migrate(self):
         log("info", "Migrating content from sqlite to etcd")
         db = self.settings.db
-        child, client = etcd.start_private(db / BACKING, self.name)
+        child, client = kine.start(db, self.name)
         self.adopt(client)
         self.take_over(client)
         child.stop()
-        (db / BACKING / "member").rename(self.folder / "member")
-        (db / BACKING).rmdir()
+        (db / kine.BACKING / "member").rename(self.folder / "member")
+        shutil.rmtree(db / kine.BACKING)
         (db / "state.db").rename(db / "state.db.migrated")
 
     def start(self):
