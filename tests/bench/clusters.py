@@ -42,7 +42,8 @@ def settled(peer):
     with Lab.up(servers + agents) as lab:
         inventory = peer.inventory(lab, servers, agents) if peer else lab.inventory(servers, agents)
         if peer:
-            peer.site(lab, inventory)
+            # Not timed. With more forks its servers join together, and etcd refuses one of them.
+            peer.site(lab, inventory, "--forks=1")
             cluster = Site(lab, servers, agents)
             before = cluster.pids()
             theirs, _ = peer.site(lab, inventory)

@@ -39,8 +39,8 @@ class Peer:
         path.write_text(yaml.safe_dump({"k3s_cluster": {**groups.pop("all"), "children": groups}}))
         return path
 
-    def site(self, lab, inventory):
+    def site(self, lab, inventory, *args):
         env = {"ANSIBLE_CONFIG": self.checkout / "ansible.cfg", "ANSIBLE_FORKS": 20, "HOME": lab.folder}
         env["ANSIBLE_REMOTE_TMP"] = "~/.ansible/tmp"
-        argv = ["ansible-playbook", "--inventory", inventory, "playbooks/site.yml"]
+        argv = ["ansible-playbook", "--inventory", inventory, "playbooks/site.yml", *args]
         return timed(lab, argv, cwd=self.checkout, env=env)
