@@ -148,5 +148,6 @@ def onto_other_hosts(site, servers):
     assert wait_for(lambda: sorted(site.get("nodes")) == sorted(site.servers + site.agents), 60, pause=2)
 
 
+@pytest.mark.long
 def test_a_snapshot_of_k3s_is_restored_onto_other_servers(site):
     onto_other_hosts(site, ["new-1", "new-2", "new-3"] if EVERYTHING else ["new-1"])

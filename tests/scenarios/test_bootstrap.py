@@ -91,6 +91,7 @@ def test_the_agent_joins_once_the_port_is_open(site):
     site.assert_all_ready()
 
 
+@pytest.mark.long
 def test_one_server_grows_to_three(site, release):
     if release.version < "v1.23.2":  # such a release may admit no server while the agents have a token of their own
         del site.variables["k3s_server_config"]["agent-token"]
@@ -108,6 +109,7 @@ def test_one_server_grows_to_three(site, release):
     site.assert_settled()
 
 
+@pytest.mark.long
 def test_a_change_rolls_only_the_nodes_that_it_affects(site):
     before = site.pids()
     site.variables["k3s_agent_config"] = {"kubelet_arg": "max-pods=99"}
@@ -121,6 +123,7 @@ def test_a_fixed_value_cannot_change(site):
     assert "cluster-cidr would change from 10.42.0.0/16 to 10.99.0.0/16" in output
 
 
+@pytest.mark.long
 def test_a_limited_reset_may_not_cost_the_quorum(site):
     args = ("-e", "k3s_reset_confirm=true", "--limit", "server-1,server-2")
     assert "without etcd quorum" in flat(site.run(*args, playbook="playbooks/reset.yml", fails=True))

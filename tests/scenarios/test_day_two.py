@@ -195,6 +195,7 @@ def test_a_live_agent_is_removed(site):
     site.lab.hosts["agent-2"].run("! test -e /usr/local/bin/k3s -o -e /etc/rancher")
 
 
+@pytest.mark.long
 def test_with_a_server_and_an_agent_unreachable_agents_join_and_servers_may_not_restart(site):
     before = site.pids("server-1", "server-2")
     with nothing_lost(site, SERVERS[:2]):
@@ -208,6 +209,7 @@ def test_with_a_server_and_an_agent_unreachable_agents_join_and_servers_may_not_
     assert restarted(site, before) == []
 
 
+@pytest.mark.long
 def test_dead_hosts_are_removed(site):
     assert wait_for(lambda: site.ready() == ["agent-2", "server-1", "server-2"], 90, pause=2)
     with nothing_lost(site, SERVERS[:2]):
