@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-import json
 from typing import Any
 
 from ..errors import KeelsonError
-from . import web
+from . import grpc, web
 from .profile import Profile
 
-# Newer k3s serves etcd's HTTP side on a port of its own.
-_URLS = ("https://127.0.0.1:2382", "https://127.0.0.1:2379", "https://[::1]:2382")
+_ADDRESSES = (("127.0.0.1", 2379), ("::1", 2379))
+# Field numbers in etcd's rpc.proto, of a status, a reply's header, a member list, a member and the request to move.
+_HEADER, _LEADER = 1, 4
+_MEMBER_ID = 2
+_MEMBERS = 2
+_ID, _PEER_URLS, _IS_LEARNER = 1, 3, 5
+_TARGET = 1
 
 
 def step_down(profile: Profile) -> None:
     """This only shortens a pause, so a failure is no reason to hold up the restart."""
-    for url in _URLS:
+    for address in _ADDRESSES:
         with contextlib.suppress(KeelsonError, ValueError, KeyError):
-            status = _post(profile, f"{url}/v3/maintenance/status", {})
-            own = status["header"]["member_id"]
-            members = _post(profile, f"{url}/v3/cluster/member/list", {})["members"] if status["leader"] == own else []
-            for member in members:
-                if member["ID"] != own and not member.get("isLearner") and answers(profile, member["peerURLs"][0]):
-                    _post(profile, f"{url}/v3/maintenance/transfer-leadership", {"targetID": member["ID"]})
+            status = _call(profile, address, "Maintenance/Status")
+            own = grpc.fields(status[_HEADER][0])[_MEMBER_ID]
+            members = _call(profile, address, "Cluster/MemberList")[_MEMBERS] if status[_LEADER] == own else []
+            for member in map(grpc.fields, members):
+                if (
+                    member[_ID] != own
+                    and _IS_LEARNER not in member
+                    and answers(profile, member[_PEER_URLS][0].decode())
+                ):
+                    _call(profile, address, "Maintenance/MoveLeader", grpc.number_field(_TARGET, member[_ID][0]))
                     break
             return
 
@@ -37,7 +45,7 @@ def answers(profile: Profile, peer_url: str) -> bool:
         return False
 
 
-def _post(profile: Profile, url: str, body: dict[str, str]) -> Any:
+def _call(profile: Profile, address: tuple[str, int], method: str, request: bytes = b"") -> dict[int, list[Any]]:
     folder = f"{profile.tls_dir}/etcd"
     context = web.tls(f"{folder}/server-ca.crt", f"{folder}/client")
-    return json.loads(web.request(url, context, method="POST", body=json.dumps(body).encode())[1])
+    return grpc.fields(grpc.call(address, context, f"etcdserverpb.{method}", request))

@@ -1,0 +1,76 @@
+"""Handing on the leadership among three real etcd members, which serve no JSON, as in some k3s releases."""
+
+import contextlib
+import json
+import subprocess
+
+import pytest
+from ansible_collections.keelson.k3s.plugins.module_utils.node import grpc, leadership, web
+from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
+
+from tests import pki
+from tests.api.server import NEWEST, eventually, free_port
+from tests.lab.kube import binaries
+
+
+class Members:
+    def __init__(self, folder, stack):
+        self.profile, self.tls = Profile("server", "a", str(folder)), folder / "server/tls/etcd"
+        flags = ["--enable-grpc-gateway=false", "--election-timeout=5000", "--unsafe-no-fsync"]
+        for side, authority, leaf in (("", "server-ca", "client"), ("peer-", "peer-ca", "peer-server-client")):
+            ca = pki.issue(authority)
+            certificate, key = pki.issue(leaf, ca, ["127.0.0.1"]).write(self.tls / leaf)
+            flags += [f"--{side}trusted-ca-file={ca.write(self.tls / authority)[0]}", f"--{side}client-cert-auth"]
+            flags += [f"--{side}cert-file={certificate}", f"--{side}key-file={key}"]
+        peers = {free_port(): f"https://127.0.0.1:{free_port()}" for _ in range(3)}
+        flags.append(f"--initial-cluster={','.join(f'{port}={url}' for port, url in peers.items())}")
+        self.ports = list(peers)
+        for port, peer in peers.items():
+            own = [f"--name={port}", f"--data-dir={folder}/{port}"]
+            own += [f"--{flag}-client-urls=https://127.0.0.1:{port}" for flag in ("listen", "advertise")]
+            own += [f"--{flag}-peer-urls={peer}" for flag in ("listen", "initial-advertise")]
+            process = subprocess.Popen([binaries(NEWEST) / "etcd", *flags, *own], stderr=subprocess.DEVNULL, env={})
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+
+    def leader(self):
+        """Its port, by etcdctl's word, or None unless all agree."""
+        files = [f"--cacert={self.tls}/server-ca.crt", f"--cert={self.tls}/client.crt", f"--key={self.tls}/client.key"]
+        endpoints = ",".join(f"https://127.0.0.1:{port}" for port in self.ports)
+        argv = [binaries(NEWEST) / "etcdctl", *files, f"--endpoints={endpoints}", "endpoint", "status", "-w", "json"]
+        done = subprocess.run(argv, capture_output=True, env={}, check=False)
+        states = [] if done.returncode else [each["Status"] for each in json.loads(done.stdout)]
+        ports = {state["header"]["member_id"]: port for state, port in zip(states, self.ports)}
+        leaders = {state.get("leader") for state in states}
+        return ports.get(leaders.pop()) if len(leaders) == 1 else None
+
+
+@pytest.fixture(scope="module")
+def members(tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+        yield Members(tmp_path_factory.mktemp("etcd"), stack)
+
+
+def step_down(members, port, monkeypatch):
+    monkeypatch.setattr(leadership, "_ADDRESSES", (("127.0.0.1", free_port()), ("127.0.0.1", port)))
+    leadership.step_down(members.profile)
+
+
+def test_the_leader_hands_on_and_a_follower_does_nothing(members, monkeypatch):
+    first = eventually(members.leader, 90)
+    step_down(members, first, monkeypatch)
+    second = eventually(members.leader)
+    assert second != first
+    step_down(members, first, monkeypatch)
+    assert eventually(members.leader) == second
+
+
+def test_a_refused_call_is_an_error(members):
+    context = web.tls(f"{members.tls}/server-ca.crt", f"{members.tls}/client")
+    with pytest.raises(web.NoAnswer, match="was refused"):
+        grpc.call(("127.0.0.1", eventually(members.leader, 90)), context, "etcdserverpb.Maintenance/NoSuchMethod")
+
+
+@pytest.mark.parametrize("value", [0, 127, 128, 2**63, 2**64 - 1])
+def test_a_number_is_read_as_it_was_written(value):
+    assert grpc.fields(grpc.number_field(3, value) + b"\x0a\x02ab") == {3: [value], 1: [b"ab"]}
