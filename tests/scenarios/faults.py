@@ -115,7 +115,7 @@ def nothing_lost(site, servers=None, always_two=True):
     assert writer.acknowledged
     assert writer.acknowledged - set(site.get("configmaps", server=servers[-1])) == set()
     if always_two:
-        assert [f"{one} and {other}" for one, other in poller.overlaps(outages)] == []
+        assert not poller.overlaps(outages), f"Two servers were down at once: {'; '.join(map(str, outages))}"
 
 
 @contextlib.contextmanager
