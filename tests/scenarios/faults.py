@@ -27,16 +27,22 @@ def kill_points(count, sample):
     return points if EVERYTHING else sorted(random.Random(6).sample(points, sample))
 
 
-def run_killed(lab, playbook, inventory, *args, at, marks=r"TASK \[", delay=0):
-    """Kill the controller `delay` seconds after the at-th line that `marks` matches. False if the run ended first."""
+def run_killed(lab, playbook, inventory, *args, at, marks=r"TASK \[", delay=0, spent=None):
+    """Kill the controller `delay` seconds after the at-th line that `marks` matches. False if the run ended first.
+
+    `spent` gathers the places of kills, and a later run passes those.
+    """
     argv = ["ansible-playbook", "--inventory", inventory, playbook, *args]
     process = lab.popen(argv, env=_EAGER, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    lines = []
+    lines, task, spent = [], "", set() if spent is None else spent
     with process:
         for line in process.stdout:
             lines.append(line)
-            at -= bool(re.match(marks, line))
+            task = line if line.startswith("TASK [") else task
+            mark = re.match(marks, line)
+            at -= bool(mark) and (task, mark[0]) not in spent
             if not at:
+                spent.add((task, mark[0]))
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(delay)
                 _kill_tree(process.pid)
@@ -48,16 +54,16 @@ def run_killed(lab, playbook, inventory, *args, at, marks=r"TASK \[", delay=0):
 def interrupt(site, changes):
     """Kill site.yml after one of its first `changes` changes or waits, and let the next run finish.
 
-    With KEELSON_FAULTS=all, it is run again and again, and killed each time at the first of them.
+    With KEELSON_FAULTS=all, it is run again and again, and killed each time at the first of them that is new.
+    Some, such as a drain, are repeated by every run until the node's turn is over.
     """
-    marks = r"changed: |\S+: waiting for "
+    marks = r"changed: .*|\S+: waiting for "
     if EVERYTHING:
-        kills = 0
-        while run_killed(site.lab, "site.yml", site.inventory(), at=1, marks=marks):
-            kills += 1
-            assert kills < 80, "site.yml never got to its end."
-        print(f"Killed {kills} times.")
-        assert kills >= changes
+        kills = set()
+        while run_killed(site.lab, "site.yml", site.inventory(), at=1, marks=marks, spent=kills):
+            assert len(kills) < 80, "site.yml never got to its end."
+        print(f"Killed {len(kills)} times.")
+        assert len(kills) >= changes
     else:
         assert run_killed(site.lab, "site.yml", site.inventory(), at=kill_points(changes, 1)[0], marks=marks)
         site.run()
