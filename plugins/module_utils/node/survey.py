@@ -34,7 +34,7 @@ def survey(role: str, named: dict[str, Any], wishes: dict[str, Any], assumed: di
     found: dict[str, Any] = {
         "system": system.collect(),
         "network": network.collect(),
-        "listeners": system.listeners(with_owners=not service.running),
+        "listeners": system.listeners(all_owners=not service.running),
         "binary": binary.installed(theirs["binary"] if theirs and not os.path.exists(BINARY) else BINARY),
         "service": asdict(service),
         "services": foreign.services(),

@@ -12,6 +12,7 @@ from typing import Any
 from .files import read_text
 
 _LISTENING = "0A"
+OWN_PROGRAMS = ("k3s", "k3s-server", "k3s-agent")
 
 
 def collect() -> dict[str, Any]:
@@ -35,8 +36,8 @@ def cgroups(root: str = "") -> dict[str, Any]:
     return {"version": 1, "controllers": [name for line in lines for name in line.split(":")[1].split(",") if name]}
 
 
-def listeners(with_owners: bool) -> dict[str, str]:
-    """Return the TCP ports that are taken, each with its program if that is asked for and can be seen."""
+def listeners(all_owners: bool) -> dict[str, str]:
+    """Return the TCP ports that are taken, each with its program if that is k3s or, at more cost, `all_owners`."""
     ports = {}
     for table in ("/proc/net/tcp", "/proc/net/tcp6"):
         with contextlib.suppress(FileNotFoundError), open(table) as file:
@@ -44,10 +45,19 @@ def listeners(with_owners: bool) -> dict[str, str]:
                 if fields[3] == _LISTENING:
                     ports[f"socket:[{fields[9]}]"] = str(int(fields[1].rsplit(":", 1)[1], 16))
     owners = dict.fromkeys(ports.values(), "")
-    for link in glob.iglob("/proc/[0-9]*/fd/*") if with_owners else ():
-        with contextlib.suppress(OSError):
-            port = ports.get(os.readlink(link))
-            if port and not owners[port]:
-                process = link.split("/")[2]
-                owners[port] = f"{(read_text(f'/proc/{process}/comm') or '').strip()}, process {process}"
+    for process in filter(str.isdigit, os.listdir("/proc")):
+        name = _program(process)
+        for link in glob.iglob(f"/proc/{process}/fd/*") if all_owners or name in OWN_PROGRAMS else ():
+            with contextlib.suppress(OSError):
+                port = ports.get(os.readlink(link))
+                if port and not owners[port]:
+                    owners[port] = f"{name}, process {process}"
     return owners
+
+
+def _program(process: str) -> str:
+    try:
+        with open(f"/proc/{process}/comm", errors="replace") as file:
+            return file.read().strip()
+    except OSError:
+        return ""

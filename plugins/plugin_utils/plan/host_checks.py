@@ -6,6 +6,7 @@ import statistics
 from collections import defaultdict
 
 from ...module_utils.node.layout import SERVICES
+from ...module_utils.node.system import OWN_PROGRAMS
 from ..config.evaluate import evaluate
 from .cluster import Cluster
 from .compose import Target
@@ -92,6 +93,8 @@ def _check_ports(target: Target, findings: Findings) -> None:
     if ports and node.running:
         if node.on_disk == target.config:
             return
+        # Whatever k3s holds is free once it restarts, also a port that the rules for its version do not list.
+        ports = {port for port in ports if node.survey["listeners"][str(port)].partition(",")[0] not in OWN_PROGRAMS}
         # A member goes on with etcd although no setting asks for it any more.
         member = {"cluster-init": True} if node.identity["datastore"] == "etcd" else {}
         for config in (node.established, node.on_disk):

@@ -1,6 +1,11 @@
 """What the plan refuses before any host is changed, and that each refusal names the host, the value and the way out."""
 
+import shutil
+import socket
+import subprocess
+
 import pytest
+from ansible_collections.keelson.k3s.plugins.module_utils.node import system
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import refusal
 
 from tests.unit.plan.test_founding import DATABASE
@@ -86,6 +91,18 @@ def test_a_running_node_may_keep_its_ports_but_not_take_a_busy_one():
     world["s1"]["listeners"]["8443"] = ""
     assert steps(world.plan()) == ["restart s1"]
     assert "8443" in refused(world.set(k3s_server_config={"https-listen-port": 8443}).plan(), "busy-port")
+    world["s1"]["listeners"]["8443"] = "k3s-server, process 7"
+    assert steps(world.plan()) == ["restart s1"]
+
+
+def test_the_survey_names_the_ports_of_k3s_even_when_it_names_no_others(tmp_path):
+    (tmp_path / "k3s-server").symlink_to(shutil.which("sleep"))
+    with socket.create_server(("127.0.0.1", 0)) as ours, socket.create_server(("127.0.0.1", 0)) as other:
+        ports = [str(each.getsockname()[1]) for each in (ours, other)]
+        with subprocess.Popen([tmp_path / "k3s-server", "60"], pass_fds=[ours.fileno()]) as process:
+            found = system.listeners(all_owners=False)
+            process.kill()
+    assert [found[port] for port in ports] == [f"k3s-server, process {process.pid}", ""]
 
 
 @pytest.mark.parametrize(
