@@ -94,7 +94,8 @@ def _measure(size):
 
 def _playbook(folder, name):
     argv = [Path(sys.executable).with_name("ansible-playbook"), "--inventory=hosts.ini", "--connection=local", name]
-    environment = {**os.environ, "ANSIBLE_CONFIG": str(ROOT / "ansible.cfg")}
+    settings = {"ANSIBLE_CONFIG": str(ROOT / "ansible.cfg"), "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}
+    environment = {**os.environ, **settings}
     log = Path(folder, "output")
     began = time.monotonic()
     with log.open("w") as output:
