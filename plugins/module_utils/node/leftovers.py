@@ -57,7 +57,7 @@ def doomed(running: list[Process], data_dirs: list[str], own_pid: int) -> list[i
         seen.update(fresh)
         found += fresh
     if own_pid in seen:
-        raise KeelsonError("This session runs inside a container of the k3s that it would remove. Connect by SSH.")
+        raise KeelsonError("Ansible is connected to a container of the k3s that it would remove. Connect by SSH.")
     return found[::-1]
 
 
