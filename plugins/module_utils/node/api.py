@@ -69,6 +69,14 @@ class Api:
                 return None
             raise
 
+    def delete(self, path: str) -> None:
+        """An object that is not there is no error."""
+        try:
+            self.send("DELETE", path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
     def items(self, path: str, query: str = "") -> Iterator[Any]:
         marker = ""
         while True:

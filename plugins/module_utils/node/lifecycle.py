@@ -82,9 +82,9 @@ def forget(server: Profile, name: str, member: str | None, unless_ready: bool) -
         time.sleep(2)  # for k3s to put its finalizer on it
         return f"k3s to notice etcd member {member}"
     if node:
-        _delete(api, f"/api/v1/nodes/{name}")
+        api.delete(f"/api/v1/nodes/{name}")
         return f"Node {name} to go"
-    _delete(api, f"/api/v1/namespaces/kube-system/secrets/{name}.node-password.k3s")
+    api.delete(f"/api/v1/namespaces/kube-system/secrets/{name}.node-password.k3s")
     return None
 
 
@@ -144,11 +144,3 @@ def _evict(api: Api, pod: dict[str, Any]) -> str:
             if error.status != 404 and (error.status != 400 or version != "policy/v1"):
                 raise
     return f"{_name(pod)} is stopping"
-
-
-def _delete(api: Api, path: str) -> None:
-    try:
-        api.send("DELETE", path)
-    except ApiError as error:
-        if error.status != 404:
-            raise

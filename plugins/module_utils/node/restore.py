@@ -18,7 +18,7 @@ from ..download import sha256_of
 from ..errors import KeelsonError
 from ..partial import building, locked
 from . import backups, binary, etcd_reset, init, notes
-from .api import Api, ApiError
+from .api import Api
 from .files import move_into_place, remove_file, write_file
 from .layout import CONFIG, CONFIG_DIR, NODE_DIR, RECORD
 from .profile import Profile
@@ -127,7 +127,7 @@ def admit(profile: dict[str, Any], hosts: dict[str, list[str]]) -> dict[str, Any
     """Fit the restored Nodes to `hosts`, the node names and addresses of today. Name those `removed` and `absent`."""
     api = Api.as_admin(Profile(**profile))
     for name in hosts:
-        _delete(api, f"/api/v1/namespaces/kube-system/secrets/{name}.node-password.k3s")
+        api.delete(f"/api/v1/namespaces/kube-system/secrets/{name}.node-password.k3s")
     taken = {address for addresses in hosts.values() for address in addresses}
     removed, absent, in_the_way = [], [], []
     for node in list(api.items(_NODES)):
@@ -141,7 +141,7 @@ def admit(profile: dict[str, Any], hosts: dict[str, list[str]]) -> dict[str, Any
                 kept = [each for each in known if each["type"] == "Hostname"]
                 api.send("PATCH", f"{_NODES}/{name}/status", {"status": {"addresses": fresh + kept}})
         elif old & taken or any(f"node-role.kubernetes.io/{role}" in labels for role in ("control-plane", "etcd")):
-            _delete(api, f"{_NODES}/{name}")
+            api.delete(f"{_NODES}/{name}")
             removed.append(name)
             in_the_way += [name] if old & taken else []
         else:
@@ -150,14 +150,6 @@ def admit(profile: dict[str, Any], hosts: dict[str, list[str]]) -> dict[str, Any
     while any(api.get(f"{_NODES}/{name}") for name in in_the_way) and time.monotonic() < deadline:
         time.sleep(1)
     return {"removed": removed, "absent": absent}
-
-
-def _delete(api: Api, path: str) -> None:
-    try:
-        api.send("DELETE", path)
-    except ApiError as error:
-        if error.status != 404:
-            raise
 
 
 def advance(stage: str) -> dict[str, Any]:
