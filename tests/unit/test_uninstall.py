@@ -51,7 +51,7 @@ def test_only_k3s_process_trees_are_chosen_children_first():
         Process(50, 1, ["k3s"], "0::/system.slice/docker-1.scope/system.slice/k3s.service\n"),
     ]
     assert doomed(running, ["/srv/k3s"], own_pid=99) == [12, 11, 30, 10]
-    with pytest.raises(KeelsonError, match="inside a container"):
+    with pytest.raises(KeelsonError, match="connected to a container"):
         doomed(running, ["/srv/k3s"], own_pid=12)
 
 
