@@ -5,7 +5,11 @@ from __future__ import annotations
 import re
 
 _RANKS = (
-    re.compile(r"level=fatal|^F\d{4} |^Error: |^panic: |Incorrect Usage|Shutdown request received|Failed at step"),
+    re.compile(
+        r"level=fatal|^F\d{4} |^Error: |^panic: |Incorrect Usage|Shutdown request received|Failed at step"
+        # Kubernetes' components log the reason for their exit as a plain error.
+        r'|"Failed to (run kubelet|start ContainerManager|start cAdvisor)"|"command failed"|msg="[\w-]+ (exited|panic)'
+    ),
     re.compile(r"level=(error|warning)|Waiting (to|for)|[Ff]ailed to (connect|get CA|retrieve)|rejected"),
     re.compile(r"^E\d{4} |\"level\":\"(warn|error)\""),
 )
