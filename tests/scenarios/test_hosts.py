@@ -51,7 +51,8 @@ def prepare_openrc(host):
     host.run("rm /usr/lib/systemd/systemd /etc/init.d/cgroups")
     host.put("/etc/rc.conf", 'rc_sys="systemd-nspawn"\nrc_depend_strict="NO"\n')
     host.put("/etc/init.d/ssh", "#!/sbin/openrc-run\nstart() { mkdir -p /run/sshd && /usr/sbin/sshd; }\n", 0o755)
-    steps = ["/bin/sh /etc/lab/boot.sh", "/sbin/openrc sysinit"]
+    # libselinux makes init mount a /sys of its own, which hides the cgroups.
+    steps = ["/bin/umount /sys", "/bin/sh /etc/lab/boot.sh", "/sbin/openrc sysinit"]
     lines = ["id:2:initdefault:", *(f"s{n}::sysinit:{step}" for n, step in enumerate(steps))]
     host.put("/etc/inittab", "\n".join([*lines, "l2:2:wait:/sbin/openrc default", ""]))
     host.stop(hard=True)
