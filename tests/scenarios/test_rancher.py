@@ -8,6 +8,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import DEP
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.connection import connect
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.kinds import CLUSTER, FEATURE
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.services import ENDPOINTS
+from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.helm import HOME, JOB
 
 from tests.api.rancher.fake_helm import FakeHelm
 from tests.api.rancher.fake_rancher import TOKEN, FakeRancher
@@ -91,14 +92,16 @@ def test_an_import_through_the_tunnel(lab, founded, tmp_path):
     assert founded.get(DEPLOYMENT, "cattle-cluster-agent", SYSTEM)
 
 
-def test_an_install_whose_health_comes_through_the_api(lab, founded):
-    clear(founded)
+def test_an_install_whose_health_comes_through_the_api(lab, founded, release):
+    clear(founded, spare=("helm.cattle.io", "k3s.cattle.io"))
     lab.hosts["server-1"].run("systemd-run python3 /root/health.py 8080")
     define(founded, FEATURE)
     given = {"version": "2.15.0", "hostname": "Rancher.example.com", "replicas": "1", "timeout": "1m"}
     given.update(bootstrap_password="hunter2hunter2", features="harvester=false")
-    with contextlib.closing(FakeHelm(founded, node_port=8080)):
+    with contextlib.closing(FakeHelm(founded, lab.hosts["server-1"].address, 8080)):
         assert changes(role(lab, "-vvv", "--diff", **given)) == 3
         assert changes(role(lab, **given)) == 0
+    if not release.is_standin:  # which has no Helm controller
+        assert founded.get(JOB, "helm-install-rancher", HOME)
     assert founded.get(FEATURE, "harvester")["spec"]["value"] is False
     assert "provisioner.cattle.io/encrypt-migrated" in founded.get(CLUSTER, "local")["metadata"]["annotations"]

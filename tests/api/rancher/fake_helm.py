@@ -20,9 +20,9 @@ SCHEMA = {"type": "object", "properties": {"spec": {**OPEN, "properties": {"fail
 class FakeHelm:
     """With `error`, releases fail. With `paused`, nothing happens. `policies` are those of the jobs that ran."""
 
-    def __init__(self, client, node_port=None):
-        """With a port, the cluster has a kubelet, and Rancher's Service leads to that port of the node."""
-        self._node_port = node_port
+    def __init__(self, client, address=None, port=80):
+        """With an address, that is each pod's, and Rancher's Service leads to `port` there."""
+        self._network, self._port = {"podIP": address, "podIPs": [{"ip": address}]} if address else {}, port
         self._client, self._session, self._seen = client, Session(client, "helm"), {}
         self.error, self.paused, self.policies = None, False, []
         define(client, HELM_CHART, "Namespaced", SCHEMA)
@@ -38,20 +38,22 @@ class FakeHelm:
     def _work(self):
         while not self._stop.wait(0.1):
             for chart in [] if self.paused else self._client.items(HELM_CHART):
+                if "targetNamespace" not in chart["spec"]:  # one that k3s ships
+                    continue
                 name, generation = chart["metadata"]["name"], chart["metadata"]["generation"]
                 if self._seen.get(name) != generation:
                     self._seen[name] = generation
                     self._install(name, chart["spec"])
                 pending = self._client.items(POD, chart["spec"]["targetNamespace"], fields="status.phase=Pending")
-                for pod in [] if self._node_port else pending:
+                for pod in pending:
                     status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
                     with contextlib.suppress(KeelsonError):  # it may be gone
                         where = pod["metadata"]["name"], pod["metadata"]["namespace"]
-                        self._client.patch(POD, *where, {"status": status}, "status")
+                        self._client.patch(POD, *where, {"status": status | self._network}, "status")
 
     def _install(self, name, spec):
         namespace, values = spec["targetNamespace"], json.loads(spec["valuesContent"])
-        self.policies.append(spec["failurePolicy"])
+        self.policies.append(spec.get("failurePolicy"))
         records = list(self._client.items(SECRET, namespace, f"owner=helm,name={name}"))
         if records and records[-1]["metadata"]["labels"]["status"] == "failed":
             if spec["failurePolicy"] == "abort":
@@ -61,7 +63,8 @@ class FakeHelm:
             records = []
         if not self.error:
             labels = {"chart": f"{name}-{spec['version']}", "app.kubernetes.io/instance": name}
-            self._session.ensure(deployment(name, namespace, labels, values.get("replicas", 1), hostNetwork=True))
+            # No kubelet must get these pods: a real one would report that they cannot start.
+            self._session.ensure(deployment(name, namespace, labels, values.get("replicas", 1), nodeName="elsewhere"))
         if not self.error and name == "rancher":
             self._session.ensure(
                 thing(
@@ -69,7 +72,7 @@ class FakeHelm:
                     name,
                     SYSTEM,
                     spec={
-                        "ports": [{"name": "http", "port": 80, "targetPort": self._node_port or 80}],
+                        "ports": [{"name": "http", "port": 80, "targetPort": self._port}],
                         "selector": {"app": name},
                     },
                 )

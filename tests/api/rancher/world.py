@@ -47,14 +47,14 @@ def define(client, kind, scope="Cluster", schema=OPEN, status=False):
     eventually(lambda: client.serves(kind))
 
 
-def clear(client, keep=()):
-    """This does the namespace controller's work too. The CRDs of `keep` stay."""
+def clear(client, keep=(), spare=()):
+    """This does the namespace controller's work too. The CRDs of `keep` stay; the groups in `spare` are left alone."""
     for kind in keep:
         for each in client.items(kind):
             client.delete(*locate(each))
     kept = [f"{kind.resource}.{kind.api_version.partition('/')[0]}" for kind in keep]
     for crd in [each["metadata"]["name"] for each in client.items(CRD)]:
-        if crd.endswith(("cattle.io", "cert-manager.io")) and crd not in kept:
+        if crd.endswith(("cattle.io", "cert-manager.io")) and crd not in kept and not crd.endswith(spare):
             client.delete(CRD, crd)
             eventually(lambda name=crd: not client.get(CRD, name), 120)
     for name in NAMESPACES:
