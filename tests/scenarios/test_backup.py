@@ -128,6 +128,8 @@ def test_etcd_is_restored_from_s3_though_the_run_is_killed(site, tmp_path):
                 assert "playbooks/restore.yml again" in flat(site.run(fails=True))
             restore(site, "s3://backups/prod", **s3)
             assert_restored(site, "before")
+        else:
+            assert not EVERYTHING, "The restore has more steps than were tried."
     for name in site.servers:
         site.lab.hosts[name].run(f"ls -d {SERVER}/before-restore-*/db/etcd/member/wal")
     site.assert_settled()
