@@ -39,7 +39,7 @@ def change_token(profile: dict[str, Any]) -> dict[str, Any]:
     try:
         # A server honours the token that it was started with.
         for password in (note["old"], note["new"]):
-            status, reply = _ask(node, "token", password, {"newToken": note["new"]})
+            status, reply = _ask(node, "token", "server", password, {"newToken": note["new"]})
             if status not in (401, 403):
                 break
         if status != 200:
@@ -53,8 +53,7 @@ def change_token(profile: dict[str, Any]) -> dict[str, Any]:
 
 def keys_status(profile: dict[str, Any]) -> dict[str, Any]:
     """k3s's own answer; or `unsupported`, since a version without the feature hands the request to the apiserver."""
-    node = Profile(**profile)
-    status, reply = _ask(node, "encrypt/status")
+    status, reply = _ask_about_keys(profile, "status")
     if status in (401, 403, 404):
         return {"unsupported": True}
     with contextlib.suppress(ValueError):
@@ -65,7 +64,7 @@ def keys_status(profile: dict[str, Any]) -> dict[str, Any]:
 
 def request_stage(profile: dict[str, Any], stage: str) -> dict[str, Any]:
     try:
-        status, reply = _ask(Profile(**profile), "encrypt/config", body={"stage": stage, "force": False, "skip": False})
+        status, reply = _ask_about_keys(profile, "config", {"stage": stage, "force": False, "skip": False})
     except web.NoAnswer:
         if stage == "rotate_keys":  # answers only at its end; the caller follows the status
             return {}
@@ -111,12 +110,23 @@ def adopt_keys(data_dir: str, files: dict[str, Any]) -> dict[str, Any]:
     return service.owe("encryption keys")
 
 
-def _ask(node: Profile, path: str, password: str | None = None, body: Any = None) -> tuple[int, str]:
+def _ask_about_keys(profile: dict[str, Any], path: str, body: Any = None) -> tuple[int, str]:
+    """The releases of December 2021 answer this only to the agents' user."""
+    node = Profile(**profile)
+    passwords = identity.passwords(node.data_dir)
+    for user in ("server", "node"):
+        status, reply = _ask(node, f"encrypt/{path}", user, passwords.get(user, ""), body)
+        if status not in (401, 403):
+            break
+    return status, reply
+
+
+def _ask(node: Profile, path: str, user: str, password: str, body: Any = None) -> tuple[int, str]:
     status, reply = web.request(
         f"{node.supervisor_url}/v1-k3s/{path}",
         web.tls(f"{node.tls_dir}/server-ca.crt"),
         method="GET" if body is None else "PUT",
-        headers=web.basic_auth("server", password or identity.passwords(node.data_dir).get("server", "")),
+        headers=web.basic_auth(user, password),
         body=None if body is None else json.dumps(body).encode(),
         timeout=_PATIENCE,
     )

@@ -22,9 +22,12 @@ _AFTER = {"prepare": ("start", FINISHED), "rotate": ("prepare",), "reencrypt_act
 class Cluster:
     """`secrets` has the key with which each Secret is stored. `script` holds replies to give first, by path."""
 
-    def __init__(self, folder, count, provider="aescbc", reloads=False, by_leader=False):
-        """From v1.28, an apiserver `reloads` its keys. Before v1.31, the last stage is done `by_leader`."""
-        self.provider, self.reloads, self.by_leader = provider, reloads, by_leader
+    def __init__(self, folder, count, provider="aescbc", reloads=False, by_leader=False, user="server"):
+        """From v1.28, an apiserver `reloads` its keys. Before v1.31, the last stage is done `by_leader`.
+
+        Only `user` is answered: `node` in v1.22.5, and nobody in a version without the feature.
+        """
+        self.provider, self.reloads, self.by_leader, self.user = provider, reloads, by_leader, user
         self.secrets, self.script, self.stages, self.keys_made = {"old": "key-0"}, {}, [], 0
         self.token, self.pass_fails, self.ca = TOKEN, False, pki.issue("k3s-server-ca")
         self.servers = {f"s{n}": Server(self, folder / f"s{n}") for n in range(1, count + 1)}
@@ -95,7 +98,7 @@ class Server:
         if path.startswith("/api/v1/namespaces/default/secrets/"):
             cluster.secrets[body["metadata"]["name"]] = self.loaded[0]
             return 200, body
-        if authorization != f"Basic {base64.b64encode(f'server:{self.password}'.encode()).decode()}":
+        if authorization != f"Basic {base64.b64encode(f'{cluster.user}:{self.password}'.encode()).decode()}":
             return 401, "not authorized"
         if (method, path) == ("PUT", "/v1-k3s/token"):
             cluster.token = body["newToken"]

@@ -22,7 +22,9 @@ def snapshots(play):
 
 
 @pytest.mark.parametrize(
-    ("count", "options"), [(1, {}), (3, {}), (3, {"reloads": True}), (3, {"by_leader": True})], ids=str
+    ("count", "options"),
+    [(1, {}), (3, {}), (3, {"reloads": True}), (3, {"by_leader": True}), (3, {"user": "node"})],
+    ids=str,
 )
 def test_every_server_can_read_every_secret_throughout(play, count, options):
     play = play(count, **options)
@@ -78,10 +80,16 @@ def test_a_rotation_begun_by_hand_is_carried_on_only_if_the_servers_agree(play):
     assert pair.note("keys") is None
 
 
+def test_a_version_without_the_feature_is_named(play):
+    play = play(1, user=None)
+    with pytest.raises(KeelsonError, match=r"k3s v1\.21\.3\+k3s1 cannot rotate its encryption keys"):
+        play.run()
+    assert (play.actor.keys, play.actor.restarts, play.actor.owed) == (["key-0"], 0, False)
+
+
 @pytest.mark.parametrize(
     ("path", "reply", "words"),
     [
-        (STATUS, (401, "Unauthorized"), "k3s v1.21.3[+]k3s1 cannot rotate its encryption keys"),
         (STATUS, (200, {"stage": "", "activekey": ""}), "Secrets are not encrypted in this cluster"),
         (STATUS, (200, {"stage": "start", "enable": False}), "Secrets are not encrypted in this cluster"),
         (STATUS, (500, "secret-encrypt error ID 12345"), r"would not give the state .*\(500: secret-encrypt error ID"),
