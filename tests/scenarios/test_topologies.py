@@ -44,13 +44,15 @@ def test_two_servers_on_an_external_datastore_with_an_odd_token(lab_up):
         assert "the datastore already holds a cluster" in flat(site.run(fails=True, k3s_token="another"))
 
 
-def test_etcd_only_and_agentless_servers_with_their_own_cni(lab_up):
+def test_etcd_only_and_agentless_servers_with_their_own_cni(lab_up, release):
     lab = lab_up("etcd-1", "server-1", "server-2", "agent-1")
-    own = {"etcd-1": {"k3s_host_config": ETCD_ONLY}, "server-2": {"k3s_host_config": {"disable-agent": True}}}
+    old = release.version < "v1.24"  # there, the kubelet of a server with only etcd may keep it from joining
+    only_etcd = {**ETCD_ONLY, "disable-agent": old}
+    own = {"etcd-1": {"k3s_host_config": only_etcd}, "server-2": {"k3s_host_config": {"disable-agent": True}}}
     variables = {"k3s_server_config": {"flannel-backend": "none", "disable-network-policy": True}}
     site = Site(lab, ["server-1", "server-2", "etcd-1"], ["agent-1"], variables, own)
     site.run()
-    assert sorted(site.get("nodes")) == ["agent-1", "etcd-1", "server-1"]
+    assert sorted(site.get("nodes")) == ["agent-1", *([] if old else ["etcd-1"]), "server-1"]
     assert site.ready() == []
     site.assert_settled()
 
