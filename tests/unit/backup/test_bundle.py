@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import random
+import re
 import subprocess
 import tarfile
 import tracemalloc
@@ -18,6 +19,7 @@ from tests.unit.backup.conftest import PASSWORD, RETIRED, pack
 from tests.unit.backup.programs import program
 
 DATA = Path(__file__).parent / "data"
+REFUSED = r"damaged|does not open|not one made by"
 
 
 @pytest.fixture
@@ -71,6 +73,29 @@ def test_only_the_token_of_the_time_unlocks(snapshot, opened):
     assert [datastore.unlock(wrong) for wrong in (RETIRED, "", PASSWORD.upper())] == [None] * 3
 
 
+def flipped(content, place, bit):
+    return content[:place] + bytes([content[place] ^ 1 << bit]) + content[place + 1 :]
+
+
+def unpacked(content):
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return [archive.read(entry) for entry in archive.infolist()]
+    return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+
+
+def refused_or_whole(opened, content, changed):
+    """A changed bit may alter nothing that is packed: it can point deflate at another copy of the same bytes."""
+    try:
+        opened(changed, "pass")
+    except KeelsonError as error:
+        refusal = str(error)
+    else:
+        assert unpacked(changed) == unpacked(content)
+        return
+    assert re.search(REFUSED, refusal)
+
+
 @pytest.mark.parametrize("kind", ["bundle", "encrypted", "etcd", "zip", "sqlite"])
 def test_damage_anywhere_is_refused(kind, etcd_file, sqlite_file, opened, tmp_path, cheap_keys):
     bare, whole = etcd_file.read_bytes(), packed(etcd_file, tmp_path)
@@ -81,9 +106,9 @@ def test_damage_anywhere_is_refused(kind, etcd_file, sqlite_file, opened, tmp_pa
     if kind != "sqlite":  # a bare SQLite file has no checksum
         damaged += [content[:-1], content[:-9]]
         for place in chance.sample(range(100, len(content) - 150), 30):
-            damaged.append(content[:place] + bytes([content[place] ^ 0x10]) + content[place + 1 :])
+            refused_or_whole(opened, content, flipped(content, place, 4))
     for each in damaged:
-        with pytest.raises(KeelsonError, match=r"damaged|does not open|not one made by"):
+        with pytest.raises(KeelsonError, match=REFUSED):
             opened(each, "pass")
 
 
