@@ -23,6 +23,7 @@ from .datastore import Datastore, examine, kind_of
 
 _NAME = re.compile(r"(?P<name>[\w.-]+)-(?P<cluster>[0-9a-f]{8})-(?P<time>\d{8}T\d{6}Z)\.tar\.gz(\.age)?", re.ASCII)
 _SMALL = 1024 * 1024
+_ZIP_PASSWORD = 0x1
 _DAMAGE = (ValueError, EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile)
 
 
@@ -89,17 +90,31 @@ def _open(path: str, label: str, passphrase: str, work: str) -> Backup:
         manifest, token = _unpack(path, label, target)
         return Backup(examine(target), manifest["sha256"][DATASTORE], manifest, token)
     if head.startswith(b"PK"):
-        with zipfile.ZipFile(path) as archive:
-            if len(archive.namelist()) != 1:
-                raise KeelsonError(f"{label} is a zip file, but not of one k3s snapshot. Unpack it, and name that.")
-            with archive.open(archive.namelist()[0]) as member:
-                _copy(member, target, archive.infolist()[0].file_size)
+        _unzip(path, label, target)
         path = target
     elif not head:
         raise ValueError("it is empty")
     elif not kind_of(head):
         raise KeelsonError(f"{label} is not a bundle, an etcd snapshot or an SQLite database, or its start is damaged.")
     return Backup(examine(path), sha256_of(path) or "")
+
+
+def _unzip(path: str, label: str, target: str) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if len(archive.infolist()) > 1:
+                raise KeelsonError(f"{label} is a zip file, but not of one k3s snapshot. Unpack it, and name that.")
+            if not archive.infolist():
+                raise ValueError("it holds no file")
+            entry = archive.infolist()[0]
+            if entry.header_offset < 0:
+                raise ValueError("its index is wrong")
+            if entry.flag_bits & _ZIP_PASSWORD or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise NotImplementedError
+            with archive.open(entry) as member:
+                _copy(member, target, entry.file_size)
+    except NotImplementedError:  # also zipfile's word for a header that it does not know
+        raise KeelsonError(f"{label} is damaged, or not zipped as k3s does it. Unpack it, and name that.") from None
 
 
 def _unpack(path: str, label: str, target: str) -> tuple[dict[str, Any], str]:
@@ -111,6 +126,8 @@ def _unpack(path: str, label: str, target: str) -> tuple[dict[str, Any], str]:
             member = archive.extractfile(entry) if entry.isfile() else None
             if not manifest:
                 manifest = _manifest(member.read(_SMALL) if member and entry.name == MANIFEST else b"{}", label)
+                if manifest.get("format") != FORMAT:
+                    break
             elif member and entry.name == DATASTORE:
                 sums[entry.name] = _copy(member, target, entry.size)
             elif member:
@@ -119,6 +136,8 @@ def _unpack(path: str, label: str, target: str) -> tuple[dict[str, Any], str]:
                 token = data if entry.name == TOKEN else token
         while stream.read(_SMALL):  # gzip checks its own sum only at the very end
             pass
+    if manifest and manifest.get("format") != FORMAT:  # only now is it known not to be damage
+        raise KeelsonError(f"{label} has format {manifest.get('format')}, from a newer keelson.k3s. Upgrade to that.")
     expected = manifest.get("sha256", {})
     wrong = [name for name in sorted({*expected, DATASTORE, TOKEN}) if sums.get(name, "") != expected.get(name)]
     if wrong:
@@ -130,8 +149,6 @@ def _manifest(text: bytes, label: str) -> dict[str, Any]:
     manifest = json.loads(text)
     if not isinstance(manifest, dict) or manifest.get("kind") != KIND or not isinstance(manifest.get("sha256"), dict):
         raise KeelsonError(f"{label} is an archive, but not one made by playbooks/backup.yml. Name the snapshot in it.")
-    if manifest.get("format") != FORMAT:
-        raise KeelsonError(f"{label} has format {manifest.get('format')}, from a newer keelson.k3s. Upgrade to that.")
     return manifest
 
 

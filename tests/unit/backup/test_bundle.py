@@ -112,6 +112,19 @@ def test_damage_anywhere_is_refused(kind, etcd_file, sqlite_file, opened, tmp_pa
             opened(each, "pass")
 
 
+def test_damage_to_a_zip_files_headers_is_called_damage(etcd_file, opened):
+    content = zipped(etcd_file.read_bytes())
+    for place in (*range(30), *range(content.rindex(b"PK\x01\x02"), len(content))):
+        for bit in range(8):
+            refused_or_whole(opened, content, flipped(content, place, bit))
+
+
+def test_a_damaged_manifest_is_not_taken_for_a_newer_format(sqlite_file, opened, tmp_path):
+    stored = gzip.compress(gzip.decompress(packed(sqlite_file, tmp_path)), compresslevel=0)
+    with pytest.raises(KeelsonError, match="is damaged"):
+        opened(stored.replace(b'"format": 1', b'"format": 3', 1))
+
+
 def test_a_member_that_was_swapped_is_refused(sqlite_file, opened, tmp_path):
     swapped = gzip.decompress(packed(sqlite_file, tmp_path)).replace(b"server:the-token", b"server:not-token")
     with pytest.raises(KeelsonError, match="its token does not match the manifest"):
