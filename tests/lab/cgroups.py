@@ -18,6 +18,15 @@ def _hierarchies() -> list[Path]:
     return sorted({Path(m[1]) for m in mounts if m[2] in ("cgroup", "cgroup2") and m[1].startswith("/sys/fs/cgroup")})
 
 
+def controllers() -> set[str]:
+    """Return the controllers that the machine offers. In v1, each has a hierarchy that bears its name."""
+    found: set[str] = set()
+    for hierarchy in _hierarchies():
+        offered = hierarchy / "cgroup.controllers"
+        found.update(offered.read_text().split() if offered.exists() else hierarchy.name.split(","))
+    return found
+
+
 def create(host: str) -> list[Path]:
     """Return the files to which a process writes its ID to move in."""
     groups = [hierarchy / TOP / host for hierarchy in _hierarchies()]

@@ -9,10 +9,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import kube, machine
+from . import kube, machine, pods
 from .base import CHECKOUT, TOOLS, LabError, run, say
 from .lab import COMMAND, Lab
 from .release import STANDIN_NOTICE, DownloadError, Release, release
+from .workload import Workload
 
 SERVERS, AGENTS = ["server-1"], ["agent-1", "agent-2"]
 
@@ -28,9 +29,35 @@ def choose_release() -> Release:
         return release("standin")
 
 
+def with_pods(chosen: Release) -> Release | None:
+    """Return the release in a form that starts pods, or say why there will be none."""
+    try:
+        reason = pods.unavailable()
+        if not reason:
+            return pods.runnable(chosen)
+    except LabError as error:
+        reason = str(error)
+    instead = "The stand-in's kubelet is simulated instead." if chosen.is_standin else "No pod will start."
+    say(f"This machine cannot run containers in the lab: {reason}. {instead}")
+    return None
+
+
+def show_traffic(lab: Lab) -> None:
+    """Have pods on every node fetch a page by name, and remove them again."""
+    say("Starting a web server and its clients, to see that the cluster serves.")
+    workload = Workload(lab, SERVERS + AGENTS)
+    workload.deploy()
+    seen, replicas = workload.assert_serves(), workload.replicas()
+    for node in workload.nodes:
+        reached = {replicas.get(each.answer) for each in seen if (each.node, each.way) == (node, "name")}
+        print(f"A pod on {node} fetched http://web from pods on {', '.join(sorted(filter(None, reached)))}.")
+    workload.remove()
+    print(f"\n{workload.kubectl('get', 'pods', '--namespace=kube-system', '--output=wide')}")
+
+
 def on_lab() -> int:
-    machine.require()
-    inventory, standin_mark = Lab.folder / "inventory.yml", Lab.folder / "is-standin"
+    machine.prepare()
+    inventory, standin_mark, pods_mark = (Lab.folder / name for name in ("inventory.yml", "is-standin", "runs-pods"))
     if inventory.exists():
         lab = Lab.attach()
         say("The lab is already up, and keeps its release. Run `make down` first for a fresh one.")
@@ -38,15 +65,25 @@ def on_lab() -> int:
             host.start()
     else:
         chosen = choose_release()
+        runnable = with_pods(chosen)
         lab = Lab.up(SERVERS + AGENTS)
         if chosen.is_standin:
             standin_mark.touch()
-        variables = {"k3s_airgap_dir": chosen.folder, "k3s_version": chosen.version}
+        if runnable:
+            pods_mark.touch()
+        variables = {"k3s_airgap_dir": (runnable or chosen).folder, "k3s_version": chosen.version}
+        if runnable not in (None, chosen) and not chosen.is_standin:
+            variables["k3s_server_config"] = {"disable": pods.WITHOUT_IMAGES}
         lab.inventory(SERVERS, AGENTS, variables).rename(inventory)
+    if pods_mark.exists():
+        for host in lab.hosts.values():
+            pods.prepare(host)
     if lab.popen(["ansible-playbook", "--inventory", inventory, "site.yml"]).wait():
         say(f"site.yml failed. The lab is still up: look with `{COMMAND} ssh server-1`, or remove it with `make down`.")
         return 1
     print(lab.run([*kube.kubectl(), "get", "nodes"], check=True, timeout=60).stdout)
+    if pods_mark.exists():
+        show_traffic(lab)
     if standin_mark.exists():
         print(f"{STANDIN_NOTICE}\n")
     print(

@@ -76,13 +76,13 @@ class Host:
         self.wait_until_booted()
 
     def stop(self, hard: bool = False) -> None:
-        """Shut down cleanly or, if `hard`, as a power cut does. The disk is kept."""
-        run(["ssh", "-F", STATE / "ssh/config", "-O", "exit", self.address], check=False)
+        """Shut down cleanly or, if `hard`, as a power cut does: no peer hears of it. The disk is kept."""
         if not hard and (init := self._init()):
             cgroups.kill([init], signal.SIGRTMIN + 4)  # systemd's "power off"
             wait_for(lambda: not cgroups.processes(self.name), 30)
-        cgroups.remove(self.name)
+        # The links go first, or the kernel would close each dying process's connections for it.
         network.unplug(self.name, self.number)
+        cgroups.remove(self.name)
 
     def reboot(self) -> None:
         self.stop()

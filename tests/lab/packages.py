@@ -51,6 +51,19 @@ def fetch(*names: str) -> Path:
     return folder
 
 
+def unpack(*names: str) -> Path:
+    """Return a folder with the packages' files, which hosts see under the same path. No host is changed."""
+    archives = fetch(*names)
+    folder = archives.with_name(f"{archives.name}.files")
+    with locked("packages"):
+        if not folder.exists():
+            partial = folder.with_suffix(".unpacking")
+            for archive in archives.glob("*.deb"):
+                run(["dpkg-deb", "--extract", archive, partial], umask=0o022)
+            partial.rename(folder)
+    return folder
+
+
 def _apt(archives: Path, *arguments: str) -> None:
     """This machine's apt, for its proxy settings, but with the hosts' suite and their list of what is installed."""
     state = CACHE / "apt"

@@ -25,9 +25,7 @@ ARCH = "arm64" if platform.machine() in ("aarch64", "arm64") else "amd64"
 BINARY = "k3s" if ARCH == "amd64" else f"k3s-{ARCH}"
 CHECKSUMS = f"sha256sum-{ARCH}.txt"
 VERSION = r"v?(\d+\.\d+\.\d+(?:-rc\d+)?)(?:[+-]k3s(\d+))?"
-STANDIN_NOTICE = (
-    "This is the stand-in, not real k3s: etcd and the Kubernetes control plane are real, but no container runs."
-)
+STANDIN_NOTICE = "This is the stand-in, not real k3s: a test double that runs the real etcd and Kubernetes."
 
 
 class DownloadError(LabError):

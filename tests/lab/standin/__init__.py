@@ -1,7 +1,8 @@
 """Build the stand-in release: a `k3s` program for machines that cannot get the real one.
 
 The program (the folder `program`) offers the interface that tests/contract states. Behind it run the real etcd,
-kube-apiserver, controller manager and scheduler. The kubelet is simulated, so no container ever runs.
+kube-apiserver, controller manager and scheduler. The kubelet is simulated, unless the release is built with
+containers: then the real kubelet, kube-proxy and containerd run.
 """
 
 from __future__ import annotations
@@ -15,20 +16,22 @@ import sys
 import zipfile
 from pathlib import Path
 
-from .. import kube
+from .. import kube, packages
 from ..base import SHARED, LabError, locked, run, say
 
 DEFAULT = "v1.34.3+k3s1"
 HOST_PYTHON = "3.11"
 LIBRARIES = ("cryptography==51.0.1", "PyYAML==6.0.5")
+RUNTIME = ("containerd", "runc", "containernetworking-plugins")
 PROGRAM = Path(__file__).parent / "program"
 
 
-def build(version: str = DEFAULT) -> Path:
+def build(version: str = DEFAULT, containers: bool = False) -> Path:
     """Return a cached release folder that holds `k3s` and `sha256sum-amd64.txt`."""
     if not re.fullmatch(r"v1\.\d+\.\d+\+k3s\d+", version):
         raise LabError(f"{version!r} is not a k3s version. Write it like {DEFAULT}.")
-    program = _program(version, kube.binaries(version[1:].partition("+")[0]), _libraries())
+    runtime = str(packages.unpack(*RUNTIME)) if containers else None
+    program = _program(version, kube.binaries(version), runtime, _libraries())
     digest = hashlib.sha256(program).hexdigest()
     folder = SHARED / "standin" / digest[:16]
     checksums = folder / "sha256sum-amd64.txt"
@@ -41,10 +44,10 @@ def build(version: str = DEFAULT) -> Path:
     return folder
 
 
-def _program(version: str, binaries: Path, libraries: Path) -> bytes:
+def _program(version: str, binaries: Path, runtime: str | None, libraries: Path) -> bytes:
     """Return a zip application. Its bytes depend only on its content, and name the version once in plain text."""
-    files = {f"program/{path.name}": path.read_text() for path in PROGRAM.iterdir() if path.suffix in (".py", ".txt")}
-    files["program/build.json"] = json.dumps({"version": version, "binaries": str(binaries)})
+    files = {f"program/{path.name}": path.read_text() for path in PROGRAM.iterdir() if path.is_file()}
+    files["program/build.json"] = json.dumps({"version": version, "binaries": str(binaries), "runtime": runtime})
     files["__main__.py"] = f"import sys\nsys.path.insert(1, {str(libraries)!r})\nfrom program.cli import main\nmain()\n"
     output = io.BytesIO()
     output.write(f"#!/usr/bin/python3 -IB\n# A stand-in for k3s {version} , for tests only.\n".encode())

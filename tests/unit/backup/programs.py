@@ -1,36 +1,19 @@
 """A real S3 server (SeaweedFS) and the real age, from conda-forge."""
 
-import asyncio
 import contextlib
 import json
-import shutil
 import socket
 import subprocess
 
-from tests.lab.base import CACHE, locked, wait_for
-from tests.lab.kube import CHANNEL
+from tests.lab import conda
+from tests.lab.base import CACHE, wait_for
 
 ACCESS_KEY, SECRET_KEY = "backup-access-key", "s3-secret-of-the-tests"
 _PORTS = ("master.port", "volume.port", "filer.port", "s3.port")
 
 
 def program(name):
-    prefix = CACHE / "backup-programs"
-    with locked("backup-programs"):
-        if not (prefix / ".complete").exists():
-            shutil.rmtree(prefix, ignore_errors=True)
-            asyncio.run(_install(prefix))
-            (prefix / ".complete").touch()
-    return prefix / "bin" / name
-
-
-async def _install(prefix):
-    import rattler
-
-    gateway = rattler.Gateway(cache_dir=CACHE / "conda/index")
-    wanted = ["seaweedfs 4.18.*", "age"]
-    records = await rattler.solve([CHANNEL], wanted, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, prefix, cache_dir=CACHE / "conda/packages", show_progress=False)
+    return conda.programs(CACHE / "backup-programs", "seaweedfs 4.18.*", "age") / name
 
 
 @contextlib.contextmanager

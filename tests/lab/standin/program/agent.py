@@ -9,7 +9,8 @@ from . import credentials, pki, web
 from .host import IDENTITY, Host, bracket, remembered
 from .kubelet import Kubelet
 from .network import Balancer
-from .runtime import COMMIT, VERSION, Fatal, every, log, notify_ready, retry, write
+from .real_kubelet import RealKubelet
+from .runtime import COMMIT, RUNTIME, VERSION, Fatal, every, log, notify_ready, retry, write
 
 CERTIFICATES = {  # and the kubeconfig of each
     "serving-kubelet": None,
@@ -83,7 +84,7 @@ def _enrol(config, host, client, authority, api_url, failover):
         if file:
             write(folder / f"{file}.kubeconfig", pki.kubeconfig(api_url, folder / "server-ca", folder / name))
     api = web.Client(api_url, web.identity(folder / "server-ca", folder / "client-kubelet"))
-    return Kubelet(config, host, cluster, api)
+    return (RealKubelet if RUNTIME else Kubelet)(config, host, cluster, api)
 
 
 def _fetch(folder, host, client):

@@ -46,6 +46,7 @@ class Kubelet:
     def __init__(self, config, host, cluster, api):
         self.config, self.host, self.cluster, self.api = config, host, cluster, api
         self.path, self.node = f"/api/v1/nodes/{host.name}", None
+        self.labels = dict(label.partition("=")[::2] for label in config.split("node-label"))
         pods, services = ([item["IP"] for item in cluster[field]] for field in ("ClusterIPRanges", "ServiceIPRanges"))
         rule = "must share the same IP version (IPv4, IPv6 or dual-stack)"
         if _families(pods) != _families(services) or _families(pods[:1]) != _families(services[:1]):
@@ -117,18 +118,20 @@ class Kubelet:
             "kubernetes.io/arch": "amd64",
             "node.kubernetes.io/instance-type": "k3s",
         }
-        given = dict(label.partition("=")[::2] for label in self.config.split("node-label"))
         self.node = self.api.find(self.path)
         if not self.node:
             flags = dict(word.split("=", 1) for word in self.config.arguments("kubelet-arg", {}))
             taints = [_taint(text) for text in self.config.split("node-taint")]
             spec = {"providerID": flags.get("--provider-id") or f"k3s://{name}", "taints": taints}
-            document = {"metadata": {"name": name, "labels": {**labels, **given}}, "spec": spec}
+            document = {"metadata": {"name": name, "labels": {**labels, **self.labels}}, "spec": spec}
             self.node = self.api.send("POST", "/api/v1/nodes", document)
-        # The kubelet sets labels only on a new Node, but k3s sets them again at each start.
-        self.node = self.api.patch(self.path, {"metadata": {"labels": given, "annotations": self._annotations()}})
+        self._annotate()
         self._post_status()
-        log("info", f"Annotations and labels have been set successfully on node: {name}")
+
+    def _annotate(self):
+        """The kubelet sets labels only on a new Node, but k3s sets them again at each start."""
+        self.node = self.api.patch(self.path, {"metadata": {"labels": self.labels, "annotations": self._annotations()}})
+        log("info", f"Annotations and labels have been set successfully on node: {self.host.name}")
 
     def _conditions(self):
         network = self.cluster["FlannelBackend"] != "none" or any(Path("/etc/cni/net.d").glob("*.conf*"))

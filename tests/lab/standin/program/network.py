@@ -28,12 +28,12 @@ def _loop():
     return loop
 
 
-def bind(address, port):
-    """Listen on the address, or with none, on all of both families."""
+def bind(address, port, share=False):
+    """Listen on the address, or with none, on all of both families. With `share`, others may bind the port too."""
     both = not address and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both or ":" in address else socket.AF_INET
     try:
-        return socket.create_server((address, port), family=family, dualstack_ipv6=both, backlog=512)
+        return socket.create_server((address, port), family=family, dualstack_ipv6=both, backlog=512, reuse_port=share)
     except OSError as error:
         reason = error.strerror.partition(" (")[0].lower()
         raise Fatal(f"listen tcp {bracket(address)}:{port}: bind: {reason}") from error

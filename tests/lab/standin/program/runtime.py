@@ -19,8 +19,10 @@ _BUILD = json.loads(pkgutil.get_data(__package__, "build.json"))
 VERSION = _BUILD["version"]
 MINOR = int(VERSION.split(".")[1])
 BINARIES = Path(_BUILD["binaries"])
+# The files of Debian's containerd, runc and CNI plugins, in a build that runs containers.
+RUNTIME = _BUILD["runtime"] and Path(_BUILD["runtime"])
 COMMIT = "00000000"
-ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
+ENVIRONMENT = {"PATH": (f"{RUNTIME}/usr/bin:{RUNTIME}/usr/sbin:" if RUNTIME else "") + "/usr/sbin:/usr/bin:/sbin:/bin"}
 
 _children: list[Child] = []
 _ending = threading.Lock()
@@ -58,6 +60,14 @@ def link(path, target):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     path.symlink_to(target)
+
+
+def command(*words, text=None):
+    """Run a program to its end, with `text` as its input. A failure is an OSError."""
+    done = subprocess.run(words, input=text or "", capture_output=True, text=True, env=ENVIRONMENT, check=False)
+    if done.returncode:
+        raise OSError(f"{Path(words[0]).name}: {done.stderr.strip()}")
+    return done.stdout
 
 
 def notify_ready():
@@ -127,11 +137,11 @@ class Child:
         self.name, self.grace, self.excuse, self.stopped = name, grace, excuse, False
         self.process = _starter.submit(
             subprocess.Popen,
-            ["setpriv", "--pdeathsig", "KILL", BINARIES / name, *arguments],
+            ["setpriv", "--pdeathsig", "KILL", name, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={**ENVIRONMENT, "GOGC": "200"},
+            env={"PATH": f"{BINARIES}:{ENVIRONMENT['PATH']}", "GOGC": "200"},
         ).result()
         _children.append(self)
         background(self._follow)

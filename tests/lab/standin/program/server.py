@@ -8,6 +8,7 @@ from pathlib import Path
 
 from . import agent, credentials, datastore, pki
 from .controllers import NodeController
+from .deploy import Deployer
 from .host import remembered
 from .network import Balancer
 from .runtime import COMMIT, MINOR, VERSION, Child, Fatal, background, every, link, log, notify_ready, retry, write
@@ -44,6 +45,7 @@ def run(config):
     supervisor.api.follow("/api/v1/nodes", NodeController(settings, store, supervisor.api))
     every(10, lambda: supervisor.listener.share(supervisor.api))
     if not config.on("disable-apiserver"):
+        every(2, Deployer(settings), "Failed to process config")
         if store.managed:
             every(10, lambda: _publish_apiservers(supervisor, store))
         log("info", "Kube API server is now running")
@@ -116,7 +118,7 @@ def _start_apiserver(settings, store):
         "anonymous-auth": "false",
         "api-audiences": f"{issuer},k3s",
         "authorization-mode": "Node,RBAC",
-        "bind-address": settings.loopback,
+        "bind-address": settings.api_address,
         "client-ca-file": tls / "client-ca.crt",
         "enable-admission-plugins": "NodeRestriction",
         "enable-bootstrap-token-auth": "true",
@@ -125,6 +127,8 @@ def _start_apiserver(settings, store):
         "kubelet-certificate-authority": tls / "server-ca.crt",
         "kubelet-client-certificate": tls / "client-kube-apiserver.crt",
         "kubelet-client-key": tls / "client-kube-apiserver.key",
+        "kubelet-preferred-address-types": "InternalIP",
+        "permit-port-sharing": str(settings.shares_port).lower(),
         "profiling": "false",
         "proxy-client-cert-file": tls / "client-auth-proxy.crt",
         "proxy-client-key-file": tls / "client-auth-proxy.key",

@@ -6,7 +6,7 @@ import ipaddress
 
 from .host import Host, bracket
 from .pki import b64, is_bootstrap_token, parse_token
-from .runtime import Fatal
+from .runtime import RUNTIME, Fatal
 
 SWITCHES = {
     "DisableCCM": "disable-cloud-controller",
@@ -87,13 +87,19 @@ class Settings:
         self.bind = config.text("bind-address")
         self.url = f"https://{bracket(self.bind or self.loopback)}:{self.port}"
         self.api_port = int(config.text("lb-server-port", "6444")) if config.on("disable-apiserver") else self.port + 1
-        self.api_url = f"https://{bracket(self.loopback)}:{self.api_port}"
+        self.api_address = self.loopback
+        # Pods reach the API at the port that the apiserver listens on, since only k3s's own can advertise another.
+        self.shares_port = bool(RUNTIME) and not config.on("disable-apiserver")
+        if self.shares_port:
+            self.api_address, self.api_port = "127.0.0.2", self.port
+        self.api_url = f"https://{bracket(self.api_address)}:{self.api_port}"
         self.domain = config.text("cluster-domain", "cluster.local")
         self.disabled = {name.strip(): True for name in config.split("disable")}
         self.sans = [*config.split("tls-san"), "127.0.0.1", "::1", "localhost", self.host.name, self.advertised]
         self.sans += [*self.host.addresses, *self.host.external, str(self.services[0][1])]
         service = "kubernetes.default.svc"
         self.api_sans = ["kubernetes", "kubernetes.default", service, f"{service}.{self.domain}", *self.sans]
+        self.api_sans += [self.api_address] if self.shares_port else []
 
     def published(self):
         """Return the answer to /v1-k3s/config."""

@@ -15,7 +15,7 @@ from cryptography import x509
 from . import credentials, pki, web
 from .host import bracket
 from .network import Front, bind, failure
-from .runtime import log, retry, write
+from .runtime import RUNTIME, log, retry, write
 
 SECRETS = "/api/v1/namespaces/kube-system/secrets"
 AGENT = {"k3s:agent", "system:nodes", "system:bootstrappers"}
@@ -108,8 +108,9 @@ class Supervisor:
             "/v1-k3s/client-kube-proxy.crt": (AGENT, lambda request: self._sign(request, "system:kube-proxy")),
             "/v1-k3s/client-k3s-controller.crt": (AGENT, lambda request: self._sign(request, "system:k3s-controller")),
         }
-        upstream = (settings.loopback, settings.api_port, web.identity(tls / "server-ca", tls / "client-auth-proxy"))
-        self.front = Front(bind(settings.bind, settings.port), self.listener.context, self._route, upstream)
+        upstream = (settings.api_address, settings.api_port, web.identity(tls / "server-ca", tls / "client-auth-proxy"))
+        listener = bind(settings.bind, settings.port, settings.shares_port)
+        self.front = Front(listener, self.listener.context, self._route, upstream)
 
     def _route(self, path):
         if path in self.routes:
@@ -165,11 +166,12 @@ class Supervisor:
         return b""
 
     def apiservers(self):
-        """Return the servers that run an apiserver. Each one's own port is one above its public port."""
+        """Return the servers that run an apiserver, with their public port."""
         path = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
         found = self.api.get(path)
         addresses = [address for endpoint in found.get("endpoints") or [] for address in endpoint["addresses"]]
-        return [f"{bracket(address)}:{found['ports'][0]['port'] - 1}" for address in addresses]
+        above = 0 if RUNTIME else 1
+        return [f"{bracket(address)}:{found['ports'][0]['port'] - above}" for address in addresses]
 
     def _sign(self, request, user, groups=(), authority="client-ca", usages=pki.CLIENT, names=()):
         if not request.body:

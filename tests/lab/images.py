@@ -1,0 +1,88 @@
+"""Container images made from packages, as Docker archives, for a lab that can pull none."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import io
+import json
+import tarfile
+from pathlib import Path
+
+from . import conda, machine, packages
+from .base import CACHE
+from .release import ARCH
+
+BUSYBOX = "lab.test/busybox:1"
+# The names under which the releases from v1.21 on look for their images.
+PAUSE = ["rancher/pause:3.1", *(f"rancher/mirrored-pause:{tag}" for tag in ("3.1", "3.6", "3.10.2"))]
+_COREDNS_TAGS = (
+    "1.8.4 1.8.6 1.9.1 1.9.4 1.10.1 1.11.3 1.12.0 1.12.1 1.12.3 v1.12.4 1.13.1 1.13.2 "
+    "1.14.0 1.14.1 1.14.2 1.14.3 1.14.4 1.14.6"
+)
+COREDNS = ["rancher/coredns-coredns:1.8.3", *(f"rancher/mirrored-coredns-coredns:{t}" for t in _COREDNS_TAGS.split())]
+_COMMANDS = ("sh", "cat", "echo", "httpd", "ip", "ls", "nc", "nslookup", "ping", "sleep", "timeout", "wget")
+_LIBRARIES = ("libc.so.6", "libresolv.so.2", "libpthread.so.0", "libdl.so.2")
+
+
+def packaged() -> bytes:
+    """Return an archive of what k3s needs to start a pod and to answer names."""
+    coredns = conda.programs(CACHE / "coredns", "coredns") / "coredns"
+    return _archive(
+        (PAUSE, ["sleep", "2147483647"], [_busybox_layer()]),
+        (COREDNS, ["/coredns"], [_busybox_layer(), _tar({"coredns": coredns.read_bytes()})]),
+    )
+
+
+def busybox(name: str = BUSYBOX) -> bytes:
+    """Return an archive of an image with a shell, a web server and a web client."""
+    return _archive(([name], [], [_busybox_layer()]))
+
+
+@functools.cache
+def _busybox_layer() -> bytes:
+    """Debian's dynamic BusyBox, with the hosts' libc. The static one crashes when it looks up a name."""
+    files: dict[str, bytes | Path] = {"bin/busybox": (packages.unpack("busybox") / "bin/busybox").read_bytes()}
+    files.update({f"bin/{name}": Path("busybox") for name in _COMMANDS})
+    [libraries] = machine.ROOT.glob("usr/lib/*-linux-gnu")
+    [loader] = libraries.glob("ld-linux*")
+    files.update({f"lib/{name}": (libraries / name).read_bytes() for name in (*_LIBRARIES, loader.name)})
+    return _tar({**files, "lib64": Path("lib")})
+
+
+def _archive(*images: tuple[list[str], list[str], list[bytes]]) -> bytes:
+    """Each image is its names, its entry point and its layers."""
+    files: dict[str, bytes | Path] = {}
+
+    def add(content: bytes) -> str:
+        digest = hashlib.sha256(content).hexdigest()
+        files[digest] = content
+        return digest
+
+    manifest = []
+    for names, entry_point, layers in images:
+        digests = [add(layer) for layer in layers]
+        config = {
+            "architecture": ARCH,
+            "os": "linux",
+            "config": {"Entrypoint": entry_point, "Env": ["PATH=/bin"]},
+            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in digests]},
+        }
+        manifest.append({"Config": add(json.dumps(config).encode()), "RepoTags": names, "Layers": digests})
+    return _tar({**files, "manifest.json": json.dumps(manifest).encode()})
+
+
+def _tar(files: dict[str, bytes | Path]) -> bytes:
+    """A path stands for a link to it."""
+    output = io.BytesIO()
+    with tarfile.open(fileobj=output, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.mode = 0o755
+            if isinstance(content, Path):
+                entry.type, entry.linkname = tarfile.SYMTYPE, str(content)
+                archive.addfile(entry)
+            else:
+                entry.size = len(content)
+                archive.addfile(entry, io.BytesIO(content))
+    return output.getvalue()
