@@ -15,10 +15,15 @@ from .profile import Profile
 from .systemd import State
 
 _NO_NETWORK = re.compile(r"NetworkPluginNotReady|network plugin is not ready")
+# The Node is Ready by the word of the kubelet that ran before. The new one may yet say otherwise.
+UNCONFIRMED = "the new kubelet to confirm that its Node is Ready"
 
 
-def lacking(profile: Profile, service: State) -> str | None:
-    """Return the first thing that the node still lacks, worded to follow "waiting for", or None if it is ready."""
+def lacking(profile: Profile, service: State, confirmed: bool = False) -> str | None:
+    """Return the first thing that the node still lacks, worded to follow "waiting for", or None if it is ready.
+
+    With `confirmed`, a Node's status counts only if it was posted since the service started.
+    """
     if not service.running or service.detail.startswith("auto-restart"):
         return f"the k3s service, which is {service.active} ({service.detail})"
     if profile.etcd and (reason := etcd_trouble(profile)):
@@ -28,9 +33,7 @@ def lacking(profile: Profile, service: State) -> str | None:
             return f"the apiserver ({reason})"
     except KeelsonError as error:
         return f"the apiserver ({error})"
-    if profile.kubelet and (reason := _kubelet_trouble(profile, service.started_at)):
-        return f"Node {profile.registered_name()} ({reason})"
-    return None
+    return _node_lacking(profile, int(service.started_at), confirmed) if profile.kubelet else None
 
 
 def etcd_trouble(profile: Profile) -> str | None:
@@ -50,24 +53,25 @@ def etcd_trouble(profile: Profile) -> str | None:
         return str(error)
 
 
-def _kubelet_trouble(profile: Profile, started_at: float) -> str | None:
+def _node_lacking(profile: Profile, started_at: int, confirmed: bool) -> str | None:
     name = profile.registered_name()
     try:
         api = Api.as_kubelet(profile)
-        node = api.get(f"/api/v1/nodes/{name}")
+        # The lease is read first, so that the status is at least as new.
         lease = api.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}")
+        node = api.get(f"/api/v1/nodes/{name}")
     except KeelsonError as error:
-        return str(error)
+        return f"Node {name} ({error})"
     if not node:
-        return "not registered"
+        return f"Node {name} (not registered)"
     # A Node stays Ready for 40 seconds after its kubelet dies; only the lease shows that this process is alive.
-    if not lease or parse_time(lease["spec"].get("renewTime")) < int(started_at):
-        return "the kubelet has not reported since it started"
+    if not lease or parse_time(lease["spec"].get("renewTime")) < started_at:
+        return f"Node {name} (the kubelet has not reported since it started)"
     condition = ready_condition(node)
     message = condition.get("message", "no status yet")
-    if condition["status"] == "True" or (profile.own_cni and _NO_NETWORK.search(message)):
-        return None
-    return f"not Ready: {message}"
+    if condition["status"] != "True" and not (profile.own_cni and _NO_NETWORK.search(message)):
+        return f"Node {name} (not Ready: {message})"
+    return UNCONFIRMED if confirmed and parse_time(condition.get("lastHeartbeatTime")) < started_at else None
 
 
 def parse_time(text: str | None) -> int:

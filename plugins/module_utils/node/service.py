@@ -14,6 +14,8 @@ from .profile import Profile
 
 _PAUSE = 0.5
 _RENEW_EVERY = 10
+# A kubelet checks its Node every 10 seconds. Some, from v1.32, post nothing after a restart if nothing has changed.
+_CONFIRM_WITHIN = 11
 
 
 def start(
@@ -84,12 +86,13 @@ def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None =
     node = Profile(**profile)
     started = record.load().get("started", {})
     lock = Guard(node, **guard) if guard else None
-    deadline, renewed = time.monotonic() + seconds, 0.0
+    deadline, renewed, unconfirmed_since = time.monotonic() + seconds, 0.0, None
     while True:
         service = init.state(node.role)
         replaced = not service.invocation or service.invocation != started.get("replaces")
-        lacking = health.lacking(node, service) if replaced else "the old k3s process to stop"
-        if not lacking:
+        lacking = health.lacking(node, service, confirmed=True) if replaced else "the old k3s process to stop"
+        unconfirmed_since = (unconfirmed_since or time.monotonic()) if lacking == health.UNCONFIRMED else None
+        if not lacking or (unconfirmed_since and time.monotonic() - unconfirmed_since >= _CONFIRM_WITHIN):
             record.update(good={key: value for key, value in started.items() if key != "replaces"})
             if lock:
                 lock.leave()
@@ -97,7 +100,7 @@ def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None =
         if lock and time.monotonic() - renewed > _RENEW_EVERY:
             lock.renew()
             renewed = time.monotonic()
-        if time.monotonic() >= deadline:
+        if time.monotonic() >= deadline and not unconfirmed_since:
             return {"waiting_for": lacking, "crashes": service.crashes}
         time.sleep(_PAUSE)
 
