@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node import data_dir
+from ansible_collections.keelson.k3s.plugins.module_utils.node import data_dir, flannel
 from ansible_collections.keelson.k3s.plugins.module_utils.node.leftovers import Process, doomed, without_our_rules
 from ansible_collections.keelson.k3s.plugins.module_utils.node.removal import parse_mounts
 
@@ -67,3 +67,24 @@ def test_the_users_rules_stay_and_other_tables_are_left_alone():
     untouched = "# Generated\n*raw\n:OUTPUT ACCEPT [0:0]\nCOMMIT\n"
     assert without_our_rules(untouched + "\n".join([*kept, *ours, "COMMIT\n"])) == "\n".join([*kept, "COMMIT\n"])
     assert without_our_rules(untouched) == ""
+
+
+def test_the_unmarked_rules_of_an_older_flannel_go_and_their_like_stay():
+    unmarked = flannel.rules_for("FLANNEL_NETWORK=10.42.0.0/16\nFLANNEL_SUBNET=10.42.1.1/24\nFLANNEL_MTU=1450\n")
+    kept = [
+        "*nat",
+        "[0:0] -A POSTROUTING -s 10.8.0.0/16 ! -d 224.0.0.0/4 -j MASQUERADE --random-fully",
+        "[0:0] -A POSTROUTING -s 10.42.0.0/16 -o wg0 -j MASQUERADE",
+    ]
+    ours = [
+        "[9:540] -A POSTROUTING -s 10.42.0.0/16 -d 10.42.0.0/16 -j RETURN",
+        "[0:0] -A POSTROUTING -s 10.42.0.0/16 ! -d 224.0.0.0/4 -j MASQUERADE --random-fully",
+        "[0:0] -A POSTROUTING ! -s 10.42.0.0/16 -d 10.42.1.0/24 -j RETURN",
+        "[0:0] -A POSTROUTING ! -s 10.42.0.0/16 -d 10.42.0.0/16 -j MASQUERADE",
+    ]
+    assert without_our_rules("\n".join([*kept, *ours, "COMMIT\n"]), unmarked) == "\n".join([*kept, "COMMIT\n"])
+
+
+@pytest.mark.parametrize("text", ["", "FLANNEL_NETWORK=10.42.0.0/16\n", "FLANNEL_NETWORK=x\nFLANNEL_SUBNET=y\n"])
+def test_no_rule_is_guessed_without_flannels_own_word(text):
+    assert flannel.rules_for(text) == set()

@@ -1,4 +1,4 @@
-"""What outlives the k3s service: containers, network links and firewall rules."""
+"""What outlives the k3s service: containers, their cgroups, network links and firewall rules."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import os
 import re
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from ..errors import KeelsonError
-from . import layout
+from . import flannel, layout
 from .commands import run
 
 _LINKS = ("cni0", "flannel.1", "flannel-v6.1", "kube-ipvs0", "flannel-wg", "flannel-wg-v6")
@@ -91,6 +91,25 @@ def kill_processes(data_dirs: list[str]) -> None:
         time.sleep(0.1)
 
 
+def another_containerd(data_dirs: list[str]) -> bool:
+    """Whether a containerd or a shim runs that is not k3s's, such as Docker's."""
+    running = list(_running())
+    ours = set(doomed(running, data_dirs, os.getpid()))
+    return any(os.path.basename(each.argv[0]).startswith("containerd") for each in running if each.pid not in ours)
+
+
+def pod_cgroups() -> list[str]:
+    """The kubelet's cgroups in every hierarchy, children first."""
+    tops = glob.glob("/sys/fs/cgroup/kubepods*") + glob.glob("/sys/fs/cgroup/*/kubepods*")
+    return [path for top in sorted(set(map(os.path.realpath, tops))) for path, _, _ in os.walk(top, topdown=False)]
+
+
+def remove_pod_cgroups() -> None:
+    for path in pod_cgroups():
+        with contextlib.suppress(OSError):  # it holds a container of another engine, and a reboot clears it
+            os.rmdir(path)
+
+
 def links() -> list[str]:
     """The bridge's ports come before the bridge, by which they are found."""
     ports = [os.path.basename(path) for path in sorted(glob.glob("/sys/class/net/cni0/brif/*"))]
@@ -106,26 +125,29 @@ def delete_link(name: str, data_dirs: list[str]) -> None:
 
 def firewalls(data_dirs: list[str]) -> list[str]:
     """The iptables programs that hold rules of ours. k3s may have used another back end than the host's default."""
-    found = []
+    found, unmarked = [], flannel.unmarked_rules()
     for family in ("iptables", "ip6tables"):
         backends = [f"{family}-nft", f"{family}-legacy"]
         saved = {program: _saved(program, data_dirs) for program in backends}
         if all(text is None for text in saved.values()):
             saved = {family: _saved(family, data_dirs)}
-        found += [program for program, text in saved.items() if without_our_rules(text or "")]
+        found += [program for program, text in saved.items() if without_our_rules(text or "", unmarked)]
     return found
 
 
 def clean_firewall(program: str, data_dirs: list[str]) -> None:
-    if tables := without_our_rules(_saved(program, data_dirs) or ""):
+    if tables := without_our_rules(_saved(program, data_dirs) or "", flannel.unmarked_rules()):
         run(f"{program}-restore", "--counters", stdin=tables, env=_tools(data_dirs))
 
 
-def without_our_rules(saved: str) -> str:
+def without_our_rules(saved: str, unmarked: Collection[str] = ()) -> str:
     """From iptables-save's text, only the tables that change. Restoring a table replaces it, and no other."""
-    tables = re.findall(r"^\*.*?^COMMIT$", saved, re.MULTILINE | re.DOTALL)
-    lines = [line for table in tables if _OUR_RULE.search(table) for line in table.split("\n")]
-    return "".join(f"{line}\n" for line in lines if not _OUR_RULE.search(line))
+
+    def is_ours(line: str) -> bool:
+        return bool(_OUR_RULE.search(line)) or line.partition("] ")[2].removesuffix(" --random-fully") in unmarked
+
+    tables = [table.split("\n") for table in re.findall(r"^\*.*?^COMMIT$", saved, re.MULTILINE | re.DOTALL)]
+    return "".join(f"{line}\n" for table in tables if any(map(is_ours, table)) for line in table if not is_ours(line))
 
 
 def _saved(program: str, data_dirs: list[str]) -> str | None:

@@ -24,7 +24,10 @@ _UNITS = [layout.unit_path(role) for role in layout.SERVICES]
 _INIT_SCRIPTS = [openrc.script_path(role) for role in layout.SERVICES]
 _KUBELET_DIR = "/var/lib/kubelet"
 # Other Kubernetes distributions and container engines use these too, so they go only where k3s is found.
-_SHARED_PATHS = ("/run/k3s", "/run/flannel", "/var/lib/cni", _KUBELET_DIR, layout.NODE_DIR)
+_POD_LOGS = ("/var/log/pods", "/var/log/containers")
+_SHARED_PATHS = ("/run/k3s", "/run/flannel", "/var/lib/cni", _KUBELET_DIR, *_POD_LOGS, layout.NODE_DIR)
+# Every containerd on a host keeps its shims' sockets and runc's state here.
+_CONTAINERD_DIR = "/run/containerd"
 _OTHER_DISTRIBUTIONS = ("kubelet", "rke2-server", "rke2-agent", "k0sworker")
 _SCRIPTS = ("k3s-killall.sh", "k3s-uninstall.sh", "k3s-agent-uninstall.sh")
 _SELINUX_REPOS = ("/etc/yum.repos.d/rancher-k3s-common*.repo", "/etc/zypp/repos.d/rancher-k3s-common*.repo")
@@ -117,6 +120,10 @@ def _processes(folders: list[str]) -> list[_Step]:
     return [_Step(f"processes ({count})", partial(leftovers.kill_processes, folders))] if count else []
 
 
+def _cgroups(_: list[str]) -> list[_Step]:
+    return [_Step("the pods' cgroups", leftovers.remove_pod_cgroups)] if leftovers.pod_cgroups() else []
+
+
 def _mounts(folders: list[str]) -> list[_Step]:
     prefixes = _mount_prefixes(folders)
     count = sum(path.startswith(prefixes) for path in removal.mount_points())
@@ -166,7 +173,7 @@ def _selinux_policy(_: list[str]) -> list[_Step]:
 
 
 def _data(folders: list[str]) -> list[_Step]:
-    steps = _removals(list(_SHARED_PATHS))
+    steps = _removals([*_SHARED_PATHS, *([] if leftovers.another_containerd(folders) else [_CONTAINERD_DIR])])
     for folder in folders:
         if inner := _removals(_data_paths([folder])):
             what = folder if data_dir.is_dedicated(folder) else f"k3s's files in {folder}"
@@ -264,6 +271,7 @@ _PHASES = (
     _services,
     _add_ons,
     _processes,
+    _cgroups,
     _mounts,
     _network,
     _host_settings,
