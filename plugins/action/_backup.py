@@ -64,7 +64,9 @@ class ActionModule(Steps):
 
     def step_take(self) -> dict[str, Any]:
         plan = store.get("backup", "plan")
-        made = self.call("_node_backup", "export", profile=plan["profile"], facts=plan["facts"], outbox=self.outbox())
+        made = self.call(
+            "_node_backup", "export", profile=plan["profile"], facts=plan["facts"], outbox=self.remote_folder()
+        )
         self.fetch(made["path"], os.path.join(self.workroom(), "bundle"))
         return {}
 

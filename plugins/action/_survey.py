@@ -22,6 +22,8 @@ class ActionModule(Action):
         "role": {"type": "str", "required": True, "choices": ["server", "agent"]},
         "settings": {"type": "raw"},
     }
+    # Nothing is under way yet, and every other host waits for the plan.
+    LONGEST_SILENCE = 30
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         entry = {**args, "ssh_address": self._ssh_address()}

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from ansible.errors import AnsibleConnectionFailure
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.sealed import pack_request, unseal
+from . import deadline
+from .plan.settings import seconds
+
+_DEFAULT_TIMEOUT = 300
+# A host that is busy starting k3s may take some seconds over any answer.
+_SHORTEST_SILENCE = 15
 
 
 def plain(value: Any) -> Any:
@@ -43,6 +50,8 @@ class Action(ActionBase):
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {}
     # mutually_exclusive, required_one_of and their kin.
     ARGUMENT_RULES: ClassVar[dict[str, Any]] = {}
+    # The seconds after which to give up on a silent host, if that is to be sooner than k3s_timeout.
+    LONGEST_SILENCE: ClassVar[int | None] = None
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
@@ -67,12 +76,48 @@ class Action(ActionBase):
         """The inventory name of the host that calls go to."""
         return str(plain(self._task.delegate_to or self.task_vars["inventory_hostname"]))
 
+    @contextlib.contextmanager
+    def while_the_host_answers(self) -> Iterator[None]:
+        """Put this around all that waits for the host. It raises AnsibleConnectionFailure after a long silence."""
+        limit = _DEFAULT_TIMEOUT
+        with contextlib.suppress(KeyError, AnsibleError, KeelsonError):  # a bad value is the plan's to report
+            limit = max(seconds(self._templar.template(self.task_vars["k3s_timeout"]), ""), _SHORTEST_SILENCE)
+        deadline.keep_alive(self._connection, limit)
+        try:
+            with deadline.while_it_answers(self._connection, min(limit, self.LONGEST_SILENCE or limit)):
+                yield
+        except AnsibleConnectionFailure:
+            self._connection._shell.tmpdir = None  # or Ansible would go back to remove that folder, with no limit
+            raise
+
+    def send_file(self, path: str, name: str) -> str:
+        """Copy a file into `remote_folder`, and return its path there."""
+        remote: str = self._connection._shell.join_path(self.remote_folder(), name)
+        with self.while_the_host_answers():
+            self._transfer_file(path, remote)
+        return remote
+
+    def fetch_file(self, remote: str, path: str) -> None:
+        with self.while_the_host_answers():
+            self._connection.fetch_file(remote, path)
+
+    def remote_folder(self) -> str:
+        """Return the login user's temporary folder on the host, which Ansible removes after the task."""
+        with self.while_the_host_answers():
+            return str(plain(self._connection._shell.tmpdir or self._make_tmp_path()))
+
+    def cleanup(self, force: bool = False) -> None:
+        if self._connection._shell.tmpdir:
+            with self.while_the_host_answers():
+                super().cleanup(force)
+
     def call(self, module: str, operation: str, /, **arguments: Any) -> dict[str, Any]:
         """Run one operation of a module that uses node.serve. Neither arguments nor result reach any output."""
         request, key = pack_request({"operation": operation, "arguments": arguments})
-        raw = self._execute_module(
-            module_name=f"keelson.k3s.{module}", module_args={"request": request}, task_vars=self.task_vars
-        )
+        with self.while_the_host_answers():
+            raw = self._execute_module(
+                module_name=f"keelson.k3s.{module}", module_args={"request": request}, task_vars=self.task_vars
+            )
         if raw.get("ansible_facts"):  # the discovered interpreter, or each task would look for it again
             self._passed_on["ansible_facts"] = raw["ansible_facts"]
         if raw.get("unreachable"):

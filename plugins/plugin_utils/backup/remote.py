@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
@@ -10,7 +12,6 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ...module_utils.errors import KeelsonError
 from .. import store
 from ..action import Action, connection_trouble
-from ..plan.settings import text
 from . import s3
 from .location import Location
 from .shelves import Folder, Shelf
@@ -40,21 +41,18 @@ class Steps(Action):
             return s3.Bucket(location.bucket, s3_options)
         return HostFolder(self) if location.host else Folder()
 
-    def outbox(self) -> str:
-        """The login user's temporary folder on the host, which Ansible removes after the task."""
-        return text(self._connection._shell.tmpdir or self._make_tmp_path())
-
     def send(self, path: str) -> str:
-        remote = f"{self.outbox().rstrip('/')}/incoming"
-        self._transfer(self._transfer_file, path, remote)
-        return remote
+        with self._copying(path, self.remote_folder()):
+            return self.send_file(path, "incoming")
 
     def fetch(self, remote: str, path: str) -> None:
-        self._transfer(self._connection.fetch_file, remote, path)
+        with self._copying(remote, path):
+            self.fetch_file(remote, path)
 
-    def _transfer(self, how: Any, source: str, target: str) -> None:
+    @contextlib.contextmanager
+    def _copying(self, source: str, target: str) -> Iterator[None]:
         try:
-            how(source, target)
+            yield
         except AnsibleConnectionFailure:
             raise
         except AnsibleError as error:
@@ -75,7 +73,7 @@ class HostFolder:
         self._action.call("_node_backup", "put", source=self._action.send(source), path=path)
 
     def get(self, path: str, target: str) -> None:
-        offered = self._action.call("_node_backup", "offer", path=path, outbox=self._action.outbox())
+        offered = self._action.call("_node_backup", "offer", path=path, outbox=self._action.remote_folder())
         self._action.fetch(offered["path"], target)
 
     def remove(self, path: str) -> None:

@@ -39,12 +39,9 @@ def deliver(
 
 
 def _upload(action: Action, path: str, name: str) -> str:
-    """Transfers run as the login user, so they go to its temporary folder, which Ansible removes after the task."""
-    shell = action._connection._shell
-    directory = shell.tmpdir or action._make_tmp_path()
-    remote: str = shell.join_path(directory, name)
+    directory = action.remote_folder()
     try:
-        action._transfer_file(path, remote)
+        return action.send_file(path, name)
     except AnsibleConnectionFailure:
         raise
     except AnsibleError as error:
@@ -52,4 +49,3 @@ def _upload(action: Action, path: str, name: str) -> str:
             f"Could not send {name} to {directory} on {action.host}. If that disk is full, free some space or set"
             f" ansible_remote_tmp to a folder on another. {str(error).strip()[-500:]}"
         ) from None
-    return remote
