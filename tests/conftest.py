@@ -1,9 +1,10 @@
-"""The `lab` marker, the rule that CI skips nothing, and the lab's fixtures."""
+"""The `lab` marker, the rule that CI skips nothing for a missing part, and the lab's fixtures."""
 
 import contextlib
 
 import pytest
 
+from tests import left_out
 from tests.lab import Lab, unavailable
 from tests.lab.base import IN_CI
 from tests.lab.release import release as find_release
@@ -20,7 +21,7 @@ def pytest_collection_modifyitems(items):
 
 
 def _fail_if_skipped(report):
-    if IN_CI and report.skipped and not hasattr(report, "wasxfail"):
+    if IN_CI and report.skipped and not hasattr(report, "wasxfail") and left_out.PREFIX not in report.longrepr[-1]:
         report.outcome = "failed"
         report.longrepr = f"With CI=true nothing may be skipped. {report.longrepr[-1]}"
     return report

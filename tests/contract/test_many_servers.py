@@ -7,6 +7,7 @@ import pytest
 
 from tests.contract.harness import DATA, internal_addresses, ready_condition, until
 from tests.lab import kube
+from tests.left_out import left_out
 
 pytestmark = pytest.mark.lab
 
@@ -145,7 +146,7 @@ def test_the_token_can_be_rotated(nodes, minor):
     first = nodes[0]
     if minor < 28:
         assert first.run(f"k3s token rotate --token {TOKEN} --new-token next", check=False).returncode
-        return
+        left_out("k3s has no `token rotate`")
     first.run(f"k3s token rotate --token {TOKEN} --new-token next")
     assert first.read("server/token").endswith("::server:next\n")
     first.dies("server", FOUNDER, "encrypted with different token")

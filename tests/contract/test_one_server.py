@@ -12,6 +12,7 @@ import pytest
 from cryptography import x509
 
 from tests.contract.harness import CONFIG, IMAGE, KUBECONFIG, internal_addresses, names_in, until
+from tests.left_out import left_out
 
 # k3s gives its CAs the serial number 0.
 pytestmark = [pytest.mark.lab, pytest.mark.filterwarnings("ignore:Parsed a serial number")]
@@ -312,7 +313,7 @@ def test_a_start_reissues_only_leaves_inside_the_window(server):
 def test_certificate_rotate_replaces_the_leaves_and_keeps_the_authorities(server, minor):
     if minor < 22:
         assert server.run("k3s certificate rotate", check=False).returncode
-        return
+        left_out("k3s has no `certificate rotate`")
     names = ("server/tls/server-ca", "server/tls/client-scheduler", "server/tls/etcd/client")
     before = [server.certificate(name) for name in names]
     server.stop()

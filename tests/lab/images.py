@@ -29,25 +29,25 @@ def packaged() -> bytes:
     """Return an archive of what k3s needs to start a pod and to answer names."""
     coredns = conda.programs(CACHE / "coredns", "coredns") / "coredns"
     return _archive(
-        (PAUSE, ["sleep", "2147483647"], [_busybox_layer()]),
-        (COREDNS, ["/coredns"], [_busybox_layer(), _tar({"coredns": coredns.read_bytes()})]),
+        (PAUSE, ["sleep", "2147483647"], [busybox_layer()]),
+        (COREDNS, ["/coredns"], [busybox_layer(), tar({"coredns": coredns.read_bytes()})]),
     )
 
 
-def busybox(name: str = BUSYBOX) -> bytes:
+def busybox() -> bytes:
     """Return an archive of an image with a shell, a web server and a web client."""
-    return _archive(([name], [], [_busybox_layer()]))
+    return _archive(([BUSYBOX], [], [busybox_layer()]))
 
 
 @functools.cache
-def _busybox_layer() -> bytes:
+def busybox_layer() -> bytes:
     """Debian's dynamic BusyBox, with the hosts' libc. The static one crashes when it looks up a name."""
     files: dict[str, bytes | Path] = {"bin/busybox": (packages.unpack("busybox") / "bin/busybox").read_bytes()}
     files.update({f"bin/{name}": Path("busybox") for name in _COMMANDS})
     [libraries] = machine.ROOT.glob("usr/lib/*-linux-gnu")
     [loader] = libraries.glob("ld-linux*")
     files.update({f"lib/{name}": (libraries / name).read_bytes() for name in (*_LIBRARIES, loader.name)})
-    return _tar({**files, "lib64": Path("lib")})
+    return tar({**files, "lib64": Path("lib")})
 
 
 def _archive(*images: tuple[list[str], list[str], list[bytes]]) -> bytes:
@@ -59,20 +59,26 @@ def _archive(*images: tuple[list[str], list[str], list[bytes]]) -> bytes:
         files[digest] = content
         return digest
 
-    manifest = []
-    for names, entry_point, layers in images:
-        digests = [add(layer) for layer in layers]
-        config = {
-            "architecture": ARCH,
-            "os": "linux",
-            "config": {"Entrypoint": entry_point, "Env": ["PATH=/bin"]},
-            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in digests]},
-        }
-        manifest.append({"Config": add(json.dumps(config).encode()), "RepoTags": names, "Layers": digests})
-    return _tar({**files, "manifest.json": json.dumps(manifest).encode()})
+    manifest = [
+        {"Config": add(config(entry_point, layers)), "RepoTags": names, "Layers": list(map(add, layers))}
+        for names, entry_point, layers in images
+    ]
+    return tar({**files, "manifest.json": json.dumps(manifest).encode()})
 
 
-def _tar(files: dict[str, bytes | Path]) -> bytes:
+def config(entry_point: list[str], layers: list[bytes]) -> bytes:
+    digests = [f"sha256:{hashlib.sha256(layer).hexdigest()}" for layer in layers]
+    running = {"Entrypoint": entry_point, "Env": ["PATH=/bin"]}
+    document = {
+        "architecture": ARCH,
+        "os": "linux",
+        "config": running,
+        "rootfs": {"type": "layers", "diff_ids": digests},
+    }
+    return json.dumps(document).encode()
+
+
+def tar(files: dict[str, bytes | Path]) -> bytes:
     """A path stands for a link to it."""
     output = io.BytesIO()
     with tarfile.open(fileobj=output, mode="w") as archive:

@@ -37,6 +37,10 @@ class Release(NamedTuple):
     version: str
     is_standin: bool
 
+    def is_before(self, version: str) -> bool:
+        own, other = ([int(part) for part in re.findall(r"\d+", each)[:3]] for each in (self.version, version))
+        return own < other
+
 
 def release(name: str | None = None) -> Release:
     """Return `standin`, a folder, or a version or channel after downloading it. The default is K3S_RELEASE."""

@@ -10,10 +10,12 @@ from tests.lab.poller import Outage, overlaps
 
 SAMPLE = """
 import pytest
+from tests.left_out import left_out
 def test_good(): pass
 def test_bad(): assert False
 @pytest.mark.skip(reason="no widget")
 def test_skipped(): pass
+def test_left_out(): left_out("no gadget")
 """
 
 
@@ -27,6 +29,7 @@ def test_skips_are_named_and_fail_in_ci(tmp_path, monkeypatch, ci, last_line):
     summary = checks.summary([checks.run_pytest(str(tmp_path), "--continue-on-collection-errors")])
     assert summary.splitlines()[-1] == last_line
     assert ("no widget" in summary) == (not ci)
+    assert "no gadget" in summary
 
 
 @pytest.mark.parametrize(

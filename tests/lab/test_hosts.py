@@ -99,6 +99,19 @@ def test_cut_off_works_both_ways(lab):
     assert not host.run(call_out, check=False).returncode
 
 
+@pytest.mark.parametrize("fault", ["power cut", "partition"])
+def test_a_peer_hears_nothing_of_a_fault(lab, fault):
+    host = lab.hosts["two"]
+    with lab.inside(), socket.create_connection((host.address, 22), 10) as connection:
+        assert connection.recv(100).startswith(b"SSH-2.0")
+        host.cut_off() if fault == "partition" else host.stop(hard=True)
+        connection.settimeout(1)
+        with pytest.raises(TimeoutError):
+            connection.recv(100)
+    host.reconnect()
+    host.start()
+
+
 def test_a_stop_keeps_the_disk_and_a_wipe_does_not(lab):
     host = lab.add("three")
     identity = host.run("touch /etc/mark /var/lib/rancher/mark; logger kept; cat /etc/machine-id").stdout

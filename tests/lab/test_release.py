@@ -85,6 +85,15 @@ def test_make_cluster_falls_back_only_from_the_default(mirror, monkeypatch, caps
     assert "cannot be downloaded here, so the lab uses the stand-in" in capsys.readouterr().err
 
 
+def test_make_cluster_says_when_it_cannot_run_containers(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(cluster.pods, "_MODULES", ())
+    monkeypatch.setattr(cluster.pods.cgroups, "controllers", lambda: {"cpu", "pids"})
+    assert cluster.with_pods(cluster.Release(tmp_path, VERSION, True)) is None
+    said = capsys.readouterr().err
+    assert "cannot run containers in the lab: a kubelet needs the cgroup controllers cpuset, memory" in said
+    assert "kubelet is simulated instead" in said
+
+
 @pytest.mark.parametrize(
     ("content", "wanted", "message"),
     [

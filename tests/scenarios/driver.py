@@ -39,6 +39,13 @@ def flat(output):
     return " ".join(output.split())
 
 
+def switch_on_ufw(host):
+    # Loading modules and setting sysctls is kept from ufw: the kernel is not the host's alone.
+    host.run("sed -i -e 's/^IPT_SYSCTL=.*/IPT_SYSCTL=/' -e 's/^IPT_MODULES=.*/IPT_MODULES=/' /etc/default/ufw")
+    host.run("sed -i 's/^LOGLEVEL=.*/LOGLEVEL=off/' /etc/ufw/ufw.conf && ufw allow 22/tcp && ufw --force enable")
+    assert "deny (incoming)" in host.run("ufw status verbose").stdout
+
+
 @dataclass
 class Site:
     lab: object

@@ -1,20 +1,16 @@
-"""Killing a playbook part of the way through, and a writer that shows whether the cluster lost anything."""
+"""Killing a playbook part of the way through, and powering hosts on again."""
 
 import contextlib
-import http.client
-import itertools
-import json
 import os
 import random
 import re
 import signal
 import subprocess
 import threading
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.lab import cgroups, poller
+from tests.lab import cgroups
 
 EVERYTHING = os.environ.get("KEELSON_FAULTS") == "all"
 # Every task's name is then printed when the task starts.
@@ -51,8 +47,8 @@ def run_killed(lab, playbook, inventory, *args, at, marks=r"TASK \[", delay=0, s
     return False
 
 
-def interrupt(site, changes):
-    """Kill site.yml after one of its first `changes` changes or waits, and let the next run finish.
+def interrupt(site, changes, playbook="site.yml"):
+    """Kill the playbook after one of its first `changes` changes or waits, and let the next run finish.
 
     With KEELSON_FAULTS=all, it is run again and again, and killed each time at the first of them that is new.
     Some, such as a drain, are repeated by every run until the node's turn is over.
@@ -60,13 +56,13 @@ def interrupt(site, changes):
     marks = r"changed: .*|\S+: waiting for "
     if EVERYTHING:
         kills = set()
-        while run_killed(site.lab, "site.yml", site.inventory(), at=1, marks=marks, spent=kills):
-            assert len(kills) < 80, "site.yml never got to its end."
+        while run_killed(site.lab, playbook, site.inventory(), at=1, marks=marks, spent=kills):
+            assert len(kills) < 80, f"{playbook} never got to its end."
         print(f"Killed {len(kills)} times.")
         assert len(kills) >= changes
     else:
-        assert run_killed(site.lab, "site.yml", site.inventory(), at=kill_points(changes, 1)[0], marks=marks)
-        site.run()
+        assert run_killed(site.lab, playbook, site.inventory(), at=kill_points(changes, 1)[0], marks=marks)
+        site.run(playbook=playbook)
 
 
 def _kill_tree(pid):
@@ -77,51 +73,6 @@ def _kill_tree(pid):
             for child in children.read_text().split():
                 _kill_tree(int(child))
         os.kill(pid, signal.SIGKILL)
-
-
-class Writer:
-    """Creates a ConfigMap a few times a second, on whichever server answers, and remembers those acknowledged."""
-
-    def __init__(self, lab, servers):
-        self.acknowledged = set()
-        self._lab, self._tls = lab, poller.client_tls(lab.kubeconfig)
-        self._addresses = [lab.hosts[name].address for name in servers]
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._write)
-
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stop.set()
-        self._thread.join()
-
-    def _write(self):
-        with self._lab.inside():
-            for address in itertools.cycle(self._addresses):
-                if self._stop.wait(0.3):
-                    return
-                name = f"written-{uuid.uuid4()}"
-                body = json.dumps({"metadata": {"name": name}})
-                connection = http.client.HTTPSConnection(address, 6443, timeout=2, context=self._tls)
-                with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(connection):
-                    headers = {"Content-Type": "application/json"}
-                    connection.request("POST", "/api/v1/namespaces/default/configmaps", body, headers)
-                    if connection.getresponse().status == 201:
-                        self.acknowledged.add(name)
-
-
-@contextlib.contextmanager
-def nothing_lost(site, servers=None, always_two=True):
-    """Write to the API meanwhile. All that was acknowledged must be kept, and no two servers be down at once."""
-    servers = servers or site.servers
-    with Writer(site.lab, servers) as writer, poller.polling(site.lab, servers) as outages:
-        yield outages
-    assert writer.acknowledged
-    assert writer.acknowledged - set(site.get("configmaps", server=servers[-1])) == set()
-    if always_two:
-        assert not poller.overlaps(outages), f"Two servers were down at once: {'; '.join(map(str, outages))}"
 
 
 @contextlib.contextmanager

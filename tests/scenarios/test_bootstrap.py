@@ -93,7 +93,7 @@ def test_the_agent_joins_once_the_port_is_open(site):
 
 @pytest.mark.long
 def test_one_server_grows_to_three(site, release):
-    if release.version < "v1.23.2":  # such a release may admit no server while the agents have a token of their own
+    if release.is_before("v1.23.2"):  # such a release may admit no server while the agents have a token of their own
         del site.variables["k3s_server_config"]["agent-token"]
     site.lab.run([*kube.kubectl(), "create", "configmap", "from-sqlite"], check=True)
     site.servers += ["server-2", "server-3"]

@@ -30,8 +30,7 @@ def site(module_lab_up, release):
     for name in SERVERS:
         packages.install(lab.hosts[name], "keepalived")
     variables = {**variables_of(release), "k3s_vip": VIP, "k3s_hardening": "yes"}
-    if not release.is_standin:  # it has no deploy controller
-        variables["k3s_manifests"] = [{"name": "settings", "content": [config_map("settings")]}]
+    variables["k3s_manifests"] = [{"name": "settings", "content": [config_map("settings")]}]
     agent = {
         "k3s_registries": registries(PASSWORD),
         "k3s_labels": {"node-role.kubernetes.io/worker": "", "rack": 7},
@@ -72,9 +71,8 @@ def test_the_cluster_comes_up_behind_the_virtual_ip(site):
     assert agent.run(f"stat -c %a {REGISTRIES}").stdout.strip() == "600"
     labels, taints = marks(site)
     assert (labels["node-role.kubernetes.io/worker"], labels["rack"], taints) == ("", "7", ["dedicated=gpu"])
-    if "k3s_manifests" in site.variables:
-        assert site.get("configmaps")["settings"]["data"] == {"answer": "no"}
-        assert all("settings" in site.lab.hosts[name].run(f"cat {MANIFEST}").stdout for name in SERVERS)
+    assert site.get("configmaps")["settings"]["data"] == {"answer": "no"}
+    assert all("settings" in site.lab.hosts[name].run(f"cat {MANIFEST}").stdout for name in SERVERS)
 
 
 def test_a_privileged_pod_is_rejected_and_audited(site):
@@ -93,16 +91,15 @@ def test_a_change_touches_only_what_it_concerns(site):
     before = site.pids()
     site.kubectl("label", "node", "agent-1", "theirs=kept")
     site.host_vars["agent-1"].update(k3s_registries=registries("an0ther password"), k3s_labels="zone=b")
-    had_manifests = site.variables.pop("k3s_manifests", None)
+    del site.variables["k3s_manifests"]
     output = site.run("--diff")
     assert "s3cret" not in output
     assert "an0ther" not in output
     assert [name for name, pid in site.pids().items() if pid != before[name]] == ["agent-1"]
     labels = marks(site)[0]
     assert {key: labels.get(key) for key in ("theirs", "zone", "rack")} == {"theirs": "kept", "zone": "b", "rack": None}
-    if had_manifests:
-        assert "settings" not in site.get("configmaps")
-        assert all(site.lab.hosts[name].run(f"test -e {MANIFEST}", check=False).returncode for name in SERVERS)
+    assert "settings" not in site.get("configmaps")
+    assert all(site.lab.hosts[name].run(f"test -e {MANIFEST}", check=False).returncode for name in SERVERS)
 
 
 def test_a_second_run_changes_nothing(site):

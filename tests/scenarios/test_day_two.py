@@ -8,8 +8,10 @@ import pytest
 import yaml
 
 from tests.lab.base import wait_for
+from tests.left_out import left_out
 from tests.scenarios.driver import CONFIG, Site, changes, flat, older_release, variables_of
-from tests.scenarios.faults import interrupt, nothing_lost, powered
+from tests.scenarios.faults import interrupt, powered
+from tests.scenarios.witness import nothing_lost, witnessed
 
 SERVERS, AGENTS = ["server-1", "server-2", "server-3"], ["agent-1", "agent-2"]
 REMOVE = "playbooks/remove_node.yml"
@@ -73,9 +75,9 @@ def cordoned(site):
 def test_an_upgrade_is_finished_though_it_is_killed(site, release):
     site.kubectl("cordon", "agent-2")
     site.variables.update(variables_of(release), k3s_agent_batch=1)
-    with nothing_lost(site) as outages:
+    with nothing_lost(site) as seen:
         interrupt(site, 12)
-    assert {outage.server for outage in outages if outage.port_closed} == set(SERVERS)
+    assert {outage.server for outage in seen.outages if outage.port_closed} == set(SERVERS)
     assert wait_for(
         lambda: (
             {node["status"]["nodeInfo"]["kubeletVersion"] for node in site.get("nodes").values()} == {release.version}
@@ -112,7 +114,6 @@ def test_a_wiped_first_server_rejoins_the_survivors(site):
     assert members(site) == SERVERS
 
 
-@pytest.mark.long
 def test_two_runs_at_once_restart_one_server_at_a_time(site):
     configure(site, **{"tls-san": ["twice.test"]})
     before, inventory = site.pids(*SERVERS), site.inventory()
@@ -124,6 +125,16 @@ def test_two_runs_at_once_restart_one_server_at_a_time(site):
         assert [run.returncode for run in runs] == [0, 0, 0], outputs
     assert "another run, which is restarting" in "".join(outputs)
     assert restarted(site, before) == SERVERS
+
+
+def test_a_killed_token_rotation_is_finished(site, release):
+    if release.is_before("v1.25.15"):
+        left_out("k3s cannot change its token")
+    site.variables["k3s_token"] = "the-token-after-the-kill"
+    with witnessed(site):
+        interrupt(site, 6, "playbooks/rotate_token.yml")
+    assert all("the-token-after-the-kill" in host.run(f"cat {CONFIG}").stdout for host in site.lab.hosts.values())
+    site.assert_settled()
 
 
 @pytest.mark.long
@@ -143,7 +154,6 @@ def test_status_shows_drift_and_a_killed_roll_is_finished(site):
 @pytest.mark.long
 def test_a_cluster_with_all_servers_stopped_starts_again(site):
     with nothing_lost(site, always_two=False):
-        assert wait_for(lambda: any("written" in name for name in site.get("configmaps")), 10)
         for name in SERVERS:
             site.lab.hosts[name].run("systemctl stop k3s")
         assert len(re.findall(r"server-\d +server +v\S+ +started", site.run())) == 3
@@ -180,7 +190,7 @@ def test_a_drain_keeps_to_the_disruption_budget(site):
 @pytest.mark.long
 def test_a_reboot_rolls(site):
     pods = set(site.get("pods"))
-    with nothing_lost(site), powered(site.lab) as booted:
+    with witnessed(site), powered(site.lab) as booted:
         site.run(playbook="playbooks/reboot.yml")
     assert booted == SERVERS + AGENTS
     assert pods and not pods & set(site.get("pods"))
@@ -212,7 +222,7 @@ def test_with_a_server_and_an_agent_unreachable_agents_join_and_servers_may_not_
 @pytest.mark.long
 def test_dead_hosts_are_removed(site):
     assert wait_for(lambda: site.ready() == ["agent-2", "server-1", "server-2"], 90, pause=2)
-    with nothing_lost(site, SERVERS[:2]):
+    with witnessed(site, SERVERS[:2]):
         site.run(playbook=REMOVE, k3s_remove="server-3, agent-1")
     site.servers, site.agents = SERVERS[:2], ["agent-2"]
     assert sorted(site.get("nodes")) == ["agent-2", "server-1", "server-2"]
@@ -221,7 +231,7 @@ def test_dead_hosts_are_removed(site):
 
 @pytest.mark.long
 def test_a_live_server_is_removed(site):
-    with nothing_lost(site, SERVERS[:1]):
+    with witnessed(site, SERVERS[:1]):
         site.run(playbook=REMOVE, k3s_remove="server-2")
     site.servers = SERVERS[:1]
     assert members(site) == ["server-1"]

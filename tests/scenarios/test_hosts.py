@@ -11,6 +11,7 @@ import pytest
 
 from tests.lab import packages
 from tests.lab.base import wait_for
+from tests.scenarios.driver import switch_on_ufw
 
 SERVERS, AGENT = ["with-ufw", "with-firewalld"], "with-openrc"
 PASSWORD = "s3cret-of-the-proxy"
@@ -23,13 +24,6 @@ try:
 except ConnectionRefusedError:
     pass
 """
-
-
-def switch_on_ufw(host):
-    # Loading modules and setting sysctls is kept from ufw: the kernel is not the host's alone.
-    host.run("sed -i -e 's/^IPT_SYSCTL=.*/IPT_SYSCTL=/' -e 's/^IPT_MODULES=.*/IPT_MODULES=/' /etc/default/ufw")
-    host.run("sed -i 's/^LOGLEVEL=.*/LOGLEVEL=off/' /etc/ufw/ufw.conf && ufw allow 22/tcp && ufw --force enable")
-    assert "deny (incoming)" in host.run("ufw status verbose").stdout
 
 
 def prepare_ufw(host):

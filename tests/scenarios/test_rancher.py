@@ -14,6 +14,7 @@ from tests.api.rancher.fake_helm import FakeHelm
 from tests.api.rancher.fake_rancher import TOKEN, FakeRancher
 from tests.api.rancher.world import SYSTEM, clear, define
 from tests.api.server import Authority
+from tests.left_out import left_out
 
 PLAY = """
 - hosts: all
@@ -92,7 +93,7 @@ def test_an_import_through_the_tunnel(lab, founded, tmp_path):
     assert founded.get(DEPLOYMENT, "cattle-cluster-agent", SYSTEM)
 
 
-def test_an_install_whose_health_comes_through_the_api(lab, founded, release):
+def test_an_install_whose_health_comes_through_the_api(lab, founded):
     clear(founded, spare=("helm.cattle.io", "k3s.cattle.io"))
     lab.hosts["server-1"].run("systemd-run python3 /root/health.py 8080")
     define(founded, FEATURE)
@@ -101,7 +102,11 @@ def test_an_install_whose_health_comes_through_the_api(lab, founded, release):
     with contextlib.closing(FakeHelm(founded, lab.hosts["server-1"].address, 8080)):
         assert changes(role(lab, "-vvv", "--diff", **given)) == 3
         assert changes(role(lab, **given)) == 0
-    if not release.is_standin:  # which has no Helm controller
-        assert founded.get(JOB, "helm-install-rancher", HOME)
     assert founded.get(FEATURE, "harvester")["spec"]["value"] is False
     assert "provisioner.cattle.io/encrypt-migrated" in founded.get(CLUSTER, "local")["metadata"]["annotations"]
+
+
+def test_k3s_makes_a_helm_job_of_the_chart(founded, release):
+    if release.is_standin:
+        left_out("the stand-in has no Helm controller")
+    assert founded.get(JOB, "helm-install-rancher", HOME)

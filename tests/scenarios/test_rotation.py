@@ -5,8 +5,9 @@ import json
 
 import pytest
 
+from tests.left_out import left_out
 from tests.scenarios.driver import CONFIG, Site, changes, flat
-from tests.scenarios.faults import nothing_lost
+from tests.scenarios.witness import witnessed
 
 pytestmark = pytest.mark.long
 SERVERS, DATA = ["server-1", "server-2", "server-3"], "/var/lib/rancher/k3s/server"
@@ -40,13 +41,13 @@ def assert_whole(site):
 
 def test_the_token_is_rotated_where_the_release_can(site, release):
     playbook = "playbooks/rotate_token.yml"
-    if release.version < "v1.25":
+    if release.is_before("v1.25.15"):
         output = site.run(playbook=playbook, fails=True, k3s_token=NEW_TOKEN)
         assert "cannot change its token" in flat(output)
         assert changes(output) == {}
-        return
+        left_out("k3s cannot change its token")
     site.variables["k3s_token"] = NEW_TOKEN
-    with nothing_lost(site):
+    with witnessed(site):
         assert NEW_TOKEN not in site.run("-vvv", "--diff", playbook=playbook)
     for host in site.lab.hosts.values():
         assert NEW_TOKEN in host.run(f"cat {CONFIG}").stdout
@@ -55,11 +56,11 @@ def test_the_token_is_rotated_where_the_release_can(site, release):
 
 def test_the_keys_are_rotated_where_the_release_can(site, release):
     playbook = "playbooks/rotate_encryption_keys.yml"
-    if release.is_standin:
+    if release.is_standin or release.is_before("v1.22.5"):
         assert "cannot rotate its encryption keys" in flat(site.run(playbook=playbook, fails=True))
-        return
+        left_out("k3s cannot rotate its encryption keys")
     [old] = keys(site, "server-1")
-    with nothing_lost(site):
+    with witnessed(site):
         output = site.run("-vvv", "--diff", playbook=playbook)
     [new] = {key for server in SERVERS for key in keys(site, server)}
     assert new != old

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.lab import kube
+from tests.left_out import left_out
 from tests.scenarios.driver import Site, flat
 
 pytestmark = pytest.mark.long
@@ -46,7 +47,7 @@ def test_two_servers_on_an_external_datastore_with_an_odd_token(lab_up):
 
 def test_etcd_only_and_agentless_servers_with_their_own_cni(lab_up, release):
     lab = lab_up("etcd-1", "server-1", "server-2", "agent-1")
-    old = release.version < "v1.24"  # there, the kubelet of a server with only etcd may keep it from joining
+    old = release.is_before("v1.24")  # there, the kubelet of a server with only etcd may keep it from joining
     only_etcd = {**ETCD_ONLY, "disable-agent": old}
     own = {"etcd-1": {"k3s_host_config": only_etcd}, "server-2": {"k3s_host_config": {"disable-agent": True}}}
     variables = {"k3s_server_config": {"flannel-backend": "none", "disable-network-policy": True}}
@@ -74,9 +75,9 @@ def test_ipv6_only(lab_up, release):
     config = {"cluster-cidr": "fd00:42::/56", "service-cidr": "fd00:43::/112"}
     own = {name: {"k3s_host_config": {"node-ip": host.address6}} for name, host in lab.hosts.items()}
     site = Site(lab, ["server-1"], ["agent-1"], {"k3s_server_config": config}, own)
-    if release.version < "v1.23":
+    if release.is_before("v1.23"):
         assert "IPv" in site.run(fails=True)
-        return
+        left_out("k3s cannot run on IPv6 alone")
     site.run()
     assert [families(node["spec"]["podCIDRs"]) for node in site.get("nodes").values()] == [[6], [6]]
     site.assert_all_ready()

@@ -1,0 +1,55 @@
+"""Every name that a user's playbook may rely on, one a line.
+
+Before a release, add the new ones to the list: python -m tests.packaging.public_names
+"""
+
+from pathlib import Path
+
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import WAIVABLE
+
+from tests.docs import sources, variables
+from tests.packaging.playbooks import PLAYBOOKS
+
+RELEASED = Path(__file__).with_name("released.txt")
+
+
+def _describe(prefix, entries):
+    for name, entry in entries.items():
+        for alias in (name, *entry.get("aliases", [])):
+            yield f"{prefix}{alias} is {entry.get('type', 'str')}"
+            if not entry.get("required") and " returns " not in prefix:
+                yield f"{prefix}{alias} defaults to {entry.get('default')!r}"
+            yield from (f"{prefix}{alias} may be {choice!r}" for choice in entry.get("choices", []))
+        inner = entry.get("suboptions") or entry.get("options") or entry.get("contains") or {}
+        yield from _describe(f"{prefix}{name}.", inner)
+
+
+def _required(prefix, entries):
+    """As one line, so that an option that is added, and required, shows too."""
+    yield f"{prefix}requires {sorted(name for name, entry in entries.items() if entry.get('required'))}"
+    for name, entry in entries.items():
+        if inner := entry.get("suboptions") or entry.get("options"):
+            yield from _required(f"{prefix}{name} ", inner)
+
+
+def current():
+    names = {f"playbook {path.stem}" for path in PLAYBOOKS}
+    names |= {f"variable {name}" for name in variables.everywhere()}
+    names |= {f"waiver {name}" for name in WAIVABLE}
+    for module in sources.MODULES:
+        spec = sources.module(module)
+        names.update(_describe(f"module {module} option ", spec["options"]))
+        names.update(_describe(f"module {module} returns ", spec["returns"]))
+        names.update(_required(f"module {module} ", spec["options"]))
+    for role in sources.ROLES:
+        names.update(_describe(f"role {role} variable ", sources.role(role)["options"]))
+        names.update(_required(f"role {role} ", sources.role(role)["options"]))
+    return names
+
+
+def released():
+    return set(RELEASED.read_text().splitlines())
+
+
+if __name__ == "__main__":
+    RELEASED.write_text("".join(f"{line}\n" for line in sorted(released() | current())))
