@@ -6,9 +6,9 @@ import os
 from typing import Any, ClassVar
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.parse import flag, text
 from ..plugin_utils.action import Action
 from ..plugin_utils.host.options import words
-from ..plugin_utils.plan.settings import flag, text
 from ..plugin_utils.release.assets import architecture
 from ..plugin_utils.release.folder import Folder, local_path
 from ..plugin_utils.release.source import Source

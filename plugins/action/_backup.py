@@ -11,12 +11,12 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.parse import names, text
 from ..plugin_utils import store, surveys
 from ..plugin_utils.backup import age, bundle, location, s3, shelves, source
 from ..plugin_utils.backup.location import Location
 from ..plugin_utils.backup.remote import Steps
 from ..plugin_utils.plan import tokens
-from ..plugin_utils.plan.settings import names, text
 
 
 class ActionModule(Steps):

@@ -9,11 +9,11 @@ from ansible.utils.display import Display
 
 from ..module_utils.node.certificates import TLS
 from ..module_utils.node.files import read_text, write_file
+from ..module_utils.parse import names
 from ..plugin_utils import kubeconfig, store
 from ..plugin_utils.action import Action
 from ..plugin_utils.certs import options, report
 from ..plugin_utils.certs.member import Member
-from ..plugin_utils.plan.settings import names
 
 _TEXTFILE_LIMIT = 64 * 1024 * 1024
 

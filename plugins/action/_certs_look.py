@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.parse import flag, names
 from ..plugin_utils.action import Action, connection_trouble
 from ..plugin_utils.certs import options, window
 from ..plugin_utils.certs.member import Member
-from ..plugin_utils.plan.settings import flag, names
 
 
 class ActionModule(Action):

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 from ansible.utils.display import Display
 
+from ..module_utils.parse import batch_size, flag, names
 from ..plugin_utils import kubeconfig, store
 from ..plugin_utils.action import Action
 from ..plugin_utils.certs import options, renewal, report
 from ..plugin_utils.plan.findings import refusal
-from ..plugin_utils.plan.settings import batch_size, flag, names
 
 
 class ActionModule(Action):

@@ -9,12 +9,12 @@ from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.node.files import read_text, write_file
+from ..module_utils.parse import text
 from ..plugin_utils.config.document import secrets
 from ..plugin_utils.plan import export
 from ..plugin_utils.plan.findings import Findings, refusal
 from ..plugin_utils.plan.node import Node
 from ..plugin_utils.plan.planner import Request, observe
-from ..plugin_utils.plan.settings import text
 from ..plugin_utils.planning import PlanAction
 
 

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from typing import Any
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.parse import flag, text
 from ..plugin_utils import kubeconfig, store
 from ..plugin_utils.host.proxy import download_environment
 from ..plugin_utils.plan import access
 from ..plugin_utils.plan.node import Node
 from ..plugin_utils.plan.planner import Plan, Request, make_plan
-from ..plugin_utils.plan.settings import flag, text
 from ..plugin_utils.planning import PlanAction
 from ..plugin_utils.release.source import Source, architecture
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.parse import flag, names, seconds
 from ..plugin_utils import progress
 from ..plugin_utils.plan import removal
 from ..plugin_utils.plan.findings import Findings, refusal
 from ..plugin_utils.plan.node import Node
 from ..plugin_utils.plan.planner import Plan, Request, observe
-from ..plugin_utils.plan.settings import flag, names, seconds
 from ..plugin_utils.planning import PlanAction
 
 

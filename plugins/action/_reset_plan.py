@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.parse import flag, names
 from ..plugin_utils import surveys
 from ..plugin_utils.action import Action
 from ..plugin_utils.plan import reset
 from ..plugin_utils.plan.findings import Findings, listed, refusal
-from ..plugin_utils.plan.settings import flag, names
 
 
 class ActionModule(Action):

@@ -9,6 +9,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.parse import flag, names
 from ..plugin_utils import progress, store, surveys
 from ..plugin_utils.backup import bundle, location, restoring, s3, shelves
 from ..plugin_utils.backup.location import Location
@@ -17,7 +18,6 @@ from ..plugin_utils.plan.addons.restore import EXPECTED
 from ..plugin_utils.plan.cluster import check_one_cluster
 from ..plugin_utils.plan.findings import Findings, listed, refusal
 from ..plugin_utils.plan.node import Node
-from ..plugin_utils.plan.settings import flag, names
 from ..plugin_utils.version import Version
 
 

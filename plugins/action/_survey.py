@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.parse import text
 from ..plugin_utils import store
 from ..plugin_utils.action import Action, connection_trouble
 from ..plugin_utils.config.evaluate import wanted_files
 from ..plugin_utils.plan import compose, extensions
 from ..plugin_utils.plan.node import Node
-from ..plugin_utils.plan.settings import Settings, text
+from ..plugin_utils.plan.settings import Settings
 
 
 class ActionModule(Action):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils.parse import text
 from ..plugin_utils import surveys
 from ..plugin_utils.action import Action
-from ..plugin_utils.plan.settings import text
 
 
 class ActionModule(Action):

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.node.cert_pair import RENEW_BEFORE
+from ..module_utils.parse import text
 from ..plugin_utils.action import Action
 from ..plugin_utils.certs import judge, request, window
-from ..plugin_utils.plan.settings import text
 from ..plugin_utils.version import Version
 
 _WAYS = ("cert_path", "kubelet_command", "data_dir")

@@ -24,9 +24,9 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
+from ..module_utils.parse import names
 from ..plugin_utils import progress, surveys
 from ..plugin_utils.action import plain
-from ..plugin_utils.plan.settings import names
 
 
 class LookupModule(LookupBase):

@@ -10,9 +10,9 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.parse import seconds
 from ..module_utils.sealed import pack_request, unseal
 from . import deadline
-from .plan.settings import seconds
 
 _DEFAULT_TIMEOUT = 300
 # A host that is busy starting k3s may take some seconds over any answer.

@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.parse import names, seconds, text
 from . import progress, store, surveys
 from .action import Action, plain
 from .plan import k3s_ansible, report
 from .plan.findings import listed, refusal
 from .plan.node import Node
 from .plan.planner import Plan, Request
-from .plan.settings import names, seconds, text
 from .release.source import Source
 
 

@@ -9,10 +9,11 @@ import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.identity import wanted
 from ansible_collections.keelson.k3s.plugins.module_utils.identity.values import checked
+from ansible_collections.keelson.k3s.plugins.module_utils.parse import flag, names, text
 from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import location
 from ansible_collections.keelson.k3s.plugins.plugin_utils.certs.window import DAY, duration
 from ansible_collections.keelson.k3s.plugins.plugin_utils.host.options import words
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings, flag, names, text
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher import settings as rancher
 from dateutil.rrule import rrulestr
 

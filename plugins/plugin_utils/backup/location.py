@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ..plan.settings import text
+from ...module_utils.parse import text
 
 _FORMS = "Write a path on the controller, HOST:/path for an inventory host, or s3://bucket/path."
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from ...module_utils.download import redact
 from ...module_utils.errors import KeelsonError
+from ...module_utils.parse import flag, text
 from ..contents.reading import structure
-from ..plan.settings import flag, text
 
 _KEYS = ("endpoint", "region", "access_key", "secret_key", "session_token", "ca_file")
 _ADVICE = {

@@ -9,8 +9,8 @@ from typing import Any
 from ...module_utils.node import web
 from ...module_utils.node.certificates import AGENT_AUTHORITIES, AUTHORITIES, LISTENER, TLS
 from ...module_utils.node.profile import Profile
+from ...module_utils.parse import names
 from ..config.document import read_sources
-from ..plan.settings import names
 from ..version import Version
 from . import judge, window
 

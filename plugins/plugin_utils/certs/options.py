@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.parse import flag, seconds, text
 from .. import store
 from ..plan.endpoint import Endpoint
-from ..plan.settings import flag, seconds, text
 from .member import Member
 from .window import duration
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.web import base_url
-from ..plan.settings import names, seconds, text
+from ...module_utils.parse import names, seconds, text
 
 _ROLES = ("etcd", "controlplane", "worker")
 

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ..plan.settings import text
+from ...module_utils.parse import text
 from ..version import Version
 
 DAY = 86400

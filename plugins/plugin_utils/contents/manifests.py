@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ..plan.settings import text
+from ...module_utils.parse import text
 from . import reading
 from .reading import fields, mapping, string
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.contents.marks import slot
-from ..plan.settings import text
+from ...module_utils.parse import text
 from . import reading
 
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"

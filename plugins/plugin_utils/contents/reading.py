@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from ...module_utils.errors import KeelsonError
-from ..plan.settings import text
+from ...module_utils.parse import text
 
 SIZE_LIMIT = 8 * 1024 * 1024
 _DEPTH_LIMIT = 100

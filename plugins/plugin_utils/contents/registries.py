@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.layout import CONFIG_DIR
-from ..plan.settings import flag, text
+from ...module_utils.parse import flag, text
 from . import reading
 from .files import HEADER, Files, file
 from .reading import fields, mapping, string

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.contents.keepalived import SERVICE
-from ..plan.settings import text
+from ...module_utils.parse import text
 from .files import HEADER, Files, file
 
 # SELinux lets keepalived read its files here, and run scripts from there.

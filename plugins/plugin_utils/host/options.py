@@ -12,8 +12,8 @@ import yaml
 
 from ...module_utils.download import checked_url
 from ...module_utils.errors import KeelsonError
+from ...module_utils.parse import flag, text
 from ..config.addresses import parse_address
-from ..plan.settings import flag, text
 from . import networks
 
 RANCHER_RPMS = "https://rpm.rancher.io"

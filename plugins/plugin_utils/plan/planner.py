@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.parse import batch_size
 from ..config.document import secrets
 from ..version import Version
 from . import adoption, cluster_checks, compose, credentials, extensions, host_checks, upkeep, versions
@@ -13,7 +14,6 @@ from .cluster import Cluster, check_one_cluster, discover
 from .compose import Target
 from .findings import Findings
 from .node import Node
-from .settings import batch_size
 from .steps import Scheduler, Wave
 
 

@@ -1,20 +1,17 @@
-"""The role variables, cleaned. They come from YAML, INI, the command line and AWX surveys, often as strings."""
+"""The role variables, cleaned."""
 
 from __future__ import annotations
 
-import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.parse import flag, names, text
 from ..config.layers import merge
 from ..config.problems import Problem
 from . import k3s_ansible
 from .endpoint import Endpoint
-
-_TRUE, _FALSE = ("true", "yes", "on", "1", "y"), ("false", "no", "off", "0", "n", "")
 
 
 @dataclass
@@ -92,35 +89,3 @@ class Settings:
                 self.endpoint = Endpoint.parse(
                     self.endpoint.url(0).removesuffix("0") + self.translation.port, "api_port"
                 )
-
-
-def text(value: Any) -> str:
-    return "" if value is None else str(value).strip().lstrip("\ufeff").strip()
-
-
-def names(value: Any) -> list[str]:
-    """A list; or one string, with commas or spaces between the names or written as a YAML list."""
-    items = value if isinstance(value, list) else [value]
-    words = (word.strip("'\"") for item in items for word in re.split(r"[,\s\[\]]+", text(item)))
-    return list(dict.fromkeys(word for word in words if word not in ("", "-", "---")))
-
-
-def flag(value: Any, name: str) -> bool:
-    word = text(value).lower()
-    if word not in _TRUE + _FALSE:
-        raise KeelsonError(f"{name} is {word[:40]!r}. Write true or false.")
-    return word in _TRUE
-
-
-def seconds(value: Any, name: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,6}) *(s|m|h|)", text(value).lower())
-    if not match or not int(match[1]):
-        raise KeelsonError(f"{name} is {text(value)[:40]!r}. Write a number of seconds above 0, such as 300, or 5m.")
-    return int(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1)
-
-
-def batch_size(value: Any, name: str, total: int) -> int:
-    match = re.fullmatch(r"([0-9]{1,6}) *(%?)", text(value))
-    if not match or not int(match[1]) or (match[2] and int(match[1]) > 100):
-        raise KeelsonError(f"{name} is {text(value)[:40]!r}. Write a number of hosts, or a share such as 25%.")
-    return max(1, math.floor(total * int(match[1]) / 100)) if match[2] else int(match[1])

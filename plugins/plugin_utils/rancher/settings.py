@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils.parse import seconds
 from ...module_utils.rancher import features, services
 from ...module_utils.rancher.semver import SemVer
-from ..plan.settings import seconds
 from . import charts
 from .charts import Source
 from .tls import Tls, read_certificates, read_tls

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ..plan.settings import names
+from ...module_utils.parse import names
 from .variables import Variables
 
 _SOURCES = {"rancher": "rancher", "letsencrypt": "letsEncrypt", "secret": "secret"}

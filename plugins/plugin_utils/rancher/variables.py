@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from ...module_utils.errors import KeelsonError
-from ..plan.settings import flag, text
+from ...module_utils.parse import flag, text
 
 T = TypeVar("T")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils.errors import KeelsonError
+from ....module_utils.parse import flag, text
 from ...config.node import data_dir
 from ...contents import files, hardening
 from ...host.options import Options
@@ -12,7 +13,6 @@ from ..compose import Target
 from ..findings import Findings
 from ..node import Node
 from ..planner import Plan
-from ..settings import flag, text
 
 _GROUP = "hardening"
 

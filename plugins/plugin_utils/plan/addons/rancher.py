@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING
 
+from ....module_utils.parse import flag, names
 from ...rancher.settings import Install, Settings
 from ...rancher.values import dig
 from ..node import Node
-from ..settings import flag, names
 
 if TYPE_CHECKING:
     from ..planner import Plan

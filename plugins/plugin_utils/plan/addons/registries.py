@@ -6,12 +6,12 @@ import contextlib
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
+from ....module_utils.parse import text
 from ...config.document import read_sources
 from ...contents import files, registries
 from ..chores import Chore
 from ..node import Node
 from ..planner import Plan
-from ..settings import text
 
 _GROUP = "registries"
 
