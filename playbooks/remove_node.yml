@@ -8,3 +8,5 @@
       ansible.builtin.import_role:
         name: keelson.k3s.k3s_common
         tasks_from: remove_node.yml
+      vars:
+        k3s_common_operation: remove_node

@@ -16,16 +16,19 @@ from ..plugin_utils import store, surveys
 from ..plugin_utils.backup import age, bundle, location, s3, shelves, source
 from ..plugin_utils.backup.location import Location
 from ..plugin_utils.backup.remote import Steps
+from ..plugin_utils.operations import backup
 from ..plugin_utils.plan import tokens
+from ..plugin_utils.plan.model import Operation, Request
 
 
 class ActionModule(Steps):
     def step_plan(self, servers: Any, selected: list[str], hosts: list[str], awx: bool, **given: Any) -> dict[str, Any]:
         folder = Location.parse(given["to"], "k3s_backup_to", hosts)
         passphrase, keep = location.passphrase(given["passphrase"]), location.keep_count(given["keep"])
-        nodes = [node for node in map(surveys.load, dict.fromkeys([*names(servers), *selected])) if node]
+        request = Request(names(servers), sliced=given["sliced"], operation=Operation.BACKUP)
+        nodes = [node for node in map(surveys.load, dict.fromkeys([*request.servers, *selected])) if node]
         store.clear("survey")
-        server, now = source.choose(nodes), time.time()
+        server, now = backup.choose_server(nodes, request), time.time()
         for node in nodes:
             if not node.survey:
                 Display().warning(f"{node.name}: {node.unreachable or node.error}")

@@ -6,11 +6,13 @@ from typing import Any, ClassVar
 
 from ansible.utils.display import Display
 
-from ..module_utils.parse import batch_size, flag, names
+from ..module_utils.parse import batch_size, names
 from ..plugin_utils import kubeconfig, store
 from ..plugin_utils.action import Action
 from ..plugin_utils.certs import options, renewal, report
+from ..plugin_utils.operations import preflight
 from ..plugin_utils.plan.findings import refusal
+from ..plugin_utils.plan.settings import waivers
 
 
 class ActionModule(Action):
@@ -29,15 +31,14 @@ class ActionModule(Action):
             return {"waves": [], "busy": []}
         servers = names(given["servers"])
         members = [options.kept(name) for name in dict.fromkeys([*args["selected"], *servers])]
-        agents = sum(each.role == "agent" for each in members)
+        agents = len({*names(given["agents"]), *(each.name for each in members if each.role == "agent")})
         plan = renewal.plan(members, batch_size(given["agent_batch"], "k3s_agent_batch", agents))
         plan.problems += [
             f"{each.name}: Is a server but is not in k3s_servers. Set that to all the cluster's servers."
             for each in members
             if each.role == "server" and each.name not in servers
         ]
-        if flag(given["sliced"], "sliced"):
-            plan.problems.append("A slice of an AWX job sees only part of the cluster. Set Job Slicing to 1.")
+        plan.problems += preflight.for_renewal(members, plan.waves, given["sliced"], waivers(given["waive"]))
         if wanted.kubeconfig and servers:
             plan.problems += kubeconfig.problems(wanted.kubeconfig, wanted.merge_into)
         if plan.waves or plan.problems:

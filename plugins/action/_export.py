@@ -11,10 +11,11 @@ from ..module_utils.errors import KeelsonError
 from ..module_utils.node.files import read_text, write_file
 from ..module_utils.parse import text
 from ..plugin_utils.config.document import secrets
-from ..plugin_utils.plan import export
+from ..plugin_utils.operations import export
+from ..plugin_utils.operations.preflight import observe
 from ..plugin_utils.plan.findings import Findings, refusal
+from ..plugin_utils.plan.model import Request
 from ..plugin_utils.plan.node import Node
-from ..plugin_utils.plan.planner import Request, observe
 from ..plugin_utils.planning import PlanAction
 
 

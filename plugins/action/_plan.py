@@ -1,4 +1,4 @@
-"""Makes site.yml's plan, and fetches what it needs before any host is changed."""
+"""Makes the plan of site.yml or of a restore, and fetches what it needs before any host is changed."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from typing import Any
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import flag, text
-from ..plugin_utils import kubeconfig, store
+from ..plugin_utils import kubeconfig, progress, store
 from ..plugin_utils.host.proxy import download_environment
+from ..plugin_utils.operations import restore_plan
+from ..plugin_utils.operations.site import make_plan
 from ..plugin_utils.plan import access
+from ..plugin_utils.plan.model import FromBackup, Plan, Request
 from ..plugin_utils.plan.node import Node
-from ..plugin_utils.plan.planner import Plan, Request, make_plan
 from ..plugin_utils.planning import PlanAction
 from ..plugin_utils.release.source import Source, architecture
 
@@ -20,13 +22,30 @@ class ActionModule(PlanAction):
     def plan(self, nodes: list[Node], request: Request) -> dict[str, Any]:
         on_nodes = flag(self.options["download_on_nodes"], "k3s_download_on_nodes")
         source = self.source()
-        plan = make_plan(nodes, request, source)
+        job = store.get("restore", "job") if self.options.get("from_backup") else None
+        if job:
+            backup = FromBackup(**job["backup"])
+            plan = restore_plan.make_plan(nodes, request, source, backup, job["password"], job["versions"])
+        else:
+            plan = make_plan(nodes, request, source)
         wanted = {key: text(self.options[key]) for key in ("kubeconfig", "kubeconfig_merge_into", "cluster_name")}
         if wanted["kubeconfig"] and request.servers:
             for problem in kubeconfig.problems(wanted["kubeconfig"], wanted["kubeconfig_merge_into"]):
                 plan.findings.refuse("kubeconfig", [], problem)
         receivers = _obtain_releases(plan, source, download=not (self.check_mode or on_nodes or plan.findings.checks))
-        return {**self.hand_on(plan, access=access.describe(plan), **wanted), "receivers": receivers}
+        result = {**self.hand_on(plan, access=access.describe(plan), **wanted), "receivers": receivers}
+        return {**result, **_begin_restore(plan, job)} if job and not plan.findings.checks else result
+
+
+def _begin_restore(plan: Plan, job: dict[str, Any]) -> dict[str, Any]:
+    """Leave only the first stage to be carried out."""
+    stage = restore_plan.first_stage(plan, FromBackup(**job["backup"]))
+    progress.begin(stage.waves, progress.shared(), stage.chores)
+    for turn in (turn for wave in plan.waves for turn in wave.turns):
+        job["hosts"][turn.host].setdefault("planned", asdict(turn))
+    starters = {turn.host: asdict(turn) for turn in stage.turns}
+    store.put("restore", "job", {**job, "first": plan.restored, "starters": starters})
+    return {"first": plan.restored, "starters": list(starters), "waves": list(starters)}
 
 
 def _obtain_releases(plan: Plan, source: Source, download: bool) -> list[str]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils.plan import reboot
+from ..plugin_utils.operations import reboot
+from ..plugin_utils.plan.model import Request
 from ..plugin_utils.plan.node import Node
-from ..plugin_utils.plan.planner import Request
 from ..plugin_utils.planning import PlanAction
 
 

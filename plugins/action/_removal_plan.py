@@ -7,10 +7,11 @@ from typing import Any
 from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import flag, names, seconds
 from ..plugin_utils import progress
-from ..plugin_utils.plan import removal
+from ..plugin_utils.operations import removal
+from ..plugin_utils.operations.preflight import observe
 from ..plugin_utils.plan.findings import Findings, refusal
+from ..plugin_utils.plan.model import Plan, Request
 from ..plugin_utils.plan.node import Node
-from ..plugin_utils.plan.planner import Plan, Request, observe
 from ..plugin_utils.planning import PlanAction
 
 

@@ -8,8 +8,9 @@ from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import flag, names
 from ..plugin_utils import surveys
 from ..plugin_utils.action import Action
-from ..plugin_utils.plan import reset
+from ..plugin_utils.operations import reset
 from ..plugin_utils.plan.findings import Findings, listed, refusal
+from ..plugin_utils.plan.model import Operation, Request
 
 
 class ActionModule(Action):
@@ -18,6 +19,7 @@ class ActionModule(Action):
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
         "selected": {"type": "list", "elements": "str", "required": True},
         "servers": {"type": "raw", "required": True},
+        "sliced": {"type": "bool", "required": True},
         "confirm": {"type": "raw", "required": True},
     }
 
@@ -28,8 +30,9 @@ class ActionModule(Action):
                 "snapshots. No host was changed. To go ahead, add `-e k3s_reset_confirm=true`."
             )
         findings = Findings()
-        loaded = map(surveys.load, dict.fromkeys([*args["selected"], *names(args["servers"])]))
-        reset.check([node for node in loaded if node], findings)
+        request = Request(names(args["servers"]), sliced=args["sliced"], operation=Operation.RESET)
+        loaded = map(surveys.load, dict.fromkeys([*args["selected"], *request.servers]))
+        reset.check([node for node in loaded if node], request, findings)
         if findings.checks:
             raise KeelsonError(refusal(findings.problems))
         return {}

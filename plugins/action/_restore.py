@@ -11,9 +11,10 @@ from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
 from ..plugin_utils import progress, store
-from ..plugin_utils.backup import bundle, restoring
+from ..plugin_utils.backup import bundle
 from ..plugin_utils.backup.remote import Steps
 from ..plugin_utils.config.document import render
+from ..plugin_utils.operations import restore_plan
 from ..plugin_utils.plan.findings import listed
 
 _AGAIN = "The old data is kept. Run playbooks/restore.yml again to go on."
@@ -62,7 +63,7 @@ class ActionModule(Steps):
         for host in self._job["starters"]:
             if failure := progress.failure(host):
                 raise KeelsonError(f"{host}: {failure}\n{_AGAIN}")
-        nodes = dict(map(restoring.node_of, self._job["hosts"].values()))
+        nodes = dict(map(restore_plan.node_of, self._job["hosts"].values()))
         reply = self._ask("admit", profile=self._job["starters"][self.host]["profile"], hosts=nodes)
         if reply["removed"]:
             Display().display(f"Removed the Nodes of former hosts: {listed(reply['removed'])}.")

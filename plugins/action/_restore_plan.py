@@ -1,4 +1,4 @@
-"""Finds and verifies a backup, and has the ordinary plan check the hosts as they will be without their data."""
+"""Finds and verifies a backup, and checks that it may replace what is on the hosts."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import flag, names
-from ..plugin_utils import progress, store, surveys
-from ..plugin_utils.backup import bundle, location, restoring, s3, shelves
+from ..plugin_utils import store, surveys
+from ..plugin_utils.backup import bundle, location, s3, shelves
 from ..plugin_utils.backup.location import Location
 from ..plugin_utils.backup.remote import Steps
-from ..plugin_utils.plan.addons.restore import EXPECTED
-from ..plugin_utils.plan.cluster import check_one_cluster
+from ..plugin_utils.operations import restore
 from ..plugin_utils.plan.findings import Findings, listed, refusal
+from ..plugin_utils.plan.model import Operation, Request
 from ..plugin_utils.plan.node import Node
 from ..plugin_utils.version import Version
 
@@ -31,8 +31,9 @@ class ActionModule(Steps):
             )
         everyone = list(dict.fromkeys([*names(servers), *names(agents), *selected]))
         nodes, findings = _load(everyone), Findings()
-        check_one_cluster(nodes, findings)
-        restoring.check_hosts(nodes, findings)
+        restore.check_hosts(
+            nodes, Request(names(servers), sliced=given["sliced"], operation=Operation.RESTORE), findings
+        )
         _stop_on(findings)
         first = next(node for node in nodes if node.role == "server")
         request = {
@@ -53,28 +54,16 @@ class ActionModule(Steps):
             source, backup, spare_token = self._obtain(request, servers)
         except KeelsonError as error:
             raise KeelsonError(f"{error} No host was changed.") from None
-        unlocked = restoring.unlock(backup, spare_token, servers, findings)
+        unlocked = restore.unlock(backup, spare_token, servers, findings)
         if not unlocked:
             raise KeelsonError(refusal(findings.problems))
         stated = backup.manifest.get("k3s_version")
         made_with = Version.parse(stated) if stated else backup.datastore.version
-        versions = {node: restoring.version_for(node, made_with, findings) for node in nodes}
-        restoring.check_same_cluster(nodes, unlocked.ca, request["over_other"], findings)
+        versions = {node.name: restore.version_for(node, made_with, findings) for node in nodes}
+        restore.check_same_cluster(nodes, unlocked.ca, request["over_other"], findings)
         _stop_on(findings)
 
-        # Once the data is in place, starting over would lose what the cluster has been given since.
-        notes = {node.name: node.survey["backups"]["restore"] or {} for node in servers}
-        first, stage = next(
-            (
-                (host, note["stage"])
-                for host, note in notes.items()
-                if note.get("backup") == backup.sha256 and note["stage"] != "clearing"
-            ),
-            (None, "new"),
-        )
-        expected = restoring.expectations(backup, unlocked, servers)
-        for node in nodes if stage != "serving" else []:
-            _imagine(node, node.name == first, versions[node], unlocked.password, expected)
+        first, stage = restore.progress_of(servers, backup.sha256)
         job: dict[str, Any] = {
             "stage": stage,
             "first": first,
@@ -83,6 +72,9 @@ class ActionModule(Steps):
             "path": backup.datastore.path,
             "kind": backup.datastore.kind,
             "files": unlocked.files,
+            "backup": asdict(restore.describe(backup, unlocked, servers)),
+            "password": unlocked.password,
+            "versions": versions,
         }
         store.put("restore", "job", job)
         summary = {"source": str(source), "datastore": job["kind"], "created": backup.manifest.get("created")}
@@ -95,41 +87,6 @@ class ActionModule(Steps):
         )
         Display().display(_OUTLOOK[stage == "new"])
         return {"stage": stage, "summary": summary, "changed": self.check_mode}
-
-    def step_arrange(self) -> dict[str, Any]:
-        """Keep only the turns that bring up an API. The rest is planned anew, from what is then on the hosts."""
-        job = store.get("restore", "job")
-        turns = [
-            (wave, host, turn)
-            for wave in range(progress.shared()["waves"])
-            for host in job["hosts"]
-            if (turn := store.get("turn", (wave, host)))
-        ]
-        starters: dict[str, Any] = {}
-        for wave, host, turn in turns:
-            profile = turn["profile"]
-            job["hosts"][host].setdefault("planned", turn)
-            wanted = not starters or (
-                profile["apiserver"] and not any(each["profile"]["apiserver"] for each in starters.values())
-            )
-            if wanted:
-                # Its kubelet may be refused until the Nodes have been fitted to the hosts.
-                profile["kubelet"] = False
-                if job["kind"] == "sqlite":
-                    profile["etcd"] = False
-                    turn["config"].pop("cluster-init", None)
-                starters[host] = turn
-            store.put("turn", (wave, host), turn if wanted else None)
-        for host in starters:
-            for chore in (*progress.chores_left(host, "ready"), *progress.chores_left(host, "after")):
-                progress.tick(host, chore["index"])
-        first, *_ = starters
-        if job["first"] not in (None, first):
-            raise KeelsonError(
-                f"The restore was begun on {job['first']}, which can no longer hold the data. Undo that."
-            )
-        store.put("restore", "job", {**job, "first": first, "starters": starters})
-        return {"first": first, "starters": list(starters)}
 
     def _obtain(self, request: dict[str, Any], servers: list[Node]) -> tuple[Location, bundle.Backup, str]:
         work, given = self.workroom(), Location(**request["source"])
@@ -146,7 +103,7 @@ class ActionModule(Steps):
 
 
 _OUTLOOK = {
-    True: "The plan below is for the hosts once their data is moved aside; the cluster is founded from the backup.",
+    True: "The plan below is for the hosts once their data is moved aside; the cluster is created from the backup.",
     False: "An earlier run put this backup in place. This one finishes that restore.",
 }
 
@@ -167,16 +124,3 @@ def _describe(node: Node) -> dict[str, Any]:
         "network": node.survey["network"],
         "node_id": node.survey["backups"]["node_id"],
     }
-
-
-def _imagine(node: Node, first: bool, version: str, password: str, expected: dict[str, Any]) -> None:
-    entry = store.get("survey", node.name)
-    settings = entry["settings"]
-    settings["version"] = version
-    if node.role == "server":
-        settings["variables"] = {**node.wanted.variables, EXPECTED: expected}
-        if not node.wanted.token:
-            settings["token"] = f"K10::server:{password}"
-        if expected["kind"] == "etcd":
-            settings["layers"].append({"cluster-init": True})
-    store.put("survey", node.name, {**entry, "survey": restoring.as_if_cleared(node, first)})

@@ -10,9 +10,10 @@ from ansible.utils.display import Display
 from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import seconds
 from ..plugin_utils import store
+from ..plugin_utils.operations.site import make_plan
 from ..plugin_utils.plan.findings import refusal
+from ..plugin_utils.plan.model import Request
 from ..plugin_utils.plan.node import Node
-from ..plugin_utils.plan.planner import Request, make_plan
 from ..plugin_utils.planning import PlanAction
 from ..plugin_utils.rotation import checks
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..plugin_utils.plan import status
+from ..plugin_utils.operations import status
+from ..plugin_utils.operations.site import make_plan
+from ..plugin_utils.plan.model import Request
 from ..plugin_utils.plan.node import Node
-from ..plugin_utils.plan.planner import Request, make_plan
 from ..plugin_utils.planning import PlanAction
 
 

@@ -13,7 +13,8 @@ from ..module_utils.parse import text
 from ..plugin_utils import store
 from ..plugin_utils.action import Action, connection_trouble
 from ..plugin_utils.config.evaluate import wanted_files
-from ..plugin_utils.plan import compose, extensions
+from ..plugin_utils.features import registry as features
+from ..plugin_utils.plan import compose
 from ..plugin_utils.plan.node import Node
 from ..plugin_utils.plan.settings import Settings
 
@@ -48,7 +49,7 @@ class ActionModule(Action):
             "token_files": [text(config[key]) for key in ("token-file", "agent-token-file") if config.get(key)],
             "files": wanted_files(config),
         }
-        wishes = extensions.wishes(settings.variables, config)
+        wishes = features.survey_options(settings.variables, config)
         before = time.time()
         survey = self.call("_node_survey", "survey", role=role, named=named, wishes=wishes, assumed=assumed)
         clock = survey["system"]["clock"]

@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-"""Lets the roles' task lists read the run's private store."""
+"""Lets the roles' task lists read the run's private store, and ask which variables concern the plan."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ description:
 author: The keelson.k3s maintainers (!UNKNOWN)
 options:
   _terms:
-    description: V(outsiders), V(chores), V(due) or V(turn), and then that question's arguments.
+    description: V(variables), V(sliced), V(outsiders), V(chores), V(due) or V(turn), and then its arguments.
     required: true
 """
 
@@ -22,16 +22,32 @@ EXAMPLES = r"""
 
 from typing import Any
 
+from ansible.plugins.filter.core import to_bool
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.parse import names
 from ..plugin_utils import progress, surveys
 from ..plugin_utils.action import plain
+from ..plugin_utils.features import registry as features
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: dict[str, Any] | None = None, **kwargs: Any) -> list[Any]:
         question, *arguments = plain(terms)
+        known = variables or {}
+
+        def value(name: str) -> Any:
+            return plain(self._templar.template(known.get(name)))
+
+        if question == "variables":
+            return features.variable_names(known, lambda name: to_bool(value(name) or False))
+        if question == "sliced":
+            # AWX runs the slices of a job as a workflow that bears the job template's name.
+            workflow = value("awx_workflow_job_name")
+            return [
+                int(value("awx_job_slice_count") or 1) > 1
+                or bool(workflow and workflow == value("awx_job_template_name"))
+            ]
         if question == "outsiders":
             role, selected, servers, agents = arguments
             return surveys.outsiders(role, selected, names(servers), names(agents))

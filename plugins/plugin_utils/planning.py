@@ -13,8 +13,8 @@ from . import progress, store, surveys
 from .action import Action, plain
 from .plan import k3s_ansible, report
 from .plan.findings import listed, refusal
+from .plan.model import Operation, Plan, Request
 from .plan.node import Node
-from .plan.planner import Plan, Request
 from .release.source import Source
 
 
@@ -39,6 +39,7 @@ class PlanAction(Action):
             options["agent_batch"],
             options["sliced"],
             plain(self._task.get_search_path()),
+            Operation(options["operation"]),
         )
         wanted = [*args["selected"], *request.servers]
         loaded = {name: surveys.load(name) for name in dict.fromkeys([*wanted, *request.agents])}

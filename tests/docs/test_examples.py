@@ -11,7 +11,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import evaluate
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.host import Host
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.layers import merge
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import extensions
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features import registry as features
 from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
 
 from tests.docs import sources, variables
@@ -49,7 +49,7 @@ class Example(World):
             self.set(name, **rendered(given, {**VAULT, **given}))
         self.add(*listing["server"]["hosts"], *listing.get("agent", {}).get("hosts", []))
         for name, given in self.host_variables.items():
-            self._answer(name, extensions.wishes(given, {}))
+            self._answer(name, features.survey_options(given, {}))
 
     def address(self, name):
         return self.host_variables[name]["ansible_host"]

@@ -1,10 +1,10 @@
 """The roles' argument specs list what the code reads, refuse nothing that the plan would take, and show no secret."""
 
 import json
-import re
 import subprocess
 
 import pytest
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features import registry as features
 
 from tests.docs import sources, variables
 from tests.lab.base import CHECKOUT, TOOLS
@@ -29,9 +29,7 @@ def test_the_specs_defaults_are_the_roles():
 
 
 def test_the_role_hands_the_plan_every_variable_of_its_addons():
-    query = sources.load("roles/k3s_common/vars/main.yml")["k3s_common_addon_names"]
-    handed_on = re.compile("|".join(re.findall(r"'(\^k3s_[^']+)'", query)))
-    assert sorted(name for name in variables.in_addons() if not handed_on.search(name)) == []
+    assert set(features.variable_names(variables.in_addons(), lambda _: False)) == variables.in_addons()
 
 
 def test_every_role_has_a_spec_but_the_one_that_site_runs():

@@ -30,8 +30,9 @@ def in_templates(*globs):
 @cache
 def in_addons():
     """Those that the plan takes by name from a host's variables."""
-    folders = ("plan/addons", "contents", "host")
-    named = _matches(f'"({_NAME})"', *(f"plugins/plugin_utils/{folder}/*.py" for folder in folders))
+    # Less the registry, which lists how names begin.
+    globs = ("features/[!r]*.py", "features/rancher.py", "features/registries.py", "contents/*.py", "host/*.py")
+    named = _matches(f'"({_NAME})"', *(f"plugins/plugin_utils/{glob}" for glob in globs))
     return named - {"k3s_registr"} | {f"k3s_{key}" for key in options._READERS}
 
 

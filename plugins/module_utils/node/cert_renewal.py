@@ -11,7 +11,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..errors import KeelsonError
-from . import binary, cert_scan, cluster, config_sources, health, init, network, record, service, web
+from . import backups, binary, cert_scan, cluster, config_sources, health, init, network, record, service, web
 from .cert_listener import Listener
 from .certificates import LISTENER
 from .files import move_into_place, read_text
@@ -51,6 +51,7 @@ def look(thorough: bool, peer_urls: list[str] | None = None) -> dict[str, Any]:
     }
     if thorough:
         found.update(_condition(profile, state, started), started=started, owed=_is_owed(noted, state))
+        found["notes"] = backups.brief(profile.data_dir)
         found["admin"] = read_text(admin) if profile.apiserver else None
     return found
 

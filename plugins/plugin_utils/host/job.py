@@ -7,8 +7,8 @@ from typing import Any
 
 from ..plan.chores import Chore
 from ..plan.compose import Target
+from ..plan.model import Plan
 from ..plan.node import Node
-from ..plan.planner import Plan
 from .members import Members
 from .options import Options
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..config.addresses import parse_address
 from ..plan.compose import Target
-from ..plan.planner import Plan
+from ..plan.model import Plan
 from . import networks
 
 

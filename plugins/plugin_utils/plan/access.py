@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .planner import Plan
+from .model import Plan
 
 
 def describe(plan: Plan) -> dict[str, Any]:

@@ -94,9 +94,14 @@ def wanted_datastore(cluster: Cluster) -> str:
 
 
 def compose(
-    cluster: Cluster, datastore: str, versions: dict[Node, Version], credentials: Credentials, findings: Findings
+    cluster: Cluster,
+    datastore: str,
+    versions: dict[Node, Version],
+    credentials: Credentials,
+    findings: Findings,
+    first: str | None = None,
 ) -> tuple[dict[Node, Target], Target | None]:
-    """Return the targets, and among them the founder's if a cluster is founded."""
+    """Return the targets, and among them the founder's if a cluster is founded. `first` is to be it, if it can."""
     targets: dict[Node, Target] = {}
     for node in cluster.nodes:
         if node in versions:
@@ -105,7 +110,7 @@ def compose(
         elif not node.selected and node.role == "server" and (found := as_found(node)):
             targets[node] = found
     servers = [target for node, target in targets.items() if node.role == "server"]
-    founder = _founder(servers, findings) if cluster.founding else None
+    founder = _founder(servers, first, findings) if cluster.founding else None
     # Healthy servers first, and among those the ones that an agent can use at once.
     rank = {node: place for place, node in enumerate(cluster.members)}
     hosts = sorted(
@@ -207,7 +212,7 @@ def _elsewhere(node: Node, key: str) -> bool:
     return key in read_sources({**node.survey["sources"], "text": None})
 
 
-def _founder(servers: list[Target], findings: Findings) -> Target | None:
+def _founder(servers: list[Target], first: str | None, findings: Findings) -> Target | None:
     able = [target for target in servers if target.node.selected and target.has_datastore]
     if servers and not able:
         findings.refuse(
@@ -218,7 +223,13 @@ def _founder(servers: list[Target], findings: Findings) -> Target | None:
     # One that an interrupted run already started may have founded the cluster by now.
     return min(
         able,
-        key=lambda each: (not each.node.running, not each.node.started, not each.apiserver, each.node.name),
+        key=lambda each: (
+            each.node.name != first,
+            not each.node.running,
+            not each.node.started,
+            not each.apiserver,
+            each.node.name,
+        ),
         default=None,
     )
 

@@ -25,6 +25,7 @@ WAIVABLE = problems.WAIVABLE | frozenset(
         "servers-disagree",
         "service-environment",
         "sliced-job",
+        "unfinished-operation",
         "unread-setting",
     }
 )
@@ -36,14 +37,17 @@ class Findings:
         self._warnings: dict[str, list[str]] = {}
         self.checks: set[str] = set()
 
-    def refuse(self, check: str, nodes: Iterable[Node], message: str) -> None:
-        """A check that may be waived is waived if every host that it concerns, and that is in the play, waives it."""
+    def refuse(self, check: str, nodes: Iterable[Node], message: str, waived_by: Iterable[Node] = ()) -> None:
+        """Note a problem of these hosts, unless it may be waived and all of them that are in the play waive it.
+
+        `waived_by` are the hosts to ask instead.
+        """
         nodes = list(nodes)
         if check in WAIVABLE:
-            asked = [check in node.wanted.waive for node in nodes if node.selected]
+            asked = [check in node.wanted.waive for node in list(waived_by) or nodes if node.selected]
             if asked and all(asked):
                 return
-            message += f" (To go on regardless, add {check} to k3s_waive.)"
+            message += how_to_waive(check)
         self.checks.add(check)
         self._problems.setdefault(message, []).extend(node.name for node in nodes)
 
@@ -57,6 +61,10 @@ class Findings:
     @property
     def warnings(self) -> list[str]:
         return _lines(self._warnings)
+
+
+def how_to_waive(check: str) -> str:
+    return f" (To go on regardless, add {check} to k3s_waive.)"
 
 
 def refusal(found: list[str]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .planner import Plan
+from .model import Plan
 from .steps import Turn
 
 # Each step as it is planned, and as it is reported.

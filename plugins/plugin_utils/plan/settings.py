@@ -40,7 +40,7 @@ class Settings:
             version=text(given.get("version")) or "stable",
             servers=names(given.get("servers")),
             cluster_name=text(given.get("cluster_name")),
-            waive=[name.lower().replace("_", "-") for name in names(given.get("waive"))],
+            waive=waivers(given.get("waive")),
             rejoin=names(given.get("rejoin")),
         )
         readers = (cls._translate, cls._read_config, cls._read_token, cls._read_endpoint, cls._read_flags)
@@ -89,3 +89,7 @@ class Settings:
                 self.endpoint = Endpoint.parse(
                     self.endpoint.url(0).removesuffix("0") + self.translation.port, "api_port"
                 )
+
+
+def waivers(value: Any) -> list[str]:
+    return [name.lower().replace("_", "-") for name in names(value)]

@@ -8,8 +8,8 @@ from typing import Any
 from ...module_utils.errors import KeelsonError
 from ..plan import tokens
 from ..plan.findings import listed
+from ..plan.model import Plan
 from ..plan.node import Node
-from ..plan.planner import Plan
 from ..version import Version
 
 # The first patch with `k3s token rotate`, for the minors that got it late.

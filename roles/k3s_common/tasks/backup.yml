@@ -13,6 +13,7 @@
           selected: "{{ ansible_play_batch }}"
           hosts: "{{ groups['all'] }}"
           awx: "{{ awx_job_id is defined }}"
+          sliced: "{{ lookup('keelson.k3s._run', 'sliced') }}"
           to: "{{ k3s_backup_to | default('') }}"
           passphrase: "{{ k3s_backup_passphrase | default('') }}"
           keep: "{{ k3s_backup_keep | default('all') }}"

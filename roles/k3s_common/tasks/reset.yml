@@ -6,6 +6,7 @@
   keelson.k3s._reset_plan:
     selected: "{{ ansible_play_batch }}"
     servers: "{{ k3s_servers }}"
+    sliced: "{{ lookup('keelson.k3s._run', 'sliced') }}"
     confirm: "{{ k3s_reset_confirm | default(false) }}"
   run_once: true
 

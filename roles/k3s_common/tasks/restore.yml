@@ -10,6 +10,7 @@
       agents: "{{ k3s_agents }}"
       selected: "{{ ansible_play_batch }}"
       hosts: "{{ groups['all'] }}"
+      sliced: "{{ lookup('keelson.k3s._run', 'sliced') }}"
       source: "{{ k3s_restore_from | default('') }}"
       confirm: "{{ k3s_restore_confirm | default(false) }}"
       over_other: "{{ k3s_restore_over_other_cluster | default(false) }}"

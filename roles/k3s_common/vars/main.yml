@@ -1,12 +1,6 @@
 ---
 # The variables of the add-ons that are switched on go to the plan, which checks them before any host is changed.
-k3s_common_addon_names: >-
-  {{ query('ansible.builtin.varnames',
-  '^k3s_(firewall|selinux|kernel_|sysctl|proxy|no_proxy|allow_reboot|airgap_(dir|images)$)',
-  '^k3s_(registr|manifests|helm_|labels|taints|vip|hardening|common_operation$)',
-  '^rancher_' if rancher_enabled | default(false) | bool else '^$',
-  '^mic_identity_' if mic_identity_enabled | default(false) | bool else '^$',
-  '^workload_identity_' if workload_identity_enabled | default(false) | bool else '^$') }}
+k3s_common_addon_names: "{{ query('keelson.k3s._run', 'variables') }}"
 k3s_common_addon_variables: >-
   {{ dict(k3s_common_addon_names | zip(query('ansible.builtin.vars', *k3s_common_addon_names))) }}
 
@@ -22,6 +16,7 @@ k3s_common_peer_variables: >-
 
 # The variables that concern the run as a whole.
 k3s_common_options:
+  operation: "{{ k3s_common_operation | default('site') }}"
   servers: "{{ k3s_servers }}"
   agents: "{{ k3s_agents }}"
   agent_batch: "{{ k3s_agent_batch }}"
@@ -34,10 +29,7 @@ k3s_common_options:
   kubeconfig: "{{ '' if k3s_common_role | default('') == 'agent' else k3s_kubeconfig }}"
   kubeconfig_merge_into: "{{ k3s_kubeconfig_merge_into }}"
   cluster_name: "{{ k3s_cluster_name }}"
-  # AWX runs the slices of a job as a workflow that bears the job template's name.
-  sliced: >-
-    {{ awx_job_slice_count | default(1) | int > 1
-    or (awx_workflow_job_name is defined and awx_workflow_job_name == awx_job_template_name | default('')) }}
+  sliced: "{{ lookup('keelson.k3s._run', 'sliced') }}"
   drain: "{{ k3s_drain }}"
   k3s_ansible: "{{ k3s_common_peer_variables }}"
   export_path: "{{ k3s_export_path | default('k3s-variables.yml', true) }}"

@@ -11,7 +11,6 @@ node_certs_options:
   kubeconfig: "{{ k3s_kubeconfig | default('k3s.kubeconfig') }}"
   kubeconfig_merge_into: "{{ k3s_kubeconfig_merge_into | default('') }}"
   cluster_name: "{{ k3s_cluster_name | default('k3s') }}"
-  # AWX runs the slices of a job as a workflow that bears the job template's name.
-  sliced: >-
-    {{ awx_job_slice_count | default(1) | int > 1
-    or (awx_workflow_job_name is defined and awx_workflow_job_name == awx_job_template_name | default('')) }}
+  agents: "{{ k3s_agents | default(groups['agent'] | default([])) }}"
+  waive: "{{ k3s_waive | default([]) }}"
+  sliced: "{{ lookup('keelson.k3s._run', 'sliced') }}"

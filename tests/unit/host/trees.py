@@ -10,12 +10,12 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node import system
 from ansible_collections.keelson.k3s.plugins.module_utils.node.host import survey
 from ansible_collections.keelson.k3s.plugins.module_utils.node.host.machine import Machine
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import evaluate
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.addons import host as addon
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features import host as addon
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.cluster import Cluster
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.compose import Target
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Plan
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.planner import Plan
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
 
@@ -84,7 +84,7 @@ class Tree:
         role = "server" if name.startswith("s") else "agent"
         interfaces = {"eth0": {"up": True, "addresses": address.split(",")}}
         found = {
-            "host": survey.collect("", addon.wishes(variables, {}), self.machine),
+            "host": survey.collect("", addon.survey_options(variables, {}), self.machine),
             "system": {"cgroups": system.cgroups(str(self.root)), "machine": "x86_64"},
             "network": {
                 "hostname": name,

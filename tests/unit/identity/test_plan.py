@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.addons import mic_identity, workload_identity
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features import mic_identity, workload_identity
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.cluster import discover
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.compose import Target
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Plan
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.planner import Plan
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
 

@@ -3,7 +3,7 @@
 import pytest
 from ansible.parsing.dataloader import DataLoader
 from ansible_collections.keelson.k3s.plugins.plugin_utils.action import plain
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import export
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import export
 
 from tests.unit.plan.layouts import TOKEN, VIP, tim
 from tests.unit.plan.test_adoption import LAYOUTS, settings

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.action import _reset_plan
+from ansible_collections.keelson.k3s.plugins.module_utils import parse
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import source
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import reboot, removal, reset, settings, status
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import backup, reboot, removal, reset, status
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Operation
 
 from tests.unit.plan.world import NOW, VERSION, World, authority, chores, converged, refused, steps
 
@@ -148,7 +149,7 @@ def test_the_status_of_bare_or_silent_hosts():
 
 def wiping(world, limit):
     findings = Findings()
-    reset.check(world.nodes(limit), findings)
+    reset.check(world.nodes(limit), world.request(operation=Operation.RESET), findings)
     return findings
 
 
@@ -191,13 +192,12 @@ def test_a_reset_that_is_confirmed_or_only_a_check(answer, check_mode):
 
 
 def test_a_forgotten_limit_neither_wipes_nor_half_backs_up_two_clusters():
-    nodes, findings = converged(3).set("s1", k3s_servers="s1").nodes(), Findings()
-    reset.check(nodes, findings)
-    assert findings.checks == {"two-clusters"}
+    world = converged(3).set("s1", k3s_servers="s1")
+    assert wiping(world, None).checks == {"two-clusters"}
     with pytest.raises(KeelsonError, match="k3s_servers differs"):
-        source.choose(nodes)
+        backup.choose_server(world.nodes(), world.request(operation=Operation.BACKUP))
 
 
 @pytest.mark.parametrize("typed", [["a-1", "b"], "a-1,b", " a-1  b ", "['a-1', \"b\"]", "---\r\n- a-1\r\n- b\r\n"])
 def test_names_are_read_however_they_are_typed(typed):
-    assert settings.names(typed) == ["a-1", "b"]
+    assert parse.names(typed) == ["a-1", "b"]

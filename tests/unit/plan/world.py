@@ -22,8 +22,9 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import (
 )
 from ansible_collections.keelson.k3s.plugins.module_utils.node.systemd import State
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.document import render
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import planner
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import preflight, site
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Request
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.tokens import Token
@@ -215,14 +216,14 @@ class World:
         return found
 
     def request(self, **options):
-        return planner.Request(list(self.servers), list(self.agents), **options)
+        return Request(list(self.servers), list(self.agents), **options)
 
     def observe(self, limit=None):
         findings = Findings()
-        return planner.observe(self.nodes(limit), self.request(), findings), findings
+        return preflight.observe(self.nodes(limit), self.request(), findings), findings
 
     def plan(self, limit=None, **options):
-        return planner.make_plan(self.nodes(limit), self.request(**options), self)
+        return site.make_plan(self.nodes(limit), self.request(**options), self)
 
     def run(self, limit=None, waves=None):
         """With `waves`, the run is killed after that many."""

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.semver import SemVer
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features import rancher as addon
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import settings as plan_settings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.addons import rancher as addon
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.settings import Settings

@@ -8,9 +8,8 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.addons import rotation as addon
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import token_rotation
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.cluster import Cluster
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.rotation import checks
@@ -157,23 +156,10 @@ def test_a_rotation_brings_in_no_other_change():
     assert checks.other_work(SimpleNamespace(waves=[]), "token") == []
 
 
-def adjusted(*servers):
-    cluster, findings = Cluster(list(servers), [], [], len(servers), len(servers), list(servers)), Findings()
-    addon.adjust(cluster, findings)
-    return cluster, findings.problems
-
-
-@pytest.mark.parametrize(("name", "playbook"), addon.PLAYBOOKS.items())
-def test_other_playbooks_keep_off_a_rotation_that_is_half_done(name, playbook):
-    assert adjusted(server("a", notes={name: NOTE}))[1] == [
-        f"a: A rotation is half done. Run playbooks/{playbook}.yml again to finish it."
-    ]
-
-
 def test_the_rotations_own_plan_has_the_new_token_and_etcd_servers_first():
-    own = {"variables": {addon.OPERATION: "rotate_token"}}
-    first, second = server("a", datastore=None, **own), server("b", notes={"token": NOTE}, **own)
+    first, second = server("a", datastore=None), server("b", notes={"token": NOTE})
     first.identity["agent_password"] = "of the agents alone"
-    cluster, problems = adjusted(first, second)
-    assert (problems, cluster.token.spell("server"), cluster.selected) == ([], FULL + NOTE["new"], [second, first])
+    cluster = Cluster([first, second], [], [], 2, 2, [first, second])
+    token_rotation.use_new_token(cluster)
+    assert (cluster.token.spell("server"), cluster.selected) == (FULL + NOTE["new"], [second, first])
     assert [each.identity["agent_password"] for each in (first, second)] == ["of the agents alone", NOTE["new"]]

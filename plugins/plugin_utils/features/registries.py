@@ -5,18 +5,18 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from ....module_utils.errors import KeelsonError
-from ....module_utils.parse import text
-from ...config.document import read_sources
-from ...contents import files, registries
-from ..chores import Chore
-from ..node import Node
-from ..planner import Plan
+from ...module_utils.errors import KeelsonError
+from ...module_utils.parse import text
+from ..config.document import read_sources
+from ..contents import files, registries
+from ..plan.chores import Chore
+from ..plan.model import Plan
+from ..plan.node import Node
 
 _GROUP = "registries"
 
 
-def wishes(variables: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+def survey_options(variables: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
     wanted = registries.parse(variables.get(registries.NAME))
     return {_GROUP: {"path": _path(config), "tls_files": registries.absolute_paths(wanted)}} if wanted else {}
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ....module_utils.errors import KeelsonError
-from ....module_utils.node.contents.manifests import GROUP, Objects
-from ....module_utils.node.contents.owned import digest
-from ...contents import files, manifests
-from ...contents.manifests import Manifest
-from ..chores import Chore
-from ..compose import Target
-from ..findings import listed
-from ..planner import Plan
+from ...module_utils.errors import KeelsonError
+from ...module_utils.node.contents.manifests import GROUP, Objects
+from ...module_utils.node.contents.owned import digest
+from ..contents import files, manifests
+from ..contents.manifests import Manifest
+from ..plan.chores import Chore
+from ..plan.compose import Target
+from ..plan.findings import listed
+from ..plan.model import Plan
 
 # Deleting one of these takes data with it.
 _PRECIOUS = ("Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition", "HelmChart")

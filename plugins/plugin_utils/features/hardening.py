@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from ....module_utils.errors import KeelsonError
-from ....module_utils.parse import flag, text
-from ...config.node import data_dir
-from ...contents import files, hardening
-from ...host.options import Options
-from ..chores import Chore
-from ..cluster import Cluster
-from ..compose import Target
-from ..findings import Findings
-from ..node import Node
-from ..planner import Plan
+from ...module_utils.errors import KeelsonError
+from ...module_utils.parse import flag, text
+from ..config.node import data_dir
+from ..contents import files, hardening
+from ..host.options import Options
+from ..plan.chores import Chore
+from ..plan.cluster import Cluster
+from ..plan.compose import Target
+from ..plan.findings import Findings
+from ..plan.model import Plan
+from ..plan.node import Node
 
 _GROUP = "hardening"
 

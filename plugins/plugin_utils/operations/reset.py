@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from .cluster import check_one_cluster, same_ca
-from .findings import Findings, listed
-from .node import Node
+from ..plan.cluster import same_ca
+from ..plan.findings import Findings, listed
+from ..plan.model import Request
+from ..plan.node import Node
+from . import preflight
 
 
-def check(nodes: list[Node], findings: Findings) -> None:
+def check(nodes: list[Node], request: Request, findings: Findings) -> None:
     """Wiping every server is wiping the cluster, which is what was confirmed. Wiping some must leave it whole."""
-    check_one_cluster(nodes, findings)
+    preflight.check(nodes, request, findings)
     members = [node for node in nodes if node.survey and node.datastore == "etcd"]
     unseen = [node for node in nodes if node.role == "server" and not node.selected and not node.survey]
     for node in (node for node in members if node.selected):

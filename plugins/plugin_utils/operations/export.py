@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from .adoption import running_settings, server_addresses
-from .cluster import Cluster
-from .endpoint import Endpoint
-from .node import Node
+from ..plan.adoption import running_settings, server_addresses
+from ..plan.cluster import Cluster
+from ..plan.endpoint import Endpoint
+from ..plan.node import Node
 
 _HEADER = (
     "---\n# Written by keelson.k3s from the running cluster. Use it beside your inventory: -i hosts.yml -i THIS-FILE\n"

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from . import compose, upkeep
-from .findings import Findings
-from .node import Node
-from .planner import Plan, Request, observe
-from .quorum import Count
-from .steps import Turn, Wave, batches, peers_of
+from ..plan import compose, upkeep
+from ..plan.findings import Findings
+from ..plan.model import Plan, Request
+from ..plan.node import Node
+from ..plan.quorum import Count
+from ..plan.steps import Turn, Wave, batches, peers_of
+from .preflight import observe
 
 
 def make_plan(nodes: list[Node], request: Request) -> Plan:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....module_utils.errors import KeelsonError
-from ...host import advice, firewall, kernel, proxy, selinux
-from ...host.job import Job
-from ...host.members import Members
-from ...host.options import Options, misspelt
-from ..cluster import Cluster
-from ..findings import Findings
-from ..planner import Plan
+from ...module_utils.errors import KeelsonError
+from ..host import advice, firewall, kernel, proxy, selinux
+from ..host.job import Job
+from ..host.members import Members
+from ..host.options import Options, misspelt
+from ..plan.cluster import Cluster
+from ..plan.findings import Findings
+from ..plan.model import Plan
 
 # In the order of their chores, each with the parts of the survey that it cannot do without.
 _PARTS = (
@@ -25,7 +25,7 @@ _PARTS = (
 )
 
 
-def wishes(variables: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+def survey_options(variables: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
     options = Options.read(variables)
     return {
         "firewall": options.firewall != "none",

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ..config.evaluate import evaluate
-from ..config.host import Host
+from ..backup import source
+from ..backup.bundle import Backup
 from ..plan import tokens
 from ..plan.cluster import same_ca
 from ..plan.findings import Findings
+from ..plan.model import FromBackup, Request
 from ..plan.node import Node
 from ..version import Version, channel
-from . import source
-from .bundle import Backup
+from . import preflight
 
 
 @dataclass
@@ -30,7 +30,8 @@ class Unlocked:
         return base64.b64decode(self.files["tls/server-ca.crt"]["content"]).decode()
 
 
-def check_hosts(nodes: list[Node], findings: Findings) -> None:
+def check_hosts(nodes: list[Node], request: Request, findings: Findings) -> None:
+    preflight.check(nodes, request, findings)
     if not any(node.role == "server" for node in nodes):
         findings.refuse("restore", [], "The inventory has no server to restore to.")
     for node in nodes:
@@ -60,8 +61,6 @@ def _check_host(node: Node, findings: Findings) -> None:
         findings.refuse(
             "restore", [node], "The datastore is external. Restore it with its own tools, then run site.yml."
         )
-    if problem := (node.survey["backups"]["restore"] or {}).get("unreadable"):
-        findings.refuse("restore", [node], problem)
 
 
 def unlock(backup: Backup, spare_token: str, servers: list[Node], findings: Findings) -> Unlocked | None:
@@ -81,7 +80,7 @@ def unlock(backup: Backup, spare_token: str, servers: list[Node], findings: Find
             "k3s_token to the token that the cluster had when the backup was made.",
         )
         return None
-    # The hash of a chain of CAs is taken otherwise.
+    # For a chain of CAs k3s hashes only the root, so a pin is compared only where there is a single CA.
     pins = ("", hashlib.sha256(found.ca.encode()).hexdigest()) if found.ca.count("BEGIN CERT") == 1 else None
     wrong = [
         n
@@ -135,41 +134,24 @@ def version_for(node: Node, made_with: Version | None, findings: Findings) -> st
     return wanted
 
 
-def expectations(backup: Backup, unlocked: Unlocked, servers: list[Node]) -> dict[str, Any]:
-    """What the plan's add-on holds the inventory to. A bare snapshot is judged by the cluster that it came from."""
+def describe(backup: Backup, unlocked: Unlocked, servers: list[Node]) -> FromBackup:
+    """Return what the plan holds the inventory to. A bare snapshot is judged by the cluster that it came from."""
     same = (source.fixed_settings(node) for node in servers if node.datastore and same_ca(node.ca or "", unlocked.ca))
-    return {
-        "kind": backup.datastore.kind,
-        "settings": backup.manifest.get("settings") or next(same, {}),
-        "encrypted": "cred/encryption-config.json" in unlocked.files,
-    }
+    return FromBackup(
+        backup.datastore.kind,
+        backup.manifest.get("settings") or next(same, {}),
+        "cred/encryption-config.json" in unlocked.files,
+        progress_of(servers, backup.sha256)[0],
+    )
 
 
-def as_if_cleared(node: Node, first: bool) -> dict[str, Any]:
-    """The survey that the node will give once its data is moved aside. `first` makes the plan start with it."""
-    survey = node.survey
-    return {
-        **survey,
-        "identity": {
-            **dict.fromkeys(node.identity),
-            "data_dir": node.identity["data_dir"],
-            "token": "",
-            "etcd_name": "",
-        },
-        "service": {**survey["service"], "active": "active" if first else "inactive"},
-        "listeners": {} if node.running or survey["backups"]["restore"] else survey["listeners"],
-        "backups": {**survey["backups"], "token": None, "keys": None},
-        "record": {},
-        "profile": None,
-        "cluster": {},
-        "lacking": "k3s to be started",
-    }
+def progress_of(servers: list[Node], sha256: str) -> tuple[str | None, str]:
+    """Return the server on which an earlier run put this backup in place, and the stage that it reached.
 
-
-def node_of(host: dict[str, Any]) -> tuple[str, list[str]]:
-    """The name under which a host will register, and its addresses."""
-    turn, profile = host["planned"], host["planned"]["profile"]
-    machine, version = Host.from_network(host["network"]), Version.parse(turn["version"])
-    addresses = evaluate(turn["config"], role=host["role"], version=version, host=machine).effective["node_ips"]
-    suffix = f"-{host['node_id']}" if profile["with_node_id"] and host["node_id"] else ""
-    return profile["node_name"] + suffix, addresses
+    From then on, starting over would lose what the cluster has been given since.
+    """
+    for node in servers:
+        note = node.survey["backups"]["restore"] or {}
+        if note.get("backup") == sha256 and note["stage"] != "clearing":
+            return node.name, note["stage"]
+    return None, "new"

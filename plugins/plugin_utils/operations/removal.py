@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from . import compose, upkeep
-from .chores import Chore
-from .cluster import Cluster
-from .findings import Findings, listed
-from .node import Node
-from .quorum import Count
-from .steps import peers_of
+from ..plan import compose, upkeep
+from ..plan.chores import Chore
+from ..plan.cluster import Cluster
+from ..plan.findings import Findings, listed
+from ..plan.node import Node
+from ..plan.quorum import Count
+from ..plan.steps import peers_of
 
 
 @dataclass

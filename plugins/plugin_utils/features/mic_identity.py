@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ....module_utils.identity import values, wanted
-from ....module_utils.identity.resource_id import Machine, machine, node_trouble
-from ....module_utils.identity.values import BadValueError
-from ....module_utils.identity.wanted import Wanted
-from ...identity.inventory import Reader, arguments, is_on, split
-from ...version import Version
-from ..cluster import Cluster
-from ..findings import Findings
-from ..node import Node
+from ...module_utils.identity import values, wanted
+from ...module_utils.identity.resource_id import Machine, machine, node_trouble
+from ...module_utils.identity.values import BadValueError
+from ...module_utils.identity.wanted import Wanted
+from ..identity.inventory import Reader, arguments, is_on, split
+from ..plan.cluster import Cluster
+from ..plan.findings import Findings
+from ..plan.node import Node
+from ..version import Version
 
 _ROLE = "mic_identity"
 _VM_ID = "mic_identity_vm_id"

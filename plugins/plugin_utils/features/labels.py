@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from ....module_utils.errors import KeelsonError
-from ....module_utils.node.contents.marks import outcome, slot, spelled
-from ...contents import files, marks
-from ..chores import Chore
-from ..cluster import Cluster
-from ..compose import Target
-from ..findings import Findings
-from ..planner import Plan
+from ...module_utils.errors import KeelsonError
+from ...module_utils.node.contents.marks import outcome, slot, spelled
+from ..contents import files, marks
+from ..plan.chores import Chore
+from ..plan.cluster import Cluster
+from ..plan.compose import Target
+from ..plan.findings import Findings
+from ..plan.model import Plan
 
 _BLANK: dict[str, Any] = {"labels": {}, "taints": [], "annotations": {}}
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...certs import window
-from ...certs.soonest import moment
-from ..planner import Plan
+from ..certs import window
+from ..certs.soonest import moment
+from ..plan.model import Plan
 
 _ADVICE = {
     "leaf": ("Certificates", "Renew them with the playbook keelson.k3s.certs and -e node_certs_renew=true."),

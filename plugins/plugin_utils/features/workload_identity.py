@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ....module_utils.identity import successor
-from ...identity.inventory import Reader, arguments, is_on, split
-from ...version import Version
-from ..cluster import Cluster
-from ..findings import Findings
-from ..node import Node
+from ...module_utils.identity import successor
+from ..identity.inventory import Reader, arguments, is_on, split
+from ..plan.cluster import Cluster
+from ..plan.findings import Findings
+from ..plan.node import Node
+from ..version import Version
 
 _ROLE = "workload_identity"
 _KEY, _FLAG = "kube-apiserver-arg", "service-account-issuer"

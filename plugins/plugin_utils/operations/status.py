@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Any
 
 from ..certs.soonest import soonest
-from . import report, upkeep
-from .node import Node
-from .planner import Plan
-from .steps import owed_restart
+from ..plan import report, upkeep
+from ..plan.model import Plan
+from ..plan.node import Node
+from ..plan.steps import owed_restart
 
 
 def describe(plan: Plan, now: datetime) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ....module_utils.node.layout import DEFAULT_DATA_DIR
-from ..cluster import Cluster
-from ..findings import Findings
+from ...module_utils.node.layout import DEFAULT_DATA_DIR
+from ..plan.cluster import Cluster
+from ..plan.findings import Findings
 
 
 def adjust(cluster: Cluster, findings: Findings) -> None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING
 
-from ....module_utils.parse import flag, names
-from ...rancher.settings import Install, Settings
-from ...rancher.values import dig
-from ..node import Node
+from ...module_utils.parse import flag, names
+from ..plan.node import Node
+from ..rancher.settings import Install, Settings
+from ..rancher.values import dig
 
 if TYPE_CHECKING:
-    from ..planner import Plan
+    from ..plan.model import Plan
 
 
 def check(plan: Plan) -> None:

@@ -6,21 +6,21 @@ import contextlib
 import ipaddress
 from typing import Any
 
-from ....module_utils.errors import KeelsonError
-from ....module_utils.node.contents.keepalived import GROUP
-from ...contents import files
-from ...contents.vip import CONFIG, Vip, is_interface, service_files
-from ...host.proxy import download_environment
-from ..chores import Chore
-from ..cluster import Cluster
-from ..compose import Target
-from ..endpoint import Endpoint
-from ..findings import Findings, listed
-from ..node import Node
-from ..planner import Plan
+from ...module_utils.errors import KeelsonError
+from ...module_utils.node.contents.keepalived import GROUP
+from ..contents import files
+from ..contents.vip import CONFIG, Vip, is_interface, service_files
+from ..host.proxy import download_environment
+from ..plan.chores import Chore
+from ..plan.cluster import Cluster
+from ..plan.compose import Target
+from ..plan.endpoint import Endpoint
+from ..plan.findings import Findings, listed
+from ..plan.model import Plan
+from ..plan.node import Node
 
 
-def wishes(variables: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+def survey_options(variables: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
     vip = Vip.read(variables)
     return {GROUP: {"address": vip.address, "interface": vip.interface}} if vip else {}
 

@@ -1,0 +1,117 @@
+"""Every feature that has a say in the plan of site.yml, in the order in which each is asked."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+from ..plan.cluster import Cluster
+from ..plan.findings import Findings
+from ..plan.model import Plan
+from . import (
+    certs,
+    hardening,
+    host,
+    k3s_ansible,
+    labels,
+    manifests,
+    mic_identity,
+    rancher,
+    registries,
+    vip,
+    workload_identity,
+)
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    # How the names of its variables begin. Those that are set reach it in `node.wanted.variables`.
+    prefixes: tuple[str, ...] = ()
+    # Whether it has a role of its own, which NAME_enabled switches on.
+    has_role: bool = False
+    # Before the survey: from the variables and the configuration, what the node is to look at.
+    survey_options: Callable[[dict[str, Any], dict[str, Any]], dict[str, Any]] | None = None
+    # Before the configurations are evaluated: adds to `node.wanted.config`.
+    adjust: Callable[[Cluster, Findings], None] | None = None
+    # Once `plan.targets` is known: refuses or warns, and adds to `node.chores`.
+    check: Callable[[Plan], None] | None = None
+
+
+_OF_THE_HOST = (
+    "firewall",
+    "selinux",
+    "kernel_",
+    "sysctl",
+    "proxy",
+    "no_proxy",
+    "allow_reboot",
+    "airgap_dir",
+    "airgap_images",
+)
+FEATURES = (
+    Feature("certs", check=certs.check),
+    # Before the host, to whose sysctls it adds.
+    Feature("hardening", ("k3s_hardening",), adjust=hardening.adjust, check=hardening.check),
+    Feature(
+        "host",
+        tuple(f"k3s_{each}" for each in _OF_THE_HOST),
+        survey_options=host.survey_options,
+        adjust=host.adjust,
+        check=host.check,
+    ),
+    Feature("k3s_ansible", adjust=k3s_ansible.adjust),
+    Feature("labels", ("k3s_labels", "k3s_taints"), adjust=labels.adjust, check=labels.check),
+    Feature("manifests", ("k3s_manifests", "k3s_helm_"), check=manifests.check),
+    Feature("mic_identity", ("mic_identity_",), has_role=True, adjust=mic_identity.adjust, check=mic_identity.check),
+    Feature("rancher", ("rancher_",), has_role=True, check=rancher.check),
+    Feature("registries", ("k3s_registr",), survey_options=registries.survey_options, check=registries.check),
+    Feature("vip", ("k3s_vip",), survey_options=vip.survey_options, adjust=vip.adjust, check=vip.check),
+    Feature(
+        "workload_identity",
+        ("workload_identity_",),
+        has_role=True,
+        adjust=workload_identity.adjust,
+        check=workload_identity.check,
+    ),
+)
+
+
+def variable_names(names: Iterable[str], is_on: Callable[[str], bool]) -> list[str]:
+    """Return those of a host's variables that belong to a feature that is switched on."""
+    wanted = [each for each in FEATURES if not each.has_role or is_on(f"{each.name}_enabled")]
+    prefixes = tuple(prefix for each in wanted for prefix in each.prefixes)
+    return [name for name in names if name.startswith(prefixes)]
+
+
+def survey_options(variables: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for feature in FEATURES:
+        with contextlib.suppress(KeelsonError):  # the feature meets the bad value again in the plan, and reports it
+            found.update(feature.survey_options(variables, config) if feature.survey_options else {})
+    return found
+
+
+def adjust(cluster: Cluster, findings: Findings) -> None:
+    for feature in FEATURES:
+        if feature.adjust:
+            with _refusing(feature, findings):
+                feature.adjust(cluster, findings)
+
+
+def check(plan: Plan) -> None:
+    for feature in FEATURES:
+        if feature.check:
+            with _refusing(feature, plan.findings):
+                feature.check(plan)
+
+
+@contextlib.contextmanager
+def _refusing(feature: Feature, findings: Findings) -> Iterator[None]:
+    try:
+        yield
+    except KeelsonError as error:
+        findings.refuse(feature.name, [], str(error))

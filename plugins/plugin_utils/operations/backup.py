@@ -1,0 +1,42 @@
+"""Which server a backup is taken on."""
+
+from __future__ import annotations
+
+from ...module_utils.errors import KeelsonError
+from ..plan.cluster import discover
+from ..plan.findings import Findings, refusal
+from ..plan.model import Request
+from ..plan.node import Node
+from . import preflight
+
+
+def choose_server(servers: list[Node], request: Request) -> Node:
+    findings = Findings()
+    preflight.check(servers, request, findings)
+    if findings.checks:
+        raise KeelsonError(refusal(findings.problems))
+    cluster = discover(servers, len(servers), len(servers), findings)
+    if cluster.members and findings.checks:
+        raise KeelsonError(refusal(findings.problems))
+    if cluster.datastore == "external":
+        raise KeelsonError(
+            "The datastore is external. Back it up with its own tools, and keep the token, which is in "
+            f"{cluster.members[0].identity['data_dir']}/server/token, with that backup."
+        )
+    holders = [node for node in cluster.members if node.selected and node.identity["datastore"] and node.profile]
+    # SQLite can be copied while k3s is down. An etcd member that is cut off would give old data.
+    able = [node for node in holders if node.datastore == "sqlite" or _etcd_is_well(node)]
+    if able:
+        # Only the server that changed the token knows the new one before its restart.
+        return min(able, key=lambda node: not node.survey["backups"]["token"])
+    reasons = [f"{node.name}: {node.unreachable or node.error}" for node in cluster.silent]
+    reasons += [f"{node.name}: waits for {node.survey['lacking']}." for node in holders]
+    reasons += [
+        f"{node.name}: has no datastore, or is outside --limit." for node in cluster.servers if node not in holders
+    ]
+    raise KeelsonError("\n- ".join(["No server can give a backup.", *reasons]))
+
+
+def _etcd_is_well(node: Node) -> bool:
+    """Health is judged in the order service, etcd, apiserver, Node."""
+    return node.healthy or str(node.survey["lacking"]).startswith(("the apiserver", "Node "))

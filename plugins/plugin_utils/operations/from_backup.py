@@ -1,0 +1,47 @@
+"""Holds the inventory to the backup that its cluster is to be created from."""
+
+from __future__ import annotations
+
+from ..backup.source import FIXED
+from ..plan.cluster import Cluster
+from ..plan.compose import Target
+from ..plan.findings import Findings
+from ..plan.model import FromBackup, Plan
+
+
+def holder(cluster: Cluster) -> str | None:
+    """Return the server on which a restore that is under way has put the data."""
+    notes = {node.name: node.survey["backups"]["restore"] or {} for node in cluster.servers}
+    return next((name for name, note in notes.items() if note.get("stage") in ("restored", "serving")), None)
+
+
+def check(plan: Plan, backup: FromBackup) -> None:
+    for node in plan.cluster.servers:
+        if node.selected and node in plan.targets:
+            _check_server(plan.targets[node], backup, plan.cluster.server_count, plan.findings)
+
+
+def _check_server(target: Target, backup: FromBackup, server_count: int, findings: Findings) -> None:
+    node = target.node
+    for name, key in FIXED.items():
+        old, new = backup.settings.get(name), target.effective.get(name)
+        # From v1.28 k3s derives a DNS address for each service range, where it derived only the first.
+        if old and new and (old[:1] != new[:1] if key == "cluster-dns" and key not in target.config else old != new):
+            was, now = (each if isinstance(each, str) else ",".join(each) for each in (old, new))
+            findings.refuse(f"fixed-{key}", [node], f"{key} is {now}, but the backup's cluster has {was}. Set it so.")
+    if backup.encrypted != bool(target.config.get("secrets-encryption")):
+        state, value = ("are", "true") if backup.encrypted else ("are not", "false")
+        findings.refuse(
+            "fixed-secrets-encryption",
+            [node],
+            f"The backup's Secrets {state} encrypted. Set secrets-encryption to {value} in k3s_server_config.",
+        )
+    whole = target.apiserver and target.has_datastore
+    etcd = server_count > 1 or target.config.get("cluster-init")
+    if backup.kind == "sqlite" and (not whole or (etcd and target.version.minor < 22)):
+        findings.refuse(
+            "sqlite-to-etcd",
+            [node],
+            "The backup is of SQLite, which cannot move to etcd with this version or these roles. Restore it to one "
+            "ordinary server, and grow the cluster afterwards.",
+        )

@@ -1,0 +1,99 @@
+"""The plan of a restore: site.yml's plan for hosts without their data, cut down to what brings up an API."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..config.evaluate import evaluate
+from ..config.host import Host
+from ..plan.chores import Chore
+from ..plan.model import FromBackup, Plan, Request
+from ..plan.node import Node
+from ..plan.steps import Turn, Wave
+from ..version import Version
+from . import site
+
+
+@dataclass
+class FirstStage:
+    """The servers that start on the backup's data. The other nodes are planned anew once those serve."""
+
+    # The first is the one that gets the data.
+    turns: list[Turn]
+    chores: dict[str, list[Chore]]
+
+    @property
+    def waves(self) -> list[Wave]:
+        return [Wave([turn]) for turn in self.turns]
+
+
+def make_plan(
+    nodes: list[Node],
+    request: Request,
+    releases: site.Releases,
+    backup: FromBackup,
+    password: str,
+    versions: dict[str, str],
+) -> Plan:
+    """Return the plan for the hosts as they will be once their data is moved aside. `versions` names those hosts."""
+    cleared = [
+        _cleared(node, backup, password, versions[node.name]) if node.name in versions else node for node in nodes
+    ]
+    plan = site.make_plan(cleared, replace(request, from_backup=backup), releases)
+    if backup.holder and plan.restored not in (None, backup.holder):
+        plan.findings.refuse(
+            "restore",
+            [],
+            f"An earlier run put the backup in place on {backup.holder}, but the inventory now sets disable-etcd "
+            "there. Take that setting off again until the restore has ended.",
+        )
+    return plan
+
+
+def first_stage(plan: Plan, backup: FromBackup) -> FirstStage:
+    """Return the founder's turn and, if that server has no apiserver, the turn of the first that has one."""
+    first, *rest = (turn for wave in plan.waves for turn in wave.turns)
+    turns = (
+        [first] if first.profile["apiserver"] else [first, *[each for each in rest if each.profile["apiserver"]][:1]]
+    )
+    # A kubelet may be refused until the backup's Nodes have been matched to the hosts.
+    turns = [replace(turn, profile={**turn.profile, "kubelet": False}) for turn in turns]
+    if backup.kind == "sqlite":
+        config = {key: value for key, value in first.config.items() if key != "cluster-init"}
+        turns[0] = replace(turns[0], profile={**turns[0].profile, "etcd": False}, config=config)
+    hosts = {turn.host for turn in turns}
+    chores = {
+        node.name: [chore for chore in node.chores if chore.phase not in ("ready", "after")]
+        for node in plan.cluster.servers
+        if node.name in hosts
+    }
+    return FirstStage(turns, chores)
+
+
+def _cleared(node: Node, backup: FromBackup, password: str, version: str) -> Node:
+    wanted, survey = replace(node.wanted, version=version), node.survey
+    if node.role == "server":
+        wanted.token = wanted.token or f"K10::server:{password}"
+        wanted.config = {**wanted.config, **({"cluster-init": True} if backup.kind == "etcd" else {})}
+    blank = {"data_dir": node.identity["data_dir"], "token": "", "etcd_name": ""}
+    survey = {
+        **survey,
+        "identity": {**dict.fromkeys(node.identity), **blank},
+        "service": {**survey["service"], "active": "inactive"},
+        "listeners": {} if node.running or survey["backups"]["restore"] else survey["listeners"],
+        "record": {},
+        "profile": None,
+        "cluster": {},
+        "lacking": "k3s to be started",
+    }
+    return replace(node, settings=wanted, survey=survey)
+
+
+def node_of(host: dict[str, Any]) -> tuple[str, list[str]]:
+    """Return the name under which a host will register, and its addresses."""
+    turn, profile = host["planned"], host["planned"]["profile"]
+    machine, version = Host.from_network(host["network"]), Version.parse(turn["version"])
+    addresses = evaluate(turn["config"], role=host["role"], version=version, host=machine).effective["node_ips"]
+    suffix = f"-{host['node_id']}" if profile["with_node_id"] and host["node_id"] else ""
+    return profile["node_name"] + suffix, addresses

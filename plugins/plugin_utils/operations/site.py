@@ -1,0 +1,57 @@
+"""The plan of site.yml: inventory + surveys = the steps of each host, or problems. Its only I/O resolves a channel."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from ..features import registry as features
+from ..plan import adoption, cluster_checks, compose, credentials, host_checks, upkeep, versions
+from ..plan.findings import Findings
+from ..plan.model import Operation, Plan, Request
+from ..plan.node import Node
+from ..plan.steps import Scheduler
+from ..version import Version
+from . import from_backup, preflight, token_rotation
+
+
+class Releases(Protocol):
+    def resolve(self, channel: str) -> Version: ...
+
+
+def make_plan(nodes: list[Node], request: Request, releases: Releases) -> Plan:
+    """Return the plan. Each stage goes on past its problems as far as it can, so that all are reported at once."""
+    findings = Findings()
+    cluster = preflight.observe(nodes, request, findings)
+    adoption.carry_over(cluster, findings)
+    features.adjust(cluster, findings)
+    if request.operation is Operation.ROTATE_TOKEN:
+        token_rotation.use_new_token(cluster)
+    datastore = compose.wanted_datastore(cluster)
+    tokens = credentials.assign(cluster, findings)
+    chosen = versions.choose(cluster, releases.resolve, findings)
+    holder = request.from_backup.holder if request.from_backup else None
+    targets, founder = compose.compose(cluster, datastore, chosen, tokens, findings, holder)
+    own_cni = compose.has_own_cni(targets)
+    compose.follow_node_ip(targets, own_cni)
+    plan = Plan(cluster, findings, targets, secrets=tokens.secrets)
+    if request.operation is Operation.RESTORE:
+        plan.restored = founder.node.name if founder else from_backup.holder(cluster)
+
+    for node in cluster.selected:
+        if node in targets:
+            adoption.plan_takeover(targets[node], findings)
+    features.check(plan)
+    if request.from_backup:
+        from_backup.check(plan, request.from_backup)
+    host_checks.check(cluster, targets, findings)
+    cluster_checks.check(cluster, datastore, targets, findings)
+    upkeep.plan_rejoins(cluster, targets, findings)
+    upkeep.plan_upgrade(cluster, targets, findings)
+    for node in cluster.nodes:
+        if node.chores and not node.selected:
+            what = ", ".join(chore.what for chore in node.chores)
+            findings.refuse("outside-limit", [node], f"Has work that this run needs ({what}). Add it to --limit.")
+    batch = request.batch(findings)
+    if not findings.checks:
+        plan.waves = Scheduler(cluster, datastore, targets, tokens, own_cni).waves(founder, batch, findings)
+    return plan

@@ -1,0 +1,22 @@
+"""Gives a token rotation's plan the new token."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..plan.cluster import Cluster
+
+
+def use_new_token(cluster: Cluster) -> None:
+    """Take the token from the rotation's note, since a server's files show the new one only once it has restarted."""
+    notes = (node.survey["backups"]["token"] for node in cluster.servers)
+    note = next((note for note in notes if note and "unreadable" not in note), None)
+    if not note:
+        return
+    if cluster.token:
+        cluster.token = replace(cluster.token, password=note["new"])
+    for node in cluster.members:
+        if node.identity["agent_password"] == note["old"]:
+            node.identity["agent_password"] = note["new"]
+    # A server without etcd starts by asking one that has it, which must know the new token by then.
+    cluster.selected.sort(key=lambda node: (node.role != "server", not node.identity["datastore"]))

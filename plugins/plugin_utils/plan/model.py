@@ -1,0 +1,81 @@
+"""What an operation is asked to do, and the plan that it makes of that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+from ...module_utils.parse import batch_size
+from ..config.document import secrets
+from .cluster import Cluster
+from .compose import Target
+from .findings import Findings
+from .node import Node
+from .steps import Wave
+
+
+class Operation(Enum):
+    """The values are the playbooks' names."""
+
+    SITE = "site"
+    EXPORT = "export"
+    BACKUP = "backup"
+    RESTORE = "restore"
+    REBOOT = "reboot"
+    REMOVE_NODE = "remove_node"
+    RESET = "reset"
+    CERTS = "certs"
+    ROTATE_TOKEN = "rotate_token"
+    ROTATE_KEYS = "rotate_encryption_keys"
+
+
+@dataclass(frozen=True)
+class FromBackup:
+    """The data that a cluster is to be created with, in place of an empty datastore."""
+
+    kind: str
+    # The values that its objects depend on, by their names in `effective`.
+    settings: dict[str, Any]
+    encrypted: bool
+    # The server on which an earlier run has put the data in place.
+    holder: str | None = None
+
+
+@dataclass
+class Request:
+    """What concerns the run as a whole. `servers` and `agents` name the whole inventory, whatever the limit."""
+
+    servers: list[str]
+    agents: list[str] = field(default_factory=list)
+    agent_batch: Any = "25%"
+    sliced: bool = False
+    # The controller's folders in which a relative path is looked for.
+    search_path: list[str] = field(default_factory=list)
+    operation: Operation = Operation.SITE
+    from_backup: FromBackup | None = None
+
+    def batch(self, findings: Findings) -> int:
+        try:
+            return batch_size(self.agent_batch, "k3s_agent_batch", len(self.agents))
+        except KeelsonError as error:
+            findings.refuse("variable", [], str(error))
+            return 1
+
+
+@dataclass
+class Plan:
+    cluster: Cluster
+    findings: Findings
+    targets: dict[Node, Target] = field(default_factory=dict)
+    waves: list[Wave] = field(default_factory=list)
+    secrets: set[str] = field(default_factory=set)
+    # In a restore, the server that gets, or has got, the backup's data.
+    restored: str | None = None
+
+    def all_secrets(self) -> list[str]:
+        found = {*self.secrets, *([self.cluster.token.password] if self.cluster.token else [])}
+        for node, target in self.targets.items():
+            found.update(secrets(target.config), secrets(node.on_disk))
+        return sorted(found)
