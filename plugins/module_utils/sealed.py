@@ -2,7 +2,8 @@
 
 At -vvv the SSH plugin prints a module's raw reply before any action can clean it. So the request travels as one
 ``no_log`` argument, which is never printed, and carries a key that is used once, to encrypt the reply. SSH already
-gives integrity, and nodes have only the standard library, so the cipher is a plain SHAKE-256 key stream.
+gives integrity, and nodes have only the standard library, so the cipher is a plain SHAKE-256 key stream. The
+node adds a nonce, since SSH may send the same request twice.
 """
 
 from __future__ import annotations
@@ -13,6 +14,8 @@ import json
 import os
 import zlib
 from typing import Any
+
+_NONCE_BYTES = 16
 
 
 def pack_request(arguments: dict[str, Any]) -> tuple[str, bytes]:
@@ -27,11 +30,13 @@ def unpack_request(request: str) -> tuple[dict[str, Any], bytes]:
 
 
 def seal(reply: dict[str, Any], key: bytes) -> str:
-    return base64.b64encode(_xor(zlib.compress(json.dumps(reply).encode()), key)).decode()
+    nonce = os.urandom(_NONCE_BYTES)
+    return base64.b64encode(nonce + _xor(zlib.compress(json.dumps(reply).encode()), key + nonce)).decode()
 
 
 def unseal(sealed: str, key: bytes) -> dict[str, Any]:
-    reply: dict[str, Any] = json.loads(zlib.decompress(_xor(base64.b64decode(sealed), key)))
+    raw = base64.b64decode(sealed)
+    reply: dict[str, Any] = json.loads(zlib.decompress(_xor(raw[_NONCE_BYTES:], key + raw[:_NONCE_BYTES])))
     return reply
 
 
