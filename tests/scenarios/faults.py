@@ -41,7 +41,7 @@ def run_killed(lab, playbook, inventory, *args, at, marks=r"TASK \[", delay=0, s
                 spent.add((task, mark[0]))
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(delay)
-                _kill_tree(process.pid)
+                kill_tree(process.pid)
                 return True
     assert process.returncode == 0, "".join(lines)
     return False
@@ -65,13 +65,13 @@ def interrupt(site, changes, playbook="site.yml"):
         site.run(playbook=playbook)
 
 
-def _kill_tree(pid):
+def kill_tree(pid):
     """Ansible's workers have sessions of their own, so a process group does not reach them."""
     with contextlib.suppress(OSError):
         os.kill(pid, signal.SIGSTOP)
         for children in Path(f"/proc/{pid}/task").glob("*/children"):
             for child in children.read_text().split():
-                _kill_tree(int(child))
+                kill_tree(int(child))
         os.kill(pid, signal.SIGKILL)
 
 
