@@ -4,13 +4,33 @@
   become: true
   gather_facts: false
   roles:
-    - keelson.k3s.k3s_common
+    - role: keelson.k3s.k3s_common
+      tags: [k3s]
+  # After a server failed, the cluster may be half way through a roll, and no add-on is installed or upgraded on it.
   tasks:
-    - name: Set up the add-ons that are switched on
+    - name: Set up Rancher
       ansible.builtin.include_role:
-        name: keelson.k3s.{{ k3s_addon }}
+        name: keelson.k3s.rancher
+        apply:
+          tags: [rancher]
       run_once: true
-      loop: [rancher, mic_identity, workload_identity]
-      loop_control:
-        loop_var: k3s_addon
-      when: lookup('ansible.builtin.vars', k3s_addon ~ '_enabled', default=false) | bool
+      when: rancher_enabled | default(false) | bool and not k3s_common_result.server_failed | default(false)
+      tags: [rancher]
+
+    - name: Set up Azure pod identity
+      ansible.builtin.include_role:
+        name: keelson.k3s.mic_identity
+        apply:
+          tags: [identity]
+      run_once: true
+      when: mic_identity_enabled | default(false) | bool and not k3s_common_result.server_failed | default(false)
+      tags: [identity]
+
+    - name: Set up Azure Workload Identity
+      ansible.builtin.include_role:
+        name: keelson.k3s.workload_identity
+        apply:
+          tags: [identity]
+      run_once: true
+      when: workload_identity_enabled | default(false) | bool and not k3s_common_result.server_failed | default(false)
+      tags: [identity]

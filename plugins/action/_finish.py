@@ -20,10 +20,16 @@ class ActionModule(Action):
         plan = store.get("plan", "finish")
         failures: dict[str, str] = {}
         summary = [self._outcome(row, failures) for row in plan["rows"]]
+        server_failed = any(row["role"] == "server" and row["node"] in failures for row in summary)
         body = [list(row.values()) for row in summary]
         Display().display(report.table(("NODE", "ROLE", "VERSION", "WOULD" if self.check_mode else "DONE"), body))
         try:
-            return {"summary": summary, "failures": failures, **self._kubeconfig(plan, bool(failures))}
+            return {
+                "summary": summary,
+                "failures": failures,
+                "server_failed": server_failed,
+                **self._kubeconfig(plan, bool(failures)),
+            }
         finally:
             store.clear("plan", "turn", "identity", "release", "chores")
 
@@ -34,7 +40,7 @@ class ActionModule(Action):
             failures[host] = failure
             done, version = f"FAILED: {failure.splitlines()[0][:100]}", row["version_before"]
         elif row["turn"] and not store.get("done", host):
-            done, version = "stopped before its turn", row["version_before"]
+            done, version = "not started, since an earlier node failed", row["version_before"]
         elif left := progress.chores_left(host):
             done = f"stopped before: {'; '.join(chore['what'] for chore in left)}"
         else:
