@@ -12,7 +12,7 @@ from ..plugin_utils.action import Action
 from ..plugin_utils.config import document, history
 from ..plugin_utils.config.addresses import parse_address
 from ..plugin_utils.config.evaluate import evaluate, wanted_files
-from ..plugin_utils.config.host import Host
+from ..plugin_utils.config.host import Host, disown
 from ..plugin_utils.config.layers import merge
 from ..plugin_utils.config.problems import WAIVABLE, Problem, quote
 from ..plugin_utils.version import Version
@@ -45,6 +45,7 @@ class ActionModule(Action):
             ask_version=version is None,
         )
         sources = node["sources"]
+        disown(node["network"], node["virtual_ip"])
         host = _host(node["network"], args["hostname"], args["addresses"])
         found = evaluate(
             config,

@@ -14,12 +14,15 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+import contextlib
 import os
 import shutil
 from typing import Any
 
+from ..module_utils.errors import KeelsonError
 from ..module_utils.node import config_sources, layout, network
 from ..module_utils.node.commands import run
+from ..module_utils.node.contents import keepalived, owned
 from ..module_utils.node.files import write_file
 from ..module_utils.node.serve import serve
 
@@ -30,8 +33,16 @@ def read(path: str, service: str, files: list[str], ask_version: bool) -> dict[s
     return {
         "sources": {**sources, "files": {file: os.path.exists(file) for file in files}},
         "network": network.collect(),
+        "virtual_ip": _virtual_ip(),
         "version_output": run(binary, "--version", check=False).stdout if binary else None,
     }
+
+
+def _virtual_ip() -> str | None:
+    with contextlib.suppress(KeelsonError, OSError):  # only root can read the note
+        address: str | None = owned.groups().get(keepalived.GROUP, {}).get("address")
+        return address
+    return None
 
 
 def write(path: str, text: str) -> dict[str, Any]:

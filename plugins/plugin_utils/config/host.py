@@ -38,3 +38,9 @@ class Host:
     def addresses(self) -> tuple[str, ...]:
         on_interfaces = (address for interface in self.interfaces.values() for address in interface.addresses)
         return tuple(dict.fromkeys((*self.default_addresses, *on_interfaces)))
+
+
+def disown(network: dict[str, Any], virtual_ip: str | None) -> None:
+    """Take the virtual IP out of a node's addresses. It moves, so nothing may take it for one of its holder's own."""
+    for interface in network["interfaces"].values():
+        interface["addresses"] = [each for each in interface["addresses"] if each != virtual_ip]

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.contents.keepalived import GROUP
+from ..config.host import disown
 from ..contents import files
 from ..contents.vip import CONFIG, Vip, is_interface, service_files
 from ..host.proxy import download_environment
@@ -28,7 +29,7 @@ def survey_options(variables: dict[str, Any], config: dict[str, Any]) -> dict[st
 def adjust(cluster: Cluster, findings: Findings) -> None:
     for node in cluster.servers:
         with contextlib.suppress(KeelsonError):  # reported by check
-            _disown(node, _present(node))
+            disown(node.survey["network"], _present(node))
     for node in cluster.selected:
         with files.refusing(findings, GROUP, node):
             if vip := Vip.read(node.wanted.variables):
@@ -40,13 +41,6 @@ def adjust(cluster: Cluster, findings: Findings) -> None:
 
 def _present(node: Node) -> str | None:
     return files.noted(node, GROUP).get("address")
-
-
-def _disown(node: Node, address: str | None) -> None:
-    """The address moves, so nothing else in the plan may take it for one of its holder's own."""
-    if address:
-        for interface in node.survey["network"]["interfaces"].values():
-            interface["addresses"] = [each for each in interface["addresses"] if each != address]
 
 
 def check(plan: Plan) -> None:
@@ -159,14 +153,16 @@ def _plan_service(target: Target, vip: Vip) -> None:
         shown = files.listing(node, GROUP, wanted)
         shown["after"] += f"# {CONFIG}: {vip.address} on {interface}, router {vip.router_id}\n"
         arguments = {"address": vip.address, "files": wanted}
-        node.chores.append(Chore("ready", "virtual IP", files.MODULE, "start_vip", arguments, diff=shown))
+        node.chores.append(Chore("ready", "start the virtual IP", files.MODULE, "start_vip", arguments, diff=shown))
     if starts or not noted.get("settled"):
         probe = {"address": vip.address, "port": port, "tls_dir": tls_dir}
         # An address that has just been claimed, and does not answer as this cluster, is given up again.
         undo = "remove_vip" if _present(node) != vip.address else None
-        node.chores.append(Chore("ready", "see it answer", files.MODULE, "await_vip", probe, undo=undo))
+        node.chores.append(Chore("ready", "wait for the virtual IP", files.MODULE, "await_vip", probe, undo=undo))
         place = {"address": vip.address, "interface": interface}
-        node.chores.append(Chore("after", "see that one server holds it", files.MODULE, "settle_vip", place))
+        node.chores.append(
+            Chore("after", "check that one server has the virtual IP", files.MODULE, "settle_vip", place)
+        )
 
 
 def _plan_package(node: Node) -> None:
