@@ -18,7 +18,7 @@ class ActionModule(Action):
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         if any(store.get("certs-halt", earlier) for earlier in range(args["wave"])):
-            store.put("certs-done", self.host, "not renewed, since the run stopped before its turn")
+            store.put("certs-done", self.host, "not renewed, since an earlier node failed")
             return {}
         if self.check_mode:
             store.put("certs-done", self.host, "would be renewed")

@@ -17,7 +17,7 @@ from ..plugin_utils.config.document import render
 from ..plugin_utils.operations import restore_plan
 from ..plugin_utils.plan.findings import listed
 
-_AGAIN = "The old data is kept. Run playbooks/restore.yml again to go on."
+_AGAIN = "The old data is kept. Run keelson.k3s.restore again to go on."
 
 
 class ActionModule(Steps):
@@ -70,7 +70,7 @@ class ActionModule(Steps):
         if reply["absent"]:
             Display().warning(
                 f"The backup has Nodes that are not in this run: {listed(reply['absent'])}. Remove any that is gone "
-                "for good with playbooks/remove_node.yml."
+                "for good with keelson.k3s.remove_node."
             )
         return {"changed": True}
 

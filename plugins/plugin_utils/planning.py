@@ -72,9 +72,9 @@ class PlanAction(Action):
             plan.findings.warn([node], f"{node.unreachable} It is left out of this run.")
         for warning in plan.findings.warnings:
             Display().warning(warning)
-        work = [(row["node"], row["role"], row["version"], row["planned"]) for row in rows if row["planned"]]
+        work = [[row[key] for key in ("node", "role", "version", "batch", "planned")] for row in rows if row["planned"]]
         if work:
-            Display().display(report.table(("NODE", "ROLE", "VERSION", "PLAN"), work))
+            Display().display(report.table(("NODE", "ROLE", "VERSION", "BATCH", "PLAN"), work))
         return {
             "busy": [row[0] for row in work],
             "waves": [listed(turn.host for turn in wave.turns) for wave in plan.waves],

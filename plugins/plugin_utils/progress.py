@@ -91,7 +91,7 @@ def succeed(done: Turn, identity: dict[str, Any] | None) -> None:
 
 
 def fail(host: str, wave: int, message: str) -> None:
-    """The first message stands, since a rescue repeats it less well."""
+    """Note the host's failure, and halt the waves that depend on it. Only its first message is kept."""
     store.put("failure", host, failure(host) or scrub(message))
     for index in store.get("gates", host) or []:
         if index >= wave:

@@ -23,7 +23,7 @@ THREE = ["found server-1", "join server-2", "join server-3", "tidy server-1"]
 # The waves of each, and work that shows that its own subject has reached the plan.
 EXPECTED = {
     "single-node": (["found server-1"], set()),
-    "ha": ([*THREE, "join agent-1, join agent-2"], {"virtual IP", "labels and taints"}),
+    "ha": ([*THREE, "join agent-1, join agent-2"], {"start the virtual IP", "labels and taints"}),
     "offline": (["found server-1", "join agent-1"], {"registries"}),
     "rancher": (THREE, set()),
     "azure": ([*THREE, "join agent-1"], set()),

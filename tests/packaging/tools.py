@@ -1,13 +1,12 @@
 """Other Pythons, other versions of ansible-core and awx.awx, each fetched once, and the ways to get the collection."""
 
-import asyncio
 import os
 import shutil
 import sys
 import zipfile
 
+from tests.lab import conda
 from tests.lab.base import CACHE, CHECKOUT, TOOLS, locked, run, say
-from tests.lab.kube import CHANNEL
 
 # Each ansible-core, with the Pythons on which it runs.
 OLDEST, NEWEST = "2.16.20", "2.22.0"
@@ -31,18 +30,7 @@ def _cached(name, fill):
 
 def python(minor):
     """An interpreter from conda-forge, with nothing but the standard library."""
-    import rattler
-
-    async def fetch(prefix):
-        records = await rattler.solve(
-            [CHANNEL],
-            [f"python {minor}.*"],
-            gateway=rattler.Gateway(cache_dir=CACHE / "conda/index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=CACHE / "conda/packages", show_progress=False)
-
-    return _cached(f"python-{minor}", lambda prefix: asyncio.run(fetch(prefix))) / "bin/python"
+    return conda.programs(CACHE / "tools" / f"python-{minor}", f"python {minor}.*") / "python"
 
 
 def ansible_core(version):

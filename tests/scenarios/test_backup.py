@@ -16,7 +16,7 @@ SERVER = "/var/lib/rancher/k3s/server"
 ON_A_HOST = {"k3s_backup_to": "agent-1:/srv/k3s backups", "k3s_backup_passphrase": PASSPHRASE}
 # The tasks of a restore that change a host or come right after one that does.
 STEPS = (
-    r"TASK \[.* : (Send|Stop k3s|Move the old|Put the backup|Write the configuration|Run k3s|Fit the|Note that"
+    r"TASK \[.* : (Send|Stop k3s|Move the old|Put the backup|Write config.yaml|Start or restart|Match the|Note that"
     r"|Survey the hosts|Sum up|End the restore)"
 )
 
@@ -125,7 +125,7 @@ def test_etcd_is_restored_from_s3_though_the_run_is_killed(site, tmp_path):
             if not restore_killed(site, "s3://backups/prod", at, **s3):
                 break
             if at == 5:
-                assert "playbooks/restore.yml again" in flat(site.run(fails=True))
+                assert "keelson.k3s.restore again" in flat(site.run(fails=True))
             restore(site, "s3://backups/prod", **s3)
             assert_restored(site, "before")
         else:

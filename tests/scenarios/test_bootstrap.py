@@ -55,7 +55,7 @@ def test_reset_needs_confirmation(site):
 def test_one_server_on_a_second_interface(site):
     output = site.run("-vvv", "--diff")
     assert_secrets_kept(site, output)
-    assert re.search(r"server-1 +server +v\S+ +founded the cluster", output)
+    assert re.search(r"server-1 +server +v\S+ +created the cluster", output)
     host = site.lab.hosts["server-1"]
     assert yaml.safe_load(host.run(f"cat {CONFIG}").stdout)["flannel-iface"] == "eth1"
     host.run("test -f /var/lib/rancher/k3s/server/db/state.db")

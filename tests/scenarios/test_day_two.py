@@ -108,7 +108,7 @@ def test_a_bad_configuration_is_rolled_back_and_the_roll_stops(site):
 def test_a_wiped_first_server_rejoins_the_survivors(site):
     with nothing_lost(site, SERVERS[1:]):
         site.lab.hosts["server-1"].wipe()
-        assert re.search(r"server-1 +server +v\S+ +joined", site.run())
+        assert re.search(r"server-1 +server +v\S+ +remove its old Node, joined", site.run())
     assert "cluster-init" not in yaml.safe_load(site.lab.hosts["server-1"].run(f"cat {CONFIG}").stdout)
     site.assert_all_ready()
     assert members(site) == SERVERS
@@ -214,7 +214,7 @@ def test_with_a_server_and_an_agent_unreachable_agents_join_and_servers_may_not_
         risky = {**site.variables["k3s_server_config"], "tls-san": ["risky.test"]}
         assert "would cost the cluster its quorum" in flat(site.run(fails=True, k3s_server_config=risky))
         output = site.run(fails=True)
-    assert re.search(r"agent-2 +agent +v\S+ +joined", output)
+    assert re.search(r"agent-2 +agent +v\S+ +.*joined", output)
     assert re.findall(r"^(\S+) +\w+ +\S+ +FAILED: Unreachable", output, re.M) == ["server-3", "agent-1"]
     assert restarted(site, before) == []
 

@@ -66,7 +66,7 @@ def job(site, joining, tmp_path_factory):
 
 
 def test_the_tarball_founds_a_cluster_on_the_oldest_ansible(site, founding):
-    assert "founded the cluster" in founding
+    assert "created the cluster" in founding
     assert "server-1" in site.ready()
 
 

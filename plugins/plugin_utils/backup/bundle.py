@@ -148,7 +148,7 @@ def _unpack(path: str, label: str, target: str) -> tuple[dict[str, Any], str]:
 def _manifest(text: bytes, label: str) -> dict[str, Any]:
     manifest = json.loads(text)
     if not isinstance(manifest, dict) or manifest.get("kind") != KIND or not isinstance(manifest.get("sha256"), dict):
-        raise KeelsonError(f"{label} is an archive, but not one made by playbooks/backup.yml. Name the snapshot in it.")
+        raise KeelsonError(f"{label} is an archive, but not one made by keelson.k3s.backup. Name the snapshot in it.")
     return manifest
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ..config.document import secrets
-from ..plan.steps import Turn
+from ..plan.steps import Step, Turn
 from ..service import Service
 from .member import Member
 from .renewal import obstacle_on
@@ -34,7 +34,7 @@ class Restart:
             raise KeelsonError(obstacle)
         old = {(each["path"], each["field"]): each["end"] for each in member.due}
         # As "start", an etcd member may exit a few times until enough of the others are back.
-        step = "start" if peers is None else "restart"
+        step: Step = "start" if peers is None else "restart"
         turn = Turn(member.name, step, "", {}, member.seen["profile"], [])
         turn.guard = None if peers is None else {"peers": peers}
         Service(self._route, member.name, self._timeout, run, self._scrub).carry_out(turn)

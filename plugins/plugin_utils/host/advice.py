@@ -41,5 +41,5 @@ def check_images(job: Job) -> None:
         job.refuse(
             "release",
             f"k3s_airgap_dir lacks {listed[0]} of {job.target.version}, and offline no pod can start without it. Fetch "
-            "it with playbooks/airgap.yml or, if the nodes can pull images, set k3s_airgap_images: false.",
+            "it with keelson.k3s.airgap or, if the nodes can pull images, set k3s_airgap_images: false.",
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..plan.chores import Chore
+from ..plan.chores import Chore, Phase
 from ..plan.compose import Target
 from ..plan.model import Plan
 from ..plan.node import Node
@@ -36,7 +36,7 @@ class Job:
         """Hosts are rebooted all at once, so one that may carry pods or a vote in etcd never is."""
         return self.node.joined and self.node.survey["service"]["active"] == "active"
 
-    def ask(self, phase: str, what: str, operation: str, arguments: dict[str, Any], **extras: Any) -> None:
+    def ask(self, phase: Phase, what: str, operation: str, arguments: dict[str, Any], **extras: Any) -> None:
         self.node.chores.append(Chore(phase, what, "_node_host", operation, arguments, **extras))
 
     def refuse(self, check: str, message: str) -> None:

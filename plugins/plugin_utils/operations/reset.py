@@ -32,6 +32,6 @@ def check(nodes: list[Node], request: Request, findings: Findings) -> None:
                 "quorum",
                 [node],
                 f"Wiping it would leave {listed(other.name for other in staying + unseen)} without etcd quorum. "
-                "To take a server out of a cluster that stays, use playbooks/remove_node.yml; to wipe all, drop "
+                "To take a server out of a cluster that stays, use keelson.k3s.remove_node; to wipe all, drop "
                 "--limit.",
             )

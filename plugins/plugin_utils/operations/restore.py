@@ -55,7 +55,7 @@ def _check_host(node: Node, findings: Findings) -> None:
         findings.refuse(
             "restore",
             [node],
-            "Has a k3s that another tool set up. Adopt it with site.yml first, or wipe it with playbooks/reset.yml.",
+            "Has a k3s that another tool set up. Adopt it with site.yml first, or wipe it with keelson.k3s.reset.",
         )
     if node.wanted.config.get("datastore-endpoint"):
         findings.refuse(
@@ -113,7 +113,7 @@ def check_same_cluster(nodes: list[Node], ca: str, allowed: bool, findings: Find
             "To replace that cluster, add `-e k3s_restore_over_other_cluster=true`.",
         )
     elif strangers:
-        findings.warn(strangers, "Still has the other cluster's pod network. Run playbooks/reboot.yml afterwards.")
+        findings.warn(strangers, "Still has the other cluster's pod network. Run keelson.k3s.reboot afterwards.")
 
 
 def version_for(node: Node, made_with: Version | None, findings: Findings) -> str:

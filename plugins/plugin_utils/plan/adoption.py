@@ -52,7 +52,7 @@ def carry_over(cluster: Cluster, findings: Findings) -> None:
             findings.warn(
                 [node],
                 f"Runs with settings that the inventory lacks, which are kept: {names}. "
-                "playbooks/export.yml writes them as inventory variables.",
+                "keelson.k3s.export writes them as inventory variables.",
             )
         node.carried = carried
         if "server" in lacking:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+Phase = Literal["before", "rebooted", "drain", "turn", "ready", "after"]
 
 
 @dataclass
@@ -13,12 +15,13 @@ class Chore:
     The phases, in order:
     before    all hosts at once, ahead of any start or join; with `reboot`, the host is then rebooted
     rebooted  after that reboot
-    turn      in the node's turn, before config.yaml is written; with `restart`, k3s owes a restart from then on
+    drain     first in the node's turn
+    turn      then, before config.yaml is written; with `restart`, k3s owes a restart from then on
     ready     in the node's turn, once it is ready
     after     when all turns are done
     """
 
-    phase: str
+    phase: Phase
     # A few words for the plan and the summary. Like `diff`, and unlike `arguments`, they hold no secret.
     what: str
     module: str

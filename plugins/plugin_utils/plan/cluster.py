@@ -100,7 +100,7 @@ def _check_one_cluster(cluster: Cluster, findings: Findings) -> None:
             "two-clusters",
             strangers,
             f"Belongs to another cluster than {first.name}: their CAs differ. Clusters are never merged. Give each "
-            "its own inventory, or wipe the hosts of the unwanted one with playbooks/reset.yml and --limit.",
+            "its own inventory, or wipe the hosts of the unwanted one with keelson.k3s.reset and --limit.",
         )
     kinds = {node.datastore for node in cluster.members if node not in strangers}
     if len(kinds) > 1 or (kinds == {"sqlite"} and len(cluster.members) - len(strangers) > 1):
@@ -108,7 +108,7 @@ def _check_one_cluster(cluster: Cluster, findings: Findings) -> None:
             "two-clusters",
             cluster.members,
             "These servers keep separate datastores under one CA, as clones of one disk do. "
-            "Wipe all but the true one with playbooks/reset.yml and --limit.",
+            "Wipe all but the true one with keelson.k3s.reset and --limit.",
         )
 
 
@@ -118,8 +118,8 @@ def _check_founding(cluster: Cluster, findings: Findings) -> None:
         findings.refuse(
             "server-silent",
             silent,
-            "Gave no survey, and no other server holds a cluster. It may hold one itself, so none is founded or "
-            "joined until it answers. Bring it back, or take it out of the inventory.",
+            "Could not be reached, and no other server holds a cluster. It may hold one itself, so none is created "
+            "or joined until it answers. Bring it back, or take it out of the inventory.",
         )
         return
     # A first start that failed can leave a CA behind; that is no earlier cluster.
@@ -130,14 +130,14 @@ def _check_founding(cluster: Cluster, findings: Findings) -> None:
             "earlier-cluster",
             [node for node in cluster.servers if node.selected],
             f"No server holds the cluster's data, yet {listed(node.name for node in witnesses)} belonged to a cluster "
-            "before. An empty one is not founded in its place. Restore a backup with playbooks/restore.yml, or start "
-            "afresh by running playbooks/reset.yml on all hosts.",
+            "before. An empty one is not created in its place. Restore a backup with keelson.k3s.restore, or start "
+            "afresh by running keelson.k3s.reset on all hosts.",
         )
     if not any(node.selected for node in cluster.servers):
         findings.refuse(
             "outside-limit",
             cluster.servers,
-            "There is no cluster yet, and no server is in this run to found one. Widen --limit, or run the "
+            "There is no cluster yet, and no server is in this run to create one. Widen --limit, or run the "
             "servers first.",
         )
 

@@ -190,7 +190,7 @@ def _evaluated(node: Node, config: dict[str, Any], version: Version, findings: F
 
 _NOT_BY_ROLES = {
     "rootless": "rootless is set, but these roles install k3s as a system service run by root. Remove the key.",
-    "cluster-reset": "cluster-reset is a command, not a setting. Remove the key, and use playbooks/restore.yml.",
+    "cluster-reset": "cluster-reset is a command, not a setting. Remove the key, and use keelson.k3s.restore.",
 }
 
 

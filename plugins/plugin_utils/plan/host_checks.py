@@ -38,7 +38,7 @@ def _check_ownership(node: Node, findings: Findings) -> None:
             "role-change",
             [node],
             f"Is set up as a k3s {other}, but is not one in the inventory. Move it back, or take it out of the "
-            "cluster with playbooks/remove_node.yml first.",
+            "cluster with keelson.k3s.remove_node first.",
         )
     elif len(theirs) > 1 or (theirs and len(services) > 1 and "adopted" not in node.survey["record"]):
         names = " and ".join(each["name"] for each in services)

@@ -32,7 +32,7 @@ class Count:
                 voting,
                 f"Must restart, which would cost the cluster its quorum: of {len(self.voters)} etcd members, "
                 f"{listed(self.down)} is not known to be healthy. Bring it back, or remove it with "
-                "playbooks/remove_node.yml. Meanwhile, --limit to the agents works.",
+                "keelson.k3s.remove_node. Meanwhile, --limit to the agents works.",
             )
 
     def check_joins(self, nodes: list[Node], findings: Findings) -> None:
@@ -41,5 +41,5 @@ class Count:
                 "quorum",
                 nodes,
                 f"etcd admits no new member while {listed(self.down)} is down. Bring it back, or remove it with "
-                "playbooks/remove_node.yml.",
+                "keelson.k3s.remove_node.",
             )

@@ -5,44 +5,61 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .model import Plan
+from .node import Node
 from .steps import Turn
 
 # Each step as it is planned, and as it is reported.
 _WORDS = {
-    "found": ("found the cluster", "founded the cluster"),
+    "found": ("create the cluster", "created the cluster"),
     "join": ("join", "joined"),
     "start": ("start", "started"),
     "restart": ("restart", "restarted"),
-    "tidy": ("update files, no restart", "updated files, no restart"),
+    "tidy": ("update files without a restart", "updated files without a restart"),
     "reboot": ("reboot", "rebooted"),
     "wait": ("wait until ready", "became ready"),
 }
+_RESTORED = "restored from the backup"
 
 
 def rows(plan: Plan) -> list[dict[str, str]]:
-    """One for each host in the play, with `planned` and `done` in words; both are empty if it has no work."""
-    first: dict[str, Turn] = {}
-    for wave in plan.waves:
+    """Return one for each host in the play, with `planned` and `done` in words; both are empty if it has no work."""
+    first: dict[str, tuple[Turn, int]] = {}
+    for number, wave in enumerate(plan.waves, 1):
         for turn in wave.turns:
-            first.setdefault(turn.host, turn)
+            first.setdefault(turn.host, (turn, number))
     found = []
     for node in sorted(plan.cluster.nodes + plan.cluster.silent, key=lambda node: (node.role != "server", node.name)):
         if node.selected:
-            planned, done = _describe(first[node.name]) if node.name in first else ("", "")
-            chores = list(dict.fromkeys(chore.what for chore in node.chores if not chore.restart))
-            planned, done = ("; ".join(filter(None, [words, *chores])) for words in (planned, done))
+            own, batch = first.get(node.name, (None, "-"))
+            planned, done = _describe(node, own, restored=node.name == plan.restored)
             version = str(plan.targets[node].version) if node in plan.targets else "?"
             before = str(node.version) if node.survey and node.version else "-"
             row = {"node": node.name, "role": node.role, "version": version, "version_before": before}
-            row["turn"] = first[node.name].step if node.name in first else ""
-            found.append({**row, "planned": planned, "done": done})
+            found.append(
+                {**row, "turn": own.step if own else "", "batch": str(batch), "planned": planned, "done": done}
+            )
     return found
 
 
-def _describe(turn: Turn) -> tuple[str, str]:
-    why = f" ({', '.join(turn.reasons[:4])}{', ...' * (len(turn.reasons) > 4)})" if turn.reasons else ""
-    planned, done = _WORDS[turn.step]
-    return planned + why, done + why
+def _describe(node: Node, turn: Turn | None, restored: bool) -> tuple[str, str]:
+    """Return the node's work in the order in which it happens."""
+
+    def work(*phases: str) -> list[str]:
+        return [chore.what for phase in phases for chore in node.chores if chore.phase == phase and not chore.restart]
+
+    def listing(own: str) -> str:
+        steps = [*work("before", "rebooted", "drain", "turn"), own, *work("ready", "after")]
+        return ", ".join(filter(None, dict.fromkeys(steps)))
+
+    planned, done = _WORDS[turn.step] if turn else ("", "")
+    if restored:
+        return listing("restore from the backup" if turn and turn.step == "found" else planned), listing(_RESTORED)
+    reasons = [reason for reason in turn.reasons if not reason.startswith("from v")] if turn else []
+    why = f" ({', '.join(reasons[:4])}{', ...' * (len(reasons) > 4)})" if reasons else ""
+    if turn and reasons != turn.reasons:
+        steps = listing(planned + why)
+        return f"upgrade from {node.version}: {steps}", f"upgraded from {node.version}: {steps}"
+    return listing(planned + why), listing(done + why)
 
 
 def table(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from ...module_utils.node import web
 from ..config.document import changed_keys, read_sources, same_meaning
@@ -17,6 +17,8 @@ from .quorum import Count
 
 # An etcd member finds its peers in its own data; these keys matter only to a server that has none.
 _JOIN_KEYS = ("server", "cluster-init")
+# found, join, start and restart (re)start k3s; tidy only writes files; wait only checks; reboot does only that.
+Step = Literal["found", "join", "start", "restart", "tidy", "wait", "reboot"]
 
 
 @dataclass
@@ -24,8 +26,7 @@ class Turn:
     """One host's work in one wave. It holds secrets, and so goes only to the run's private store."""
 
     host: str
-    # found, join, start and restart (re)start k3s; tidy only writes files; wait only checks; reboot does only that.
-    step: str
+    step: Step
     version: str
     config: dict[str, Any]
     profile: dict[str, Any]
@@ -80,11 +81,11 @@ class Scheduler:
         return [wave for wave in (*self._server_waves(servers, founder), idle, *rolling) if wave.turns]
 
     def _is_down(self, node: Node) -> bool:
-        """By the cluster's word too: while the API is away, no agent looks healthy."""
+        """Whether both the node and the API say that it is not ready. While the API is away, no agent looks ready."""
         entry = self._cluster.registered.get(node.survey.get("registered_name", ""))
         return bool(entry and not entry["ready"] and not node.healthy)
 
-    def _bare_turn(self, target: Target, step: str) -> Turn:
+    def _bare_turn(self, target: Target, step: Step) -> Turn:
         profile = asdict(target.profile(self._datastore, self._own_cni))
         waive = [name for name in target.node.wanted.waive if name in WAIVABLE]
         return Turn(target.node.name, step, str(target.version), target.config, profile, waive)
@@ -100,7 +101,7 @@ class Scheduler:
             turn.step = "start"
         elif turn.reasons:
             turn.step = "restart"
-        elif _untidy(target, turn.profile) or "turn" in phases:
+        elif _untidy(target, turn.profile) or phases & {"drain", "turn"}:
             turn.step = "tidy"
         elif (
             node.healthy

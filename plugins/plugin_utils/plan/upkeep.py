@@ -7,14 +7,14 @@ from dataclasses import asdict
 from typing import Any
 
 from ...module_utils.node.lifecycle import CORDONED
-from .chores import Chore
+from .chores import Chore, Phase
 from .cluster import Cluster
 from .compose import Target
 from .findings import Findings, listed
 from .node import Node
 
 
-def on_server(server: Node, phase: str, what: str, operation: str, **arguments: Any) -> Chore:
+def on_server(server: Node, phase: Phase, what: str, operation: str, **arguments: Any) -> Chore:
     profile = asdict(server.profile) if server.profile else {}
     return Chore(phase, what, "_node_lifecycle", operation, {"profile": profile, **arguments}, on=server.name)
 
@@ -40,7 +40,7 @@ def plan_drain(cluster: Cluster, node: Node, drain: bool) -> None:
         return
     # With nowhere for the pods to go, a drain only adds an outage.
     if drain and entry["ready"] and cluster.ready_count > 1:
-        node.chores.insert(0, on_server(server, "turn", "drain", "drain", name=entry["name"]))
+        node.chores.insert(0, on_server(server, "drain", "drain", "drain", name=entry["name"]))
         node.chores[0].undo = "uncordon"
     elif CORDONED not in entry["annotations"]:
         return
@@ -83,7 +83,7 @@ def _check_majority(cluster: Cluster, findings: Findings) -> None:
             "quorum",
             empty,
             f"Has no data, and {listed(node.name for node in cluster.members)} alone cannot reach etcd's quorum to "
-            "let it in. Use playbooks/restore.yml. If these hosts are new, first run without them in the inventory.",
+            "let it in. Use keelson.k3s.restore. If these hosts are new, first run without them in the inventory.",
         )
 
 
@@ -102,7 +102,7 @@ def plan_rejoins(cluster: Cluster, targets: dict[Node, Target], findings: Findin
             continue
         old_addresses = {*(entry["addresses"] if entry else []), *([member["address"]] if member else [])}
         same_place = bool(old_addresses & set(target.addresses))
-        # A server's old self is gone for certain if the host at its very address has no data.
+        # No other machine can be that server, since this one has its address. So its Node and member go unasked.
         certain = node.role == "server" and same_place and bool(member or (entry and entry["server"]))
         server = api_server(cluster)
         if entry and entry["ready"] and not same_place:
@@ -128,5 +128,5 @@ def plan_rejoins(cluster: Cluster, targets: dict[Node, Target], findings: Findin
                 "quorum",
                 [node],
                 "Has lost its data, and no server is healthy enough to let it back in. If most servers have lost "
-                "theirs, use playbooks/restore.yml.",
+                "theirs, use keelson.k3s.restore.",
             )

@@ -131,5 +131,5 @@ def _check_skew(cluster: Cluster, chosen: dict[Node, Version], findings: Finding
             "agent-behind",
             [],
             f"{listed(lagging)} would be on {min(final[name][1] for name in lagging)}, too far behind servers on "
-            f"{newest}. Upgrade those first, or remove them with playbooks/remove_node.yml.",
+            f"{newest}. Upgrade those first, or remove them with keelson.k3s.remove_node.",
         )

@@ -34,7 +34,7 @@ def begin(status: dict[str, Any], files: dict[str, dict[str, Any]], version: str
     if len(states) > 1 or not status.get("hashmatch"):
         raise KeelsonError(
             f"The servers disagree about the keys ({status.get('hasherror') or 'their files differ'}). Restart any "
-            "that missed a stage done by hand, and remove the Nodes of former servers with playbooks/remove_node.yml."
+            "that missed a stage done by hand, and remove the Nodes of former servers with keelson.k3s.remove_node."
         )
     (state,) = states
     if stage_of(state) not in _NEXT:

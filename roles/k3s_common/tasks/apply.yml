@@ -1,20 +1,22 @@
 ---
 - name: Prepare the hosts
   block:
-    - name: Prepare
+    - name: Prepare the host
       ansible.builtin.import_tasks: chores.yml
       vars:
         k3s_common_phase: before
+        k3s_common_title: Prepare the host
 
-    - name: Reboot for the kernel's settings
+    - name: Reboot, if the kernel's settings need it
       ansible.builtin.reboot:
         reboot_timeout: "{{ k3s_common_plan.timeout }}"
       when: inventory_hostname in k3s_common_plan.reboots | default([])
 
-    - name: Check what the reboot changed
+    - name: Check the kernel's settings
       ansible.builtin.import_tasks: chores.yml
       vars:
         k3s_common_phase: rebooted
+        k3s_common_title: Check the kernel's settings
 
     - name: Send the release
       keelson.k3s._release:
@@ -25,7 +27,7 @@
         message: "{{ ansible_failed_result.msg }}"
 
 # Every busy host passes through every wave, which is what keeps the waves in order without `serial`.
-- name: Go through the waves
+- name: Go through the batches
   ansible.builtin.include_tasks: wave.yml
   loop: "{{ k3s_common_plan.waves }}"
   loop_control:
@@ -34,10 +36,11 @@
 
 - name: Complete the work
   block:
-    - name: Complete
+    - name: Set labels, taints and manifests
       ansible.builtin.import_tasks: chores.yml
       vars:
         k3s_common_phase: after
+        k3s_common_title: Set labels, taints and manifests
   rescue:
     - name: Note the failure
       keelson.k3s._failure:

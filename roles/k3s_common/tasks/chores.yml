@@ -1,5 +1,5 @@
 ---
-- name: Do the chores of the phase {{ k3s_common_phase }}
+- name: "{{ k3s_common_title }}"
   keelson.k3s._chore:
     index: "{{ k3s_common_chore['index'] }}"
     wave: "{{ k3s_common_wave | default(omit) }}"

@@ -10,7 +10,7 @@
     aggregate: false
   run_once: true
 
-- name: Fail the hosts that did not become ready
+- name: Report failures, if there are any
   ansible.builtin.fail:
     msg: "{{ k3s_common_result.failures[inventory_hostname] }}"
   when: inventory_hostname in k3s_common_result.failures

@@ -4,7 +4,8 @@
     - name: Drain
       ansible.builtin.import_tasks: chores.yml
       vars:
-        k3s_common_phase: turn
+        k3s_common_phase: drain
+        k3s_common_title: Drain
 
     - name: Wait until the cluster can spare it
       keelson.k3s._service:
@@ -30,6 +31,7 @@
       ansible.builtin.import_tasks: chores.yml
       vars:
         k3s_common_phase: ready
+        k3s_common_title: Uncordon
   rescue:
     - name: Note the failure
       keelson.k3s._failure:

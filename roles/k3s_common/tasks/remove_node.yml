@@ -9,11 +9,12 @@
   run_once: true
   register: k3s_common_plan
 
-- name: Remove the nodes, one step at a time
+- name: Drain, stop, remove and uninstall
   ansible.builtin.import_tasks: chores.yml
   run_once: true
   vars:
     k3s_common_phase: after
+    k3s_common_title: Drain, stop, remove and uninstall
 
 - name: Say what is left to do
   ansible.builtin.debug:

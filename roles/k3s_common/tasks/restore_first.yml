@@ -39,7 +39,7 @@
       ansible.builtin.include_tasks: apply.yml
       when: inventory_hostname in k3s_common_plan.starters
 
-    - name: Fit the backup's Nodes to the hosts
+    - name: Match the backup's Nodes to the hosts
       keelson.k3s._restore:
         step: admit
       delegate_to: "{{ k3s_common_plan.starters[-1] }}"

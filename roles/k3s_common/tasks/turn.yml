@@ -3,12 +3,19 @@
   vars:
     k3s_common_turn: "{{ lookup('keelson.k3s._run', 'turn', k3s_common_wave, inventory_hostname) }}"
   block:
-    - name: Prepare the turn
+    - name: Drain
+      ansible.builtin.import_tasks: chores.yml
+      vars:
+        k3s_common_phase: drain
+        k3s_common_title: Drain
+
+    - name: Write the files that k3s reads at its start
       ansible.builtin.import_tasks: chores.yml
       vars:
         k3s_common_phase: turn
+        k3s_common_title: Write the files that k3s reads at its start
 
-    - name: Write the configuration
+    - name: Write config.yaml
       keelson.k3s.k3s_server_config:
         config: "{{ k3s_common_turn.config }}"
         role: "{{ k3s_common_turn.profile.role }}"
@@ -23,14 +30,15 @@
       when: k3s_common_written is unreachable
 
     # Not a handler: a restart that an interrupted run still owes must happen too.
-    - name: Run k3s with it
+    - name: Start or restart k3s, and wait until the node is ready
       keelson.k3s._service:
         wave: "{{ k3s_common_wave }}"
 
-    - name: Complete the turn
+    - name: Put the node back in service
       ansible.builtin.import_tasks: chores.yml
       vars:
         k3s_common_phase: ready
+        k3s_common_title: Put the node back in service
   rescue:
     - name: Note the failure
       keelson.k3s._failure:

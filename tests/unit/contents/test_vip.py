@@ -71,7 +71,12 @@ def test_the_interface_is_that_of_the_narrowest_direct_route():
 
 def test_a_cluster_behind_a_virtual_ip_and_then_without(site):
     site = site(3, 1, k3s_vip=VIP)
-    own = ["install keepalived", "virtual IP", "see it answer", "see that one server holds it"]
+    own = [
+        "install keepalived",
+        "start the virtual IP",
+        "wait for the virtual IP",
+        "check that one server has the virtual IP",
+    ]
     assert chores(site.plan()) == dict.fromkeys(site.servers, own)
     site.run()
     assert config(site, "a1")["server"] == f"https://{VIP}:6443"

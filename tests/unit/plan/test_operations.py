@@ -143,7 +143,7 @@ def test_the_status_shows_what_site_would_refuse():
 
 
 def test_the_status_of_bare_or_silent_hosts():
-    assert "found the cluster" in status.text(described(World(1, 1))[0])
+    assert "create the cluster" in status.text(described(World(1, 1))[0])
     assert "s1: Unreachable" in status.text(described(World(1).switch_off("s1"))[0])
 
 
@@ -177,7 +177,9 @@ def test_the_server_of_another_cluster_can_be_reset():
 
 def confirm(answer, check_mode=False):
     action = SimpleNamespace(check_mode=check_mode)
-    return _reset_plan.ActionModule.perform(action, {"selected": ["s1"], "servers": ["s1"], "confirm": answer})
+    return _reset_plan.ActionModule.perform(
+        action, {"selected": ["s1"], "servers": ["s1"], "sliced": False, "confirm": answer}
+    )
 
 
 @pytest.mark.parametrize("answer", [False, "false", "no", "", None, "0", "sure"])

@@ -112,7 +112,7 @@ def test_the_survey_names_the_ports_of_k3s_even_when_it_names_no_others(tmp_path
         ({"k3s_server_config": {"cluster-cidr": "10.42.0.0/24"}}, "pod-range-capacity", "inventory has 2 nodes"),
         ({"k3s_config": {"rootless": True}}, "rootless", "system service"),
         ({"k3s_config": {"rootless": "yes"}}, "rootless", "system service"),
-        ({"k3s_server_config": {"cluster-reset": True}}, "cluster-reset", "restore.yml"),
+        ({"k3s_server_config": {"cluster-reset": True}}, "cluster-reset", "keelson.k3s.restore"),
         ({"k3s_server_config": {"tls-sam": ["x"]}}, "unknown-key", "tls-san"),
         ({"k3s_server_config": "a: [b"}, "syntax", "s1: The configuration"),
         ({"k3s_version": "1.31.four"}, "version", "1.31.four"),

@@ -36,13 +36,13 @@ def test_a_wiped_server_of_an_external_datastore_gets_the_clusters_token():
 
 @pytest.mark.parametrize("limit", [None, ["s1"]])
 def test_a_wiped_only_server_is_sent_to_restore(limit):
-    assert "playbooks/restore.yml" in refused(converged(1, 1).wipe("s1").plan(limit), "earlier-cluster")
+    assert "keelson.k3s.restore" in refused(converged(1, 1).wipe("s1").plan(limit), "earlier-cluster")
 
 
 def test_so_is_one_that_lost_only_its_data():
     world = converged(1).stop("s1")
     world["s1"]["identity"].update(datastore=None, server_ca=None, agent_ca=None, token="")
-    assert "playbooks/restore.yml" in refused(world.plan(), "earlier-cluster")
+    assert "keelson.k3s.restore" in refused(world.plan(), "earlier-cluster")
 
 
 def test_a_wiped_server_founds_nothing_while_the_others_are_unreachable():
@@ -51,7 +51,7 @@ def test_a_wiped_server_founds_nothing_while_the_others_are_unreachable():
 
 @pytest.mark.parametrize(("count", "wiped"), [(3, ["s1", "s2"]), (3, ["s2", "s3"]), (5, ["s3", "s4", "s5"])])
 def test_a_wiped_majority_is_sent_to_restore(count, wiped):
-    assert "playbooks/restore.yml" in refused(converged(count).wipe(*wiped).plan(), "quorum")
+    assert "keelson.k3s.restore" in refused(converged(count).wipe(*wiped).plan(), "quorum")
 
 
 def test_stopped_servers_start_together():
