@@ -6,9 +6,9 @@ import math
 import re
 from typing import Any
 
-from .errors import KeelsonError
+from ansible.module_utils.parsing.convert_bool import boolean
 
-_TRUE, _FALSE = ("true", "yes", "on", "1", "y"), ("false", "no", "off", "0", "n", "")
+from .errors import KeelsonError
 
 
 def text(value: Any) -> str:
@@ -22,11 +22,18 @@ def names(value: Any) -> list[str]:
     return list(dict.fromkeys(word for word in words if word not in ("", "-", "---")))
 
 
+def truth(value: Any) -> bool | None:
+    """Read one of Ansible's words for true and false. Return None for anything else."""
+    try:
+        return bool(boolean(str(value)))
+    except TypeError:
+        return None
+
+
 def flag(value: Any, name: str) -> bool:
-    word = text(value).lower()
-    if word not in _TRUE + _FALSE:
-        raise KeelsonError(f"{name} is {word[:40]!r}. Write true or false.")
-    return word in _TRUE
+    if (found := truth(text(value) or False)) is None:
+        raise KeelsonError(f"{name} is {text(value).lower()[:40]!r}. Write true or false.")
+    return found
 
 
 def seconds(value: Any, name: str) -> int:

@@ -8,13 +8,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from ..errors import KeelsonError
+from ..parse import truth
 
 T = TypeVar("T")
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
-_TRUE, _FALSE = ("true", "yes", "on", "1", "y", "t"), ("false", "no", "off", "0", "n", "f")
 _MOST_PROBLEMS = 40
 
 
@@ -144,10 +144,9 @@ def list_of(read: Callable[[Any], str]) -> Callable[[Any], list[str]]:
 
 
 def flag(value: Any) -> bool:
-    word = text(value).lower()
-    if word not in _TRUE + _FALSE:
-        raise BadValueError(f"is {shown(word)}. Write true or false.")
-    return word in _TRUE
+    if (found := truth(text(value))) is None:
+        raise BadValueError(f"is {shown(text(value).lower())}. Write true or false.")
+    return found
 
 
 def whole(lowest: int, highest: int, why: str = "") -> Callable[[Any], int]:

@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import KeelsonError
 from ..kube.client import CRD, Object
 from ..kube.sync import Session
+from ..parse import truth
 from .kinds import CLUSTER, FEATURE
 
 MCM = "multi-cluster-management"
@@ -35,10 +36,6 @@ KNOWN = frozenset(
         "unsupported-storage-drivers",
     }
 )
-_WORDS = {
-    **dict.fromkeys(("1", "t", "true", "yes", "on"), True),
-    **dict.fromkeys(("0", "f", "false", "no", "off"), False),
-}
 
 
 def parse(given: Any, option: str = "features") -> dict[str, bool]:
@@ -51,7 +48,7 @@ def parse(given: Any, option: str = "features") -> dict[str, bool]:
         pairs = [item.partition("=")[::2] for item in items]
     found: dict[str, bool] = {}
     for key, word in pairs:
-        name, value = str(key).strip().lower().replace("_", "-"), _WORDS.get(str(word).strip().lower())
+        name, value = str(key).strip().lower().replace("_", "-"), truth(word)
         if value is None or not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,252}", name):
             item = f"{str(key).strip()}={str(word).strip()}"[:80]
             raise KeelsonError(f"{option} holds {item!r}. Write each feature like fleet=true, or as a mapping.")

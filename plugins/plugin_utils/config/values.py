@@ -6,14 +6,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ...module_utils.parse import truth
 from .options import OPTIONS, Option
 from .problems import quote, safe_key
 from .yaml_text import SPACE, Pairs
 
 ITEM_LIMIT = 1000
 LENGTH_LIMIT = 65536
-_TRUE = frozenset(["true", "t", "yes", "y", "on", "1"])
-_FALSE = frozenset(["false", "f", "no", "n", "off", "0"])
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "\xb5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _SPAN = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})"
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
@@ -49,9 +48,9 @@ def clean(key: str, value: Any) -> bool | int | str | list[str] | None:
     text = str(value).lower() if isinstance(value, (bool, float)) else _text(key, value)
     found = quote(text) if text else "empty"
     if option.kind == "bool":
-        if text.lower() not in _TRUE | _FALSE:
+        if truth(text) is None:
             raise BadValueError(f"{key} is {found}, which is not a boolean. Write true or false.")
-        return text.lower() in _TRUE
+        return truth(text)
     if option.kind == "int":
         if not re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,17})(\.0)?", text):
             raise BadValueError(f"{key} is {found}, which is not a whole number. Write digits, with no leading zero.")

@@ -8,6 +8,7 @@ from typing import Any
 from ...module_utils.node.layout import CONFIG
 from ...module_utils.node.profile import Profile
 from ...module_utils.node.web import base_url
+from ...module_utils.parse import truth
 from ..config.document import read_sources
 from ..config.evaluate import Evaluation, evaluate
 from ..config.history import NEWEST
@@ -89,7 +90,7 @@ def wanted_datastore(cluster: Cluster) -> str:
         return "external"
     if not configs and cluster.datastore:
         return cluster.datastore
-    asked = any(_is_on(config.get(key)) for config in configs for key in ("cluster-init", "disable-apiserver"))
+    asked = any(truth(config.get(key)) for config in configs for key in ("cluster-init", "disable-apiserver"))
     return "etcd" if asked or cluster.server_count > 1 or cluster.datastore == "etcd" else "sqlite"
 
 
@@ -149,10 +150,6 @@ def has_own_cni(targets: dict[Node, Target]) -> bool:
     )
 
 
-def _is_on(value: object) -> bool:
-    return str(value).strip().lower() in ("true", "yes", "on", "1", "t", "y")
-
-
 def _with_cluster_keys(node: Node, datastore: str, credentials: Credentials) -> dict[str, Any]:
     config = dict(node.wanted.config)
     if token := credentials.spelled.get(node):
@@ -175,7 +172,7 @@ def _evaluated(node: Node, config: dict[str, Any], version: Version, findings: F
     for name in sorted({*node.wanted.waive} - WAIVABLE):
         findings.refuse("variable", [node], f"k3s_waive names {name!r}, which is no check that can be waived.")
     for key in ("rootless", "cluster-reset"):
-        if _is_on(config.pop(key, None)):
+        if truth(config.pop(key, None)):
             findings.refuse(key, [node], _NOT_BY_ROLES[key])
     sources = {**node.survey["sources"], "files": node.survey["files"]}
     if node.foreign:  # its command line and environment are about to move into the file
