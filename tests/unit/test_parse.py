@@ -4,7 +4,9 @@ import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils import parse
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.identity import values as identity
+from ansible_collections.keelson.k3s.plugins.module_utils.identity import wanted
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher import features
+from ansible_collections.keelson.k3s.plugins.plugin_utils.certs import window
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config import values as config
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import k3s_ansible
 
@@ -40,3 +42,41 @@ def test_k3s_ansibles_switch_has_fewer_words_for_true():
     words = [True, "true", "Yes", "on", 1, "y", "t", "no", None]
     on = [word for word in words if k3s_ansible.for_host({"use_external_database": word}, "server").external_database]
     assert on == words[:5]
+
+
+WAITS = pytest.mark.parametrize("read", [lambda value: parse.seconds(value, "name"), wanted.timeout])
+
+
+@WAITS
+def test_the_limit_of_a_wait(read):
+    spellings = {300: 300, " 007\n": 7, "\ufeff90s": 90, "5m": 300, "5  M": 300, "999999": 999999, "1h30m": 5400}
+    spellings.update({"999999h": 999999 * 3600, "1.5h": 5400, "10 minutes": 600})
+    assert {word: read(word) for word in spellings} == spellings
+
+
+@WAITS
+@pytest.mark.parametrize("word", [None, "", 0, "0m", "0.1s", -5, "-5m", 1.5, True, "5ms", "1h30", "1 2m", "1000000h"])
+def test_what_is_no_limit_of_a_wait(read, word):
+    with pytest.raises(KeelsonError, match=r"is '.*'\. Write a number of seconds above 0"):
+        read(word)
+
+
+def test_a_certificates_window():
+    spellings = {None: None, "": None, 0: 0, "0d": 0, "72H": 259200, "1d12h": 129600, "1.5 days": 129600}
+    spellings.update({"1 week 1 day": 691200, "2w": 1209600, "1 hour 2 minutes 3 seconds": 3723, "1minute1second": 61})
+    spellings.update({"30m1h": 5400, "1.4s": 1, "999999999w": 999999999 * 604800})
+    assert {word: window.duration(word, "name") for word in spellings} == spellings
+
+
+@pytest.mark.parametrize("word", [30, "-1d", "d", "1 month", "1ms", "1 2d", "1d,2h", "1y", "1" * 200 + "d"])
+def test_what_is_no_window(word):
+    with pytest.raises(KeelsonError, match="with its unit"):
+        window.duration(word, "name")
+
+
+def test_k3s_gets_gos_durations_as_they_were_written():
+    for word in ("0", "-0", "+5m", "-1h", "1h30m", ".5s", "1.s", "3ms2us1ns", "1\u00b5s", "1\u03bcs", "2562047h"):
+        assert config.clean("etcd-s3-timeout", word) == word
+    for word in ("300", "1d", "1H", "1h 30m", "5 minutes", "--1s", "2562048h", ""):
+        with pytest.raises(config.BadValueError, match="not a duration"):
+            config.clean("etcd-s3-timeout", word)

@@ -6,6 +6,7 @@ import time
 
 from ..kube.client import CRD, POD, Kind, locate
 from ..kube.sync import Session
+from ..parse import SECOND
 from . import crds, duration, running, workloads
 from .install import DECLARED_KINDS, SUPPORTING_KINDS, remove_lock, survey
 from .objects import Object, dig, ref, some
@@ -57,7 +58,7 @@ def _let_detach(session: Session, mic: Component, timeout: int) -> bool:
     if session.check_mode:
         return election.leader() is not None
     # Long enough for another pod to take over from a leader that has just died.
-    patience = min(2 * duration.nanoseconds(mic.option("leader_election_duration")) / duration.SECOND, timeout / 2)
+    patience = min(2 * duration.nanoseconds(mic.option("leader_election_duration")) / SECOND, timeout / 2)
     alive_at = time.monotonic()
 
     def lacking() -> str | None:

@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from ..errors import KeelsonError
+from ..parse import seconds
 from . import credentials, declared, flags, values
 from .credentials import Credentials
 from .objects import Object
@@ -74,10 +76,11 @@ def read(given: Fields) -> Wanted:
 
 
 def timeout(value: Any) -> int:
-    match = re.fullmatch(r"([0-9]{1,6}) *([smh]?)", values.text(value).lower())
-    if not match or not int(match[1]):
-        raise BadValueError(f"is {values.shown(value)}. Write a number of seconds above 0, such as 300, or 5m.")
-    return int(match[1]) * {"m": 60, "h": 3600}.get(match[2], 1)
+    word = values.text(value)
+    try:
+        return seconds(word, "")
+    except KeelsonError as error:
+        raise BadValueError(str(error).lstrip()) from None
 
 
 def read_resources(given: Fields, defaults: dict[str, dict[str, str]]) -> Object:

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ...module_utils.parse import text
+from ...module_utils.parse import plain_duration, text
 from ..version import Version
 
 DAY = 86400
 # The patch of each minor that widened the window from 90 days to 120.
 _WIDENED = {30: 13, 31: 9, 32: 5, 33: 1}
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
-_PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,6})?) *(seconds?|minutes?|hours?|days?|weeks?|[smhdw]) *")
 
 
 def of_k3s(version: Version | None) -> int:
@@ -26,8 +23,7 @@ def of_k3s(version: Version | None) -> int:
 def duration(value: Any, name: str) -> int | None:
     """Seconds, from the likes of 72h, 30d, "30 days" or 1d12h. None if nothing is given."""
     given = text(value).lower()
-    if given in ("", "0"):
-        return 0 if given else None
-    if len(given) > 40 or _PART.sub("", given):
+    total = plain_duration(given)
+    if given and total is None:
         raise KeelsonError(f"{name} is {given[:40]!r}. Write a time with its unit, such as 72h or 30d.")
-    return round(sum(float(number) * _UNITS[unit[0]] for number, unit in _PART.findall(given)))
+    return total

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .values import seconds
+from ...module_utils.parse import go_duration
 
 _WORDS = ("@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -23,7 +23,7 @@ def fault(schedule: str) -> str | None:
     """Say what is wrong with the schedule, if anything is."""
     schedule = re.sub(r"^(CRON_)?TZ=[\w/+-]* +", "", schedule)
     if schedule.startswith("@every "):
-        return "@every needs a duration such as 6h" if (seconds(schedule[7:]) or 0) <= 0 else None
+        return "@every needs a duration such as 6h" if (go_duration(schedule[7:]) or 0) <= 0 else None
     if schedule.startswith("@"):
         return None if schedule in _WORDS else f"the words that it knows are {', '.join(_WORDS)} and @every"
     fields = schedule.lower().split()

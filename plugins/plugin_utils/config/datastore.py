@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils.parse import go_duration
 from . import cron, history
 from .node import Node, has_token, is_url
 from .options import OPTIONS
 from .problems import quote
 from .review import Review
-from .values import seconds
 
 _SCHEMES = ("postgres", "postgresql", "mysql", "http", "https", "unix", "unixs", "nats", "jetstream", "sqlite")
 _S3_KEYS = tuple(key for key in OPTIONS if key.startswith("etcd-s3-"))
@@ -94,7 +94,11 @@ def _check_snapshots(review: Review) -> None:
     if review["etcd-snapshot-retention"] < 1:
         review.warn("etcd-snapshot-retention is below 1, so old snapshots are never deleted.")
     for key in ("etcd-snapshot-reconcile-interval", *(["etcd-s3-timeout"] if review["etcd-s3"] else [])):
-        if key in review.settings and (seconds(review[key]) or 0) <= 0 and review.has(history.POSITIVE_SNAPSHOT_TIMES):
+        if (
+            key in review.settings
+            and (go_duration(review[key]) or 0) <= 0
+            and review.has(history.POSITIVE_SNAPSHOT_TIMES)
+        ):
             review.refuse("value", key, f"{key} is {quote(review[key])}, but k3s needs more than 0s. Raise it.")
 
 

@@ -6,15 +6,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.parse import truth
+from ...module_utils.parse import go_duration, truth
 from .options import OPTIONS, Option
 from .problems import quote, safe_key
 from .yaml_text import SPACE, Pairs
 
 ITEM_LIMIT = 1000
 LENGTH_LIMIT = 65536
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "\xb5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_SPAN = rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})"
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 # Left empty, these stop k3s, where other lists only gain an item that means nothing.
 ADDRESS_LISTS = frozenset(["cluster-cidr", "service-cidr", "cluster-dns", "node-ip", "node-external-ip"])
@@ -55,19 +53,9 @@ def clean(key: str, value: Any) -> bool | int | str | list[str] | None:
         if not re.fullmatch(r"[-+]?(0|[1-9][0-9]{0,17})(\.0)?", text):
             raise BadValueError(f"{key} is {found}, which is not a whole number. Write digits, with no leading zero.")
         return int(text.removesuffix(".0"))
-    if seconds(text) is None:
+    if go_duration(text) is None:
         raise BadValueError(f"{key} is {found}, which is not a duration. Give a unit of s, m or h, as in 90s or 1h30m.")
     return text
-
-
-def seconds(text: str) -> float | None:
-    """Read a Go duration."""
-    if len(text) > 100 or not re.fullmatch(rf"[-+]?(0|(?:{_SPAN})+)", text):
-        return None
-    total = float(sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_SPAN, text)))
-    if total >= 2**63 / 1e9:
-        return None
-    return -total if text[0] == "-" else total
 
 
 def _text(key: str, value: Any) -> str:
