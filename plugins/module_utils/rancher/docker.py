@@ -9,8 +9,8 @@ import socket
 from typing import Any
 from urllib.parse import quote, urlencode
 
+from ..deadline import Deadline
 from ..errors import KeelsonError
-from .deadline import Deadline
 
 _INFO_SECONDS = 10
 

@@ -14,8 +14,8 @@ import urllib.request
 from typing import Any
 from urllib.parse import urlsplit
 
+from ..deadline import Deadline
 from ..errors import KeelsonError
-from .deadline import Deadline
 from .node_plan import NodePlan
 
 AGENT_CA = "/etc/kubernetes/ssl/certs/serverca"

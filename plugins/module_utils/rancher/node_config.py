@@ -9,10 +9,10 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from ..deadline import Deadline
 from ..errors import KeelsonError
 from ..node import cert_pair
 from ..node.files import write_file
-from .deadline import Deadline
 from .docker import Docker
 from .node_client import NodeClient, NotFound
 from .node_plan import NodePlan

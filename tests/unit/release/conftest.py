@@ -27,6 +27,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def do_CONNECT(self):
+        if self.path in self.server.routes:
+            self.do_GET()
+            return
         self.server.requests.append((self.path, self.headers))
         with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as upstream:
             self.send_response(200)

@@ -4,6 +4,7 @@ import io
 import ipaddress
 import socket
 import ssl
+import threading
 import time
 from datetime import datetime, timedelta, timezone
 
@@ -148,3 +149,72 @@ def test_a_bad_url_is_refused_without_its_password(url):
     with pytest.raises(KeelsonError, match="k3s_release_url") as caught:
         checked_url(url, "k3s_release_url")
     assert "s3cr" not in str(caught.value)
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+def test_every_kind_of_redirect_is_followed(mirror, status):
+    def moved(handler):
+        handler.wfile.write(b"HTTP/1.0 %d Moved\r\nLocation: b c\r\n\r\n" % status)
+
+    mirror.routes.update({"/a": moved, "/b%20c": b"content"})
+    assert client().read(f"{mirror.url}/a", 10) == b"content"
+
+
+def test_a_chunked_reply_must_be_whole(mirror):
+    start = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\ncon\r\n"
+    replies = (start, start + b"4\r\nte", start + b"4\r\ntent\r\n0\r\n\r\n")
+    mirror.routes["/f"] = [lambda handler, reply=reply: handler.wfile.write(reply) for reply in replies]
+    assert client().read(f"{mirror.url}/f", 10) == b"content"
+
+
+@pytest.mark.parametrize(
+    ("host", "asked"), [("[::1]", "[::1]:443"), ("b\u00fccher.invalid:8443", "xn--bcher-kva.invalid:8443")]
+)
+@pytest.mark.parametrize(("status", "requests"), [(407, 1), (502, 3)])
+def test_a_proxys_refusal_of_a_tunnel_is_named(mirror, host, asked, status, requests):
+    mirror.routes[asked] = status
+    with pytest.raises(KeelsonError, match=f"HTTP status {status} from the proxy 127") as caught:
+        client(https_proxy=with_login(mirror.url, "s3cr")).read(with_login(f"https://{host}/f"), 10)
+    assert "s3cr" not in str(caught.value)
+    seen = [
+        (path, headers.get_all("Host"), headers["Proxy-Authorization"], headers["Authorization"])
+        for path, headers in mirror.requests
+    ]
+    assert seen == [(asked, [asked], basic("s3cr:"), None)] * requests
+
+
+def test_only_the_given_environment_chooses_the_proxy(mirror, serve, monkeypatch):
+    proxy = serve()
+    mirror.routes["/f"], proxy.routes[f"{mirror.url}/f"] = b"direct", b"proxied"
+    monkeypatch.setenv("no_proxy", "*")
+    assert client(http_proxy=proxy.url).read(f"{mirror.url}/f", 10) == b"proxied"
+
+
+def test_a_slow_name_server_meets_the_deadline(monkeypatch):
+    def slow(*_):
+        time.sleep(5)
+        raise socket.gaierror(socket.EAI_AGAIN, "Temporary failure in name resolution")
+
+    monkeypatch.setattr(socket, "getaddrinfo", slow)
+    began = time.monotonic()
+    with pytest.raises(KeelsonError, match=r"within 0\.2 seconds"):
+        Client({}, short_deadline=0.2).read("http://mirror.invalid/f", 10)
+    assert time.monotonic() - began < 4
+
+
+def test_the_deadline_names_the_last_failure_and_leaves_the_file_alone(mirror):
+    released, hung_up = threading.Event(), threading.Event()
+
+    def late(handler):
+        released.wait(10)
+        handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 4\r\n\r\nlate")
+        handler.rfile.read()
+        hung_up.set()
+
+    mirror.routes["/f"] = [503, late]
+    file = io.BytesIO(b"as it was")
+    with pytest.raises(KeelsonError, match="within 1 seconds: HTTP status 503"):
+        Client({}, pause=0, long_deadline=1).save(f"{mirror.url}/f", file, "", 100)
+    released.set()
+    assert hung_up.wait(10)
+    assert file.getvalue() == b"as it was"

@@ -1,4 +1,4 @@
-"""One time limit for a whole pass. A socket's own timeout covers neither DNS nor a reply that trickles in."""
+"""One time limit for many steps. A socket's own timeout covers neither DNS nor a reply that trickles in."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..errors import KeelsonError
+from .errors import KeelsonError
 
 _Result = TypeVar("_Result")
 
