@@ -16,7 +16,7 @@ from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
 from .deadline import Deadline, OutOfTime
 from .errors import KeelsonError
-from .transport import StepFailed, Untrusted, authority, bad_status, exchange, login, naming_failures, route
+from .transport import StepFailed, Untrusted, authority, bad_status, exchange, login, read, route
 
 BINARY_LIMIT = 1024**3
 _CHUNK = 1024 * 1024
@@ -197,8 +197,7 @@ def _drain(response: http.client.HTTPResponse, file: IO[bytes], limit: int, dead
     """Replace the file's content with the reply's, and return its SHA-256."""
     digest, size, promised = hashlib.sha256(), 0, response.length or 0
     while max(size, promised) <= limit:
-        with naming_failures("the server"):
-            chunk = response.read1(_CHUNK)
+        chunk = read(response, _CHUNK, wait=False)
         # Past the deadline, the caller has gone on without this thread, and the file must be left alone.
         if not deadline.left or (not chunk and size < promised):
             raise StepFailed(f"TCP: the transfer stopped after {size} bytes.", retry=True)

@@ -8,8 +8,9 @@ import http.client
 import re
 import socket
 import ssl
+import urllib.request
 from collections.abc import Iterator, Mapping
-from urllib.parse import SplitResult, quote, unquote
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from .errors import KeelsonError
 
@@ -38,11 +39,15 @@ def exchange(
     target: SplitResult,
     headers: Mapping[str, str],
     timeout: float,
-    context: ssl.SSLContext | None,
-    proxy: SplitResult | None,
+    context: ssl.SSLContext | None = None,
+    proxy: SplitResult | None = None,
+    *,
+    method: str = "GET",
+    body: bytes | None = None,
+    socket_path: str = "",
 ) -> Iterator[http.client.HTTPResponse]:
-    """Send a request and yield its reply, unread. `timeout` limits each silence. HTTPS needs a `context`."""
-    hop = proxy or target
+    """Send a request and yield its reply, for `read`. `timeout` limits each silence. HTTPS needs a `context`."""
+    hop, peer = proxy or target, socket_path or route(target, proxy)
     headers = {"Host": authority(target) if target.port else _host(target), "User-Agent": "keelson.k3s", **headers}
     path = quote((target.path or "/") + (f"?{target.query}" if target.query else ""), "%/?&=:+,;@!$'()*")
     with contextlib.closing(http.client.HTTPConnection(str(hop.hostname), _port(hop), timeout)) as connection:
@@ -51,15 +56,40 @@ def exchange(
             connection.set_tunnel(_host(target), _port(target), greeting)
         elif proxy:
             path, headers = f"http://{authority(target)}{path}", {**headers, **login("Proxy-Authorization", proxy)}
-        with naming_failures(f"the proxy {authority(proxy)}" if proxy else authority(target)):
-            connection.connect()
-        with naming_failures(route(target, proxy)):
+        with _naming_failures(f"the proxy {authority(proxy)}" if proxy else peer):
+            if socket_path:
+                connection.sock = socket.socket(socket.AF_UNIX)
+                connection.sock.settimeout(timeout)
+                connection.sock.connect(socket_path)
+            else:
+                connection.connect()
+        with _naming_failures(peer):
             if context:
                 connection.sock = context.wrap_socket(connection.sock, server_hostname=target.hostname)
-            connection.request("GET", path, None, headers)
+            connection.request(method, path, body, headers)
             response = connection.getresponse()
         with response:
             yield response
+
+
+def read(response: http.client.HTTPResponse, limit: int | None = None, *, wait: bool = True) -> bytes:
+    """Return up to `limit` bytes of the body. Without `wait`, return as soon as there are any."""
+    with _naming_failures("the server"):
+        return response.read(limit) if wait else response.read1(limit or -1)
+
+
+def process_proxy(target: SplitResult) -> SplitResult | None:
+    """Return the proxy that urllib would take from this process's environment."""
+    given = urllib.request.getproxies().get(target.scheme)
+    if not given or urllib.request.proxy_bypass(target.netloc):
+        return None
+    # As in urllib, a password needs no percent-encoding, and the default port is that of the target's scheme.
+    user, at, address = re.sub(r"^\w+://", "", given).rpartition("@")
+    with contextlib.suppress(ValueError):
+        proxy = urlsplit(f"{target.scheme}://{quote(user, '%:')}{at}{address}")
+        if proxy.hostname and authority(proxy):
+            return proxy
+    raise KeelsonError(f"{target.scheme}_proxy is not a proxy's URL. Write it like http://host:3128.")
 
 
 def authority(parts: SplitResult) -> str:
@@ -85,7 +115,7 @@ def bad_status(status: int, peer: str) -> StepFailed:
 
 
 @contextlib.contextmanager
-def naming_failures(peer: str) -> Iterator[None]:
+def _naming_failures(peer: str) -> Iterator[None]:
     """Turn the errors of sockets, TLS and HTTP into StepFailed."""
     try:
         yield

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import http.client
 import json
-import socket
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from ..deadline import Deadline
 from ..errors import KeelsonError
+from ..transport import StepFailed, exchange, read
 
 _INFO_SECONDS = 10
 
@@ -68,24 +67,18 @@ class Docker:
         query: dict[str, Any] | None = None,
         headers: dict[str, str] | None = None,
     ) -> tuple[int, bytes]:
-        def exchange() -> tuple[int, bytes]:
-            with contextlib.closing(http.client.HTTPConnection("docker")) as connection:
-                connection.sock = socket.socket(socket.AF_UNIX)
-                connection.sock.settimeout(self._deadline.left + 1)
-                connection.sock.connect(self._path)
-                connection.request(
-                    method,
-                    f"{quote(path, safe='/:@')}?{urlencode(query or {})}",
-                    None if body is None else json.dumps(body).encode(),
-                    {"Content-Type": "application/json", **(headers or {})},
-                )
-                response = connection.getresponse()
-                return response.status, response.read()
+        target = urlsplit(f"http://docker{quote(path, safe='/:@')}?{urlencode(query or {})}")
+        data = None if body is None else json.dumps(body).encode()
+        sent = {"Content-Type": "application/json", **(headers or {})}
+
+        def ask() -> tuple[int, bytes]:
+            timeout = self._deadline.left + 1
+            with exchange(target, sent, timeout, method=method, body=data, socket_path=self._path) as response:
+                return response.status, read(response)
 
         try:
-            return self._deadline.run(exchange, f"Docker to answer {method} {path}")
-        except (OSError, http.client.HTTPException) as error:
-            reason = getattr(error, "strerror", None) or type(error).__name__
+            return self._deadline.run(ask, f"Docker to answer {method} {path}")
+        except StepFailed as failure:
             raise KeelsonError(
-                f"Docker does not answer at {self._path} ({reason}). Start it, or set docker_host or certs_only."
+                f"Docker does not answer at {self._path}. Start it, or set docker_host or certs_only. {failure}"
             ) from None

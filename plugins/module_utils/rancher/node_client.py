@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import base64
-import http.client
 import json
 import os
 import re
-import socket
 import ssl
-import urllib.error
-import urllib.request
 from typing import Any
 from urllib.parse import urlsplit
 
 from ..deadline import Deadline
 from ..errors import KeelsonError
+from ..transport import StepFailed, Untrusted, exchange, process_proxy, read
 from .node_plan import NodePlan
 
 AGENT_CA = "/etc/kubernetes/ssl/certs/serverca"
@@ -37,23 +34,13 @@ class _NoAnswer(KeelsonError):
     """Trouble that may pass."""
 
 
-class _NoRedirect(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        """The token goes to no other address."""
-
-
 class NodeClient:
     def __init__(self, server: str, token: str, ca_path: str | None, deadline: Deadline, retry_delay: float) -> None:
         self._url = f"{server}/v3/connect/config"
         self._token = token
         self._deadline = deadline
         self._retry_delay = retry_delay
-        local = urlsplit(server).hostname in ("localhost", "127.0.0.1", "::1")
-        self._opener = urllib.request.build_opener(
-            urllib.request.ProxyHandler({} if local else None),
-            urllib.request.HTTPSHandler(context=_trusting(ca_path)),
-            _NoRedirect,
-        )
+        self._context = _trusting(ca_path)
 
     def plan(self, params: dict[str, Any], regenerate: bool | None) -> NodePlan | None:
         """None if Rancher has no plan for a node of this kind."""
@@ -86,31 +73,21 @@ class NodeClient:
             self._deadline.pause(pause, waiting_for)
 
     def _get(self, headers: dict[str, str]) -> tuple[int, bytes]:
+        target = urlsplit(self._url)
+        proxy = None if target.hostname in ("localhost", "127.0.0.1", "::1") else process_proxy(target)
         try:
-            try:
-                response = self._opener.open(
-                    urllib.request.Request(self._url, headers=headers), timeout=self._deadline.left + 1
-                )
-            except urllib.error.HTTPError as error:
-                response = error
-            with response:
-                status, body = response.getcode(), response.read(_LIMIT + 1)
-        except (OSError, http.client.HTTPException) as error:
-            raise self._unanswered(
-                getattr(error, "reason", error) if type(error) is urllib.error.URLError else error
+            with exchange(target, headers, self._deadline.left + 1, self._context, proxy) as response:
+                status, body = response.status, read(response, _LIMIT + 1)
+        except Untrusted as failure:
+            raise KeelsonError(
+                f"{failure} The token was not sent. Use the name in Rancher's certificate, and give a private CA as "
+                "ca_path."
             ) from None
+        except StepFailed as failure:
+            raise _NoAnswer(str(failure).rstrip(".")) from None
         if len(body) > _LIMIT:
             raise KeelsonError(f"The reply from {self._url} is larger than the limit of 32 MiB.")
         return status, body
-
-    def _unanswered(self, cause: object) -> KeelsonError:
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            return KeelsonError(
-                f"TLS: {self._url} is not trusted ({cause.verify_message}), so the token was not sent. "
-                "Use the name in Rancher's certificate, and give a private CA as ca_path."
-            )
-        layer = "DNS" if isinstance(cause, socket.gaierror) else "TLS" if isinstance(cause, ssl.SSLError) else "TCP"
-        return _NoAnswer(f"{layer}: {getattr(cause, 'strerror', None) or type(cause).__name__}")
 
     def _trouble(self, status: int, body: bytes) -> KeelsonError:
         text = " ".join(body.decode(errors="replace").replace(self._token, "********").split())[:300]

@@ -2,27 +2,17 @@
 
 from __future__ import annotations
 
-import http.client
 import json
 import ssl
-import urllib.error
-import urllib.request
 from collections.abc import Iterator
-from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.kube.client import ApiError, Object, pause
+from ...module_utils.transport import StepFailed, Untrusted, exchange, process_proxy, read
 from .settings import Import
 
 _ATTEMPTS, _TIMEOUT, _MOST_BYTES = 5, 30, 64 << 20
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """The token would go wherever the redirect leads."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
 
 
 class RancherApi:
@@ -34,7 +24,7 @@ class RancherApi:
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if not settings.validate_certs:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        self._opener = urllib.request.build_opener(_NoRedirects, urllib.request.HTTPSHandler(context=context))
+        self._context = context
 
     def request(self, method: str, path: str, act: str, body: Object | None = None) -> Object:
         """`act`, such as `list clusters`, stands in messages for the path."""
@@ -67,26 +57,21 @@ class RancherApi:
     ) -> bytes:
         headers = {"Accept": "application/json", "Content-Type": "application/json", **headers}
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(self.url + path, data, headers, method=method)
+        target = urlsplit(self.url + path)
+        proxy = process_proxy(target)
         for attempt in range(1, _ATTEMPTS + 1):
             failure: KeelsonError
             try:
-                with self._opener.open(request, timeout=_TIMEOUT) as reply:
-                    return bytes(reply.read(_MOST_BYTES))
-            except urllib.error.HTTPError as error:
-                with error:
-                    failure = self._refusal(error.code, b"" if quiet else error.read(1 << 16), act)
-                if error.code != 429 and error.code < 500:
+                with exchange(target, headers, _TIMEOUT, self._context, proxy, method=method, body=data) as reply:
+                    if 200 <= reply.status < 300:
+                        return read(reply, _MOST_BYTES)
+                    failure = self._refusal(reply.status, b"" if quiet else read(reply, 1 << 16), act)
+                if reply.status != 429 and reply.status < 500:
                     break
-            except (OSError, http.client.HTTPException) as error:
-                cause = getattr(error, "reason", error)
-                if isinstance(cause, ssl.SSLCertVerificationError):
-                    raise KeelsonError(
-                        f"The certificate of {self.url} is not trusted ({cause.verify_message.rstrip('.')}); "
-                        "give its CA as rancher_import_ca."
-                    ) from None
-                why = getattr(cause, "strerror", None) or type(cause).__name__
-                failure = KeelsonError(f"Rancher at {self.url} is unreachable from the controller ({why}).")
+            except Untrusted as error:
+                raise KeelsonError(f"{str(error).rstrip('.')}; give its CA as rancher_import_ca.") from None
+            except StepFailed as error:
+                failure = KeelsonError(f"Rancher at {self.url} is unreachable from the controller. {error}")
                 if attempt >= 2:
                     break
             if attempt < _ATTEMPTS:
