@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 from ansible.utils.display import Display
 
-from ..module_utils.node.certificates import TLS
-from ..module_utils.node.files import read_text, write_file
+from ..module_utils.files import read_text, write_file
+from ..module_utils.node.certs.certificates import TLS
 from ..module_utils.parse import names
 from ..plugin_utils import kubeconfig, store
 from ..plugin_utils.action import Action

@@ -8,7 +8,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
-from ..module_utils.node.files import read_text, write_file
+from ..module_utils.files import read_text, write_file
 from ..module_utils.parse import text
 from ..plugin_utils.config.document import secrets
 from ..plugin_utils.operations import export

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..module_utils.errors import KeelsonError
-from ..module_utils.node.cert_pair import RENEW_BEFORE
+from ..module_utils.node.certs.cert_pair import RENEW_BEFORE
 from ..module_utils.parse import text
 from ..plugin_utils.action import Action
 from ..plugin_utils.certs import judge, request, window

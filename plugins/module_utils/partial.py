@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 
 from .errors import KeelsonError
-from .node.files import move_into_place, remove_file
+from .files import move_into_place, remove_file
 
 
 @contextlib.contextmanager

@@ -18,9 +18,9 @@ import os
 from typing import Any
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.files import read_text
 from ..module_utils.node import record
 from ..module_utils.node.api import Api
-from ..module_utils.node.files import read_text
 from ..module_utils.node.profile import Profile
 from ..module_utils.node.serve import serve
 

@@ -14,7 +14,7 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ..module_utils.node import bundling, shelf
+from ..module_utils.node.backup import bundling, shelf
 from ..module_utils.node.serve import serve
 
 

@@ -14,7 +14,7 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ..module_utils.node import cert_renewal, cert_scan
+from ..module_utils.node.certs import cert_renewal, cert_scan
 from ..module_utils.node.serve import serve
 
 

@@ -20,10 +20,11 @@ import shutil
 from typing import Any
 
 from ..module_utils.errors import KeelsonError
-from ..module_utils.node import config_sources, layout, network
+from ..module_utils.files import write_file
+from ..module_utils.node import layout
 from ..module_utils.node.commands import run
 from ..module_utils.node.contents import keepalived, owned
-from ..module_utils.node.files import write_file
+from ..module_utils.node.facts import config_sources, network
 from ..module_utils.node.serve import serve
 
 

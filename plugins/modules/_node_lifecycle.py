@@ -14,7 +14,8 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ..module_utils.node import backups, lifecycle
+from ..module_utils.node.backup import backups
+from ..module_utils.node.rollout import lifecycle
 from ..module_utils.node.serve import serve
 
 

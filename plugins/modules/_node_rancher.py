@@ -18,7 +18,8 @@ import time
 from typing import Any
 
 from ..module_utils.errors import KeelsonError
-from ..module_utils.node import network, web
+from ..module_utils.node import web
+from ..module_utils.node.facts import network
 from ..module_utils.node.serve import serve
 
 

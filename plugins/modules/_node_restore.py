@@ -14,7 +14,7 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ..module_utils.node import restore
+from ..module_utils.node.backup import restore
 from ..module_utils.node.serve import serve
 
 

@@ -14,7 +14,7 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ..module_utils.node import service
+from ..module_utils.node.rollout import service
 from ..module_utils.node.serve import serve
 
 

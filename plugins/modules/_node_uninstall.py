@@ -14,8 +14,8 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ..module_utils.node.reset.uninstall import find, uninstall
 from ..module_utils.node.serve import serve
-from ..module_utils.node.uninstall import find, uninstall
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import seconds
 from ..module_utils.sealed import pack_request, unseal
-from . import deadline
+from . import silence
 
 _DEFAULT_TIMEOUT = 300
 # A host that is busy starting k3s may take some seconds over any answer.
@@ -82,9 +82,9 @@ class Action(ActionBase):
         limit = _DEFAULT_TIMEOUT
         with contextlib.suppress(KeyError, AnsibleError, KeelsonError):  # a bad value is the plan's to report
             limit = max(seconds(self._templar.template(self.task_vars["k3s_timeout"]), ""), _SHORTEST_SILENCE)
-        deadline.keep_alive(self._connection, limit)
+        silence.keep_alive(self._connection, limit)
         try:
-            with deadline.while_it_answers(self._connection, min(limit, self.LONGEST_SILENCE or limit)):
+            with silence.while_it_answers(self._connection, min(limit, self.LONGEST_SILENCE or limit)):
                 yield
         except AnsibleConnectionFailure:
             self._connection._shell.tmpdir = None  # or Ansible would go back to remove that folder, with no limit

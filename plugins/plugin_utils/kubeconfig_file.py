@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from ..module_utils.errors import KeelsonError
-from ..module_utils.node.files import write_file
+from ..module_utils.files import write_file
 
 SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _LIMIT = 16 * 1024 * 1024

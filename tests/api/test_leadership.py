@@ -5,8 +5,9 @@ import json
 import subprocess
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.node import grpc, leadership, web
+from ansible_collections.keelson.k3s.plugins.module_utils.node import web
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
+from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import grpc, leadership
 
 from tests import pki
 from tests.api.server import NEWEST, eventually, free_port

@@ -5,10 +5,13 @@ import time
 from pathlib import Path
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.node import identity, init, record, service
+from ansible_collections.keelson.k3s.plugins.module_utils.node import record
 from ansible_collections.keelson.k3s.plugins.module_utils.node.api import Api
+from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import identity
+from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system import init
+from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system.systemd import State
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
-from ansible_collections.keelson.k3s.plugins.module_utils.node.systemd import State
+from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import service
 
 NODE, LEASES = "/api/v1/nodes/restarted", "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 

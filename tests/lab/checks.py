@@ -23,6 +23,7 @@ LINTERS = {
     "ruff check": ["ruff", "check"],
     "ruff format": ["ruff", "format", "--check"],
     "mypy": ["mypy"],
+    "import-linter": ["lint-imports", "--no-cache"],
     "ansible-lint": ["ansible-lint"],
 }
 ENVIRONMENT = {

@@ -1,7 +1,7 @@
 """Which lines of k3s's log a failure shows."""
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.node.logs import telling_lines
+from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout.logs import telling_lines
 
 NOISE = [
     'time="2026-01-01T00:00:01Z" level=warning msg="Failed to load kernel module br_netfilter with modprobe"',

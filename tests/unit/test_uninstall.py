@@ -2,9 +2,9 @@
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node import data_dir, flannel
-from ansible_collections.keelson.k3s.plugins.module_utils.node.leftovers import Process, doomed, without_our_rules
-from ansible_collections.keelson.k3s.plugins.module_utils.node.removal import parse_mounts
+from ansible_collections.keelson.k3s.plugins.module_utils.node.reset import data_dir, flannel
+from ansible_collections.keelson.k3s.plugins.module_utils.node.reset.leftovers import Process, doomed, without_our_rules
+from ansible_collections.keelson.k3s.plugins.module_utils.node.reset.removal import parse_mounts
 
 VOLUME = "storage/pvc-0b9f6c1e-3a52-4c1d-9d7e-5f2a8b6c4d10_shop_db"
 

@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 
 from ..errors import KeelsonError
+from ..files import write_file
 from ..kube.client import Kind
 from ..kube.sync import Session
-from ..node.files import write_file
 from . import crds, federation, migration, running, webhook
 from .inspection import take_snapshot
 from .install import make_namespace

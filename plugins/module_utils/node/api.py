@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import quote
 
 from ..errors import KeelsonError
+from ..files import read_text
 from . import web
-from .files import read_text
 from .profile import Profile
 
 

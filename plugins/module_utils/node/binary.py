@@ -11,10 +11,10 @@ from typing import Any
 
 from ..download import BINARY_LIMIT, Client, sha256_of
 from ..errors import KeelsonError
+from ..files import move_into_place, remove_file
 from ..partial import building, locked, partial_name
 from . import layout
 from .commands import run
-from .files import move_into_place, remove_file
 
 _LOCK_PATIENCE = 600
 # Where a user's own kubectl may be, though sudo's PATH leaves it out.

@@ -6,7 +6,7 @@ import json
 from typing import Any
 
 from ..errors import KeelsonError
-from .files import read_text, remove_file, write_file
+from ..files import read_text, remove_file, write_file
 from .layout import CONFIG_DIR
 
 FORMAT = 1

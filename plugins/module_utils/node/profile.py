@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .files import read_text
+from ..files import read_text
 from .layout import DEFAULT_DATA_DIR, NODE_DIR
 from .web import base_url
 

@@ -10,7 +10,7 @@ import json
 from typing import Any
 
 from ..errors import KeelsonError
-from .files import TEXT_LIMIT, read_text, write_file
+from ..files import TEXT_LIMIT, read_text, write_file
 from .layout import RECORD
 
 FORMAT = 1

@@ -8,10 +8,13 @@ import os
 from typing import Any
 
 from ..errors import KeelsonError
-from . import backups, identity, notes, service, web
+from ..files import read_text, write_file
+from . import notes, web
 from .api import Api, ApiError
-from .files import read_text, write_file
+from .backup import backups
+from .facts import identity
 from .profile import Profile
+from .rollout import service
 
 KEY_FILES = ("encryption-config.json", "encryption-state.json")
 _PATIENCE = 120

@@ -7,12 +7,17 @@ from dataclasses import asdict
 from typing import Any
 
 from ..errors import KeelsonError
-from . import backups, binary, certificates, cluster, foreign, health, identity, init, network, record, system
+from ..files import read_text
+from . import binary, record
+from .backup import backups
+from .certs import certificates
 from .contents import survey as contents
-from .files import read_text
+from .facts import cluster, foreign, identity, network, system
 from .host import survey as host
+from .init_system import init
 from .layout import BINARY, DEFAULT_DATA_DIR
 from .profile import Profile
+from .rollout import health
 
 
 def survey(role: str, named: dict[str, Any], wishes: dict[str, Any], assumed: dict[str, Any] | None) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from typing import Any
 
 from ..deadline import Deadline
 from ..errors import KeelsonError
-from ..node import cert_pair
-from ..node.files import write_file
+from ..files import write_file
+from ..node.certs import cert_pair
 from .docker import Docker
 from .node_client import NodeClient, NotFound
 from .node_plan import NodePlan

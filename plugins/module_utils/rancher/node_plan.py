@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import KeelsonError
-from ..node.cert_pair import kubelet_paths
+from ..node.certs.cert_pair import kubelet_paths
 
 _LISTS = ("command", "args", "env", "volumesFrom", "binds", "publish")
 _TEXTS = ("image", "imageRegistryAuthConfig", "networkMode", "restartPolicy", "pidMode", "user")

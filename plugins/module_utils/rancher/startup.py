@@ -6,7 +6,7 @@ import socket
 from typing import Any
 
 from ..kube.sync import Session
-from ..node import network
+from ..node.facts import network
 from . import encryption, features, services, webhook
 from .kinds import SYSTEM
 from .semver import SemVer

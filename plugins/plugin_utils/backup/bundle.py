@@ -17,7 +17,7 @@ from typing import IO, Any
 
 from ...module_utils.download import sha256_of
 from ...module_utils.errors import KeelsonError
-from ...module_utils.node.bundling import DATASTORE, FORMAT, KIND, MANIFEST, TOKEN
+from ...module_utils.node.backup.bundling import DATASTORE, FORMAT, KIND, MANIFEST, TOKEN
 from . import age
 from .datastore import Datastore, examine, kind_of
 

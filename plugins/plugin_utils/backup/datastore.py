@@ -13,7 +13,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.node.backups import etcd_snapshot_is_whole
+from ...module_utils.node.backup.backups import etcd_snapshot_is_whole
 from ..version import Version
 from . import bolt, crypto
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from ...module_utils.download import sha256_of
 from ...module_utils.errors import KeelsonError
-from ...module_utils.node import shelf
+from ...module_utils.node.backup import shelf
 from . import bundle
 from .location import Location
 

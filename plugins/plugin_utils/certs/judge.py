@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from ...module_utils.node import cert_pair
+from ...module_utils.node.certs import cert_pair
 from ..kubeconfig_access import require_cryptography
 from .soonest import moment
 from .window import DAY

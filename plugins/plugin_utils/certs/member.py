@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ...module_utils.node import web
-from ...module_utils.node.certificates import AGENT_AUTHORITIES, AUTHORITIES, LISTENER, TLS
+from ...module_utils.node.certs.certificates import AGENT_AUTHORITIES, AUTHORITIES, LISTENER, TLS
 from ...module_utils.node.profile import Profile
 from ...module_utils.parse import names
 from ..config.document import read_sources

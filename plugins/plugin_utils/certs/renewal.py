@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils.node.certificates import TLS
-from ...module_utils.node.guard import can_spare
+from ...module_utils.node.certs.certificates import TLS
+from ...module_utils.node.rollout.guard import can_spare
 from ..plan.findings import listed
 from .member import Member
 

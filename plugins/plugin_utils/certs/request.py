@@ -7,7 +7,7 @@ import shlex
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ...module_utils.node.cert_pair import kubelet_paths
+from ...module_utils.node.certs.cert_pair import kubelet_paths
 from ...module_utils.parse import names, text
 from ..config.addresses import parse_address
 

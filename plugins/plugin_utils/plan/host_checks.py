@@ -5,8 +5,8 @@ from __future__ import annotations
 import statistics
 from collections import defaultdict
 
+from ...module_utils.node.facts.system import OWN_PROGRAMS
 from ...module_utils.node.layout import SERVICES
-from ...module_utils.node.system import OWN_PROGRAMS
 from ..config.evaluate import evaluate
 from .cluster import Cluster
 from .compose import Target

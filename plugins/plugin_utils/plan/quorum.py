@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from ...module_utils.node.guard import can_spare
+from ...module_utils.node.rollout.guard import can_spare
 from .cluster import Cluster
 from .findings import Findings, listed
 from .node import Node

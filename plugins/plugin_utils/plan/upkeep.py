@@ -6,7 +6,7 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from ...module_utils.node.lifecycle import CORDONED
+from ...module_utils.node.rollout.lifecycle import CORDONED
 from .chores import Chore, Phase
 from .cluster import Cluster
 from .compose import Target

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from ...module_utils.download import BINARY_LIMIT, Client, below, checked_url, redact, sha256_of
 from ...module_utils.errors import KeelsonError
-from ...module_utils.node.files import write_file
+from ...module_utils.files import write_file
 from ...module_utils.partial import building, locked
 from ..version import Version
 from .assets import BINARIES, CHECKSUMS_LIMIT, Asset, architecture, checksums_name, images_names, parse_checksums

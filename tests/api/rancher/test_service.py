@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import DEPLOYMENT, NAMESPACE
-from ansible_collections.keelson.k3s.plugins.module_utils.node import network
+from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import network
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.kinds import SERVICE
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.services import ENDPOINTS, SLICE
 

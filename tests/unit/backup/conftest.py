@@ -10,7 +10,7 @@ import sqlite3
 import subprocess
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.node import bundling
+from ansible_collections.keelson.k3s.plugins.module_utils.node.backup import bundling
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from tests.lab import kube

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node import backups
+from ansible_collections.keelson.k3s.plugins.module_utils.node.backup import backups
 from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import bundle, location, s3, shelves
 from ansible_collections.keelson.k3s.plugins.plugin_utils.backup.location import Location
 

@@ -5,7 +5,7 @@ import time
 from dataclasses import asdict
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.node import cert_scan
+from ansible_collections.keelson.k3s.plugins.module_utils.node.certs import cert_scan
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
 from ansible_collections.keelson.k3s.plugins.plugin_utils.certs import renewal, report
 from ansible_collections.keelson.k3s.plugins.plugin_utils.certs.member import Member

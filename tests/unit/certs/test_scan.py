@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from ansible_collections.keelson.k3s.plugins.module_utils.node import cert_scan, certificates
+from ansible_collections.keelson.k3s.plugins.module_utils.node.certs import cert_scan, certificates
 from ansible_collections.keelson.k3s.plugins.plugin_utils.certs.judge import judge
 from ansible_collections.keelson.k3s.plugins.plugin_utils.certs.soonest import soonest
 

@@ -3,7 +3,8 @@
 import os
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.node import files, notes
+from ansible_collections.keelson.k3s.plugins.module_utils import files
+from ansible_collections.keelson.k3s.plugins.module_utils.node import notes
 from ansible_collections.keelson.k3s.plugins.module_utils.node.contents import manifests, marks, owned
 from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.registries import DEFAULT_PATH
 

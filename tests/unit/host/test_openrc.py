@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.node import openrc
+from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system import openrc
 
 # As the install script lays it out.
 THEIRS = """#!/sbin/openrc-run

@@ -6,7 +6,7 @@ No program is ever started: each command is recorded, and answered from a table.
 import subprocess
 
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node import system
+from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import system
 from ansible_collections.keelson.k3s.plugins.module_utils.node.host import survey
 from ansible_collections.keelson.k3s.plugins.module_utils.node.host.machine import Machine
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import evaluate

@@ -4,14 +4,9 @@ import shutil
 import stat
 from dataclasses import asdict
 
-from ansible_collections.keelson.k3s.plugins.module_utils.node import (
-    config_sources,
-    foreign,
-    init,
-    openrc,
-    record,
-    systemd,
-)
+from ansible_collections.keelson.k3s.plugins.module_utils.node import record
+from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import config_sources, foreign
+from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system import init, openrc, systemd
 from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import BINARY, CONFIG, RECORD
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import compose
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node

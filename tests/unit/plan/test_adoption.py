@@ -1,7 +1,7 @@
 """Clusters that other tools built: read by the node's own code, planned, and moved to our files."""
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.node.foreign import ORIGINALS
+from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.foreign import ORIGINALS
 from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import BINARY, CONFIG, SERVICES
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.adoption import DERIVED
 

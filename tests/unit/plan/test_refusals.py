@@ -5,7 +5,7 @@ import socket
 import subprocess
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.node import system
+from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import system
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import refusal
 
 from tests.unit.plan.test_founding import DATABASE

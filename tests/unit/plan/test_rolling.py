@@ -1,7 +1,7 @@
 """Changes and upgrades: which nodes restart, in which order, and when none may."""
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.node.lifecycle import CORDONED
+from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout.lifecycle import CORDONED
 
 from tests.unit.plan.test_founding import DATABASE
 from tests.unit.plan.world import VERSION, World, chores, converged, refused, steps, turn_of

@@ -10,9 +10,10 @@ import time
 from dataclasses import asdict
 
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node import unit
 from ansible_collections.keelson.k3s.plugins.module_utils.node.host import kernel
 from ansible_collections.keelson.k3s.plugins.module_utils.node.host.survey import K3S_MODULES
+from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system import unit
+from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system.systemd import State
 from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import (
     BINARY,
     CONFIG,
@@ -20,7 +21,6 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import (
     SERVICES,
     unit_path,
 )
-from ansible_collections.keelson.k3s.plugins.module_utils.node.systemd import State
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.document import render
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import preflight, site
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings

@@ -10,7 +10,8 @@ import pytest
 import yaml
 from ansible import constants
 from ansible_collections.keelson.k3s.plugins.action import _rotate
-from ansible_collections.keelson.k3s.plugins.module_utils.node import notes, rotation, service
+from ansible_collections.keelson.k3s.plugins.module_utils.node import notes, rotation
+from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import service
 from ansible_collections.keelson.k3s.plugins.plugin_utils import store
 
 from tests.unit.rotation.k3s import Cluster

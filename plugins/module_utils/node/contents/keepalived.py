@@ -7,8 +7,10 @@ import time
 from typing import Any
 
 from ...errors import KeelsonError
-from .. import init, network, web
+from .. import web
 from ..commands import run
+from ..facts import network
+from ..init_system import init
 from . import lan, owned
 
 GROUP = "vip"

@@ -9,7 +9,7 @@ import struct
 import time
 from typing import Any
 
-from ..files import read_text
+from ...files import read_text
 
 _ARP, _IPV4, _ETHERNET, _REQUEST = 0x0806, 0x0800, 1, 1
 _PACKET = struct.Struct("!HHBBH6s4s6s4s")

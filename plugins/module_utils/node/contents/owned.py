@@ -7,8 +7,8 @@ import os
 import stat
 from typing import Any
 
+from ...files import read_text, remove_file, write_file
 from .. import notes
-from ..files import read_text, remove_file, write_file
 
 NOTE = "contents"
 # The ending of another's file while ours stands in its place.

@@ -7,8 +7,8 @@ import sys
 from typing import Any
 
 from ...errors import KeelsonError
-from .. import init
-from ..files import read_text
+from ...files import read_text
+from ..init_system import init
 from . import keepalived, lan, owned
 
 

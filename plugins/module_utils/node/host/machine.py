@@ -8,8 +8,8 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ...files import TEXT_LIMIT, read_text, remove_file, write_file
 from .. import commands
-from ..files import TEXT_LIMIT, read_text, remove_file, write_file
 
 MARK = "# Written by keelson.k3s, format 1. Changes here are overwritten."
 _PROGRAM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")

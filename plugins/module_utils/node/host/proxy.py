@@ -6,7 +6,7 @@ import os
 import re
 from typing import Any
 
-from ..files import write_file
+from ...files import write_file
 from .machine import HERE, Machine
 
 _BEGIN, _END = "# Begin of k3s_proxy (keelson.k3s, format 1)", "# End of k3s_proxy"

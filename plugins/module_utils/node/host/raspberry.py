@@ -8,7 +8,7 @@ import stat
 from typing import Any
 
 from ...errors import KeelsonError
-from .. import system
+from ..facts import system
 from .machine import HERE, Machine
 
 FLAGS = ("cgroup_memory=1", "cgroup_enable=memory")

@@ -1,0 +1,145 @@
+"""Copies of the datastore that stay on the server, and what the survey says of backups."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import hashlib
+import os
+import re
+import shutil
+import time
+import zipfile
+from typing import Any
+
+from ...errors import KeelsonError
+from ...files import move_into_place, read_text, remove_file, write_file
+from ...partial import locked
+from .. import notes
+from ..commands import run
+from ..layout import BINARY, NODE_DIR
+from ..profile import Profile
+from ..rollout import logs
+
+KEEP = 3
+_PATIENCE = 900
+_CHUNK = 1024 * 1024
+_SPARE = 64 * 1024 * 1024
+
+
+def folder_of(data_dir: str) -> str:
+    """Outside db/, which a restore moves aside, and where k3s prunes by prefix."""
+    return f"{data_dir}/server/keelson-snapshots"
+
+
+def brief(data_dir: str) -> dict[str, Any]:
+    """`last_backup` and `last_snapshot` are epochs. The rest are notes: `restore`, `token` and `keys` of unfinished
+    work, and `retired` of the tokens that older snapshots need."""
+    found: dict[str, Any] = {}
+    for name in ("backup", "restore", "token", "keys", "retired"):
+        try:
+            found[name] = notes.load(name)
+        except (KeelsonError, OSError) as error:
+            found[name] = {"unreadable": str(error)}
+    found["node_id"] = ""
+    with contextlib.suppress(KeelsonError, OSError):
+        found["node_id"] = (read_text(f"{NODE_DIR}/id") or "").strip()
+    times = []
+    for folder in (folder_of(data_dir), f"{data_dir}/server/db/snapshots"):
+        for path in glob.glob(f"{glob.escape(folder)}/*"):
+            with contextlib.suppress(OSError):
+                if not path.endswith(".part"):
+                    times.append(int(os.stat(path).st_mtime))
+    last = (found.pop("backup") or {}).get("time")
+    return {**found, "last_backup": last, "last_snapshot": max(times, default=None)}
+
+
+def take_local(profile: dict[str, Any], name: str) -> dict[str, Any]:
+    """Save the datastore, with its token beside it. `path` is empty on a server that holds no datastore itself."""
+    node = Profile(**profile)
+    source = f"{node.data_dir}/server/db/" + ("etcd/member/snap/db" if node.etcd else "state.db")
+    if not node.etcd and not os.path.exists(source):
+        return {"path": ""}
+    folder = folder_of(node.data_dir)
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    with locked(folder, _PATIENCE):
+        work = f"{folder}/.work"
+        shutil.rmtree(work, ignore_errors=True)
+        require_space(folder, os.path.getsize(source), "a copy of the datastore")
+        os.mkdir(work, 0o700)
+        try:
+            copy = _save_etcd(node, work) if node.etcd else _copy_sqlite(source, f"{work}/state.db")
+            path = f"{folder}/{name}-{int(time.time())}.{'etcd' if node.etcd else 'sqlite'}"
+            with open(copy, "rb") as file:
+                os.fchmod(file.fileno(), 0o600)
+                os.fsync(file.fileno())
+            write_file(f"{path}.token", read_text(f"{node.data_dir}/server/token") or "")
+            move_into_place(copy, path)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+        _prune(folder, name)
+    return {"path": path}
+
+
+def require_space(folder: str, size: int, what: str) -> None:
+    """A disk that fills up takes the datastore down with it."""
+    free = shutil.disk_usage(folder).free
+    if free < size + _SPARE:
+        raise KeelsonError(
+            f"{folder} has {free >> 20} MiB free, and {what} needs {(size + _SPARE) >> 20} MiB. Free some space."
+        )
+
+
+def etcd_snapshot_is_whole(path: str) -> bool:
+    """etcd ends a snapshot with the SHA-256 of all that comes before."""
+    left, digest = os.path.getsize(path) - 32, hashlib.sha256()
+    with open(path, "rb") as file:
+        while left > 0 and (chunk := file.read(min(left, _CHUNK))):
+            digest.update(chunk)
+            left -= len(chunk)
+        return file.read() == digest.digest()
+
+
+def _save_etcd(node: Profile, work: str) -> str:
+    # Without config.yaml, whose `server` and S3 settings would send the snapshot elsewhere.
+    env = {"K3S_CONFIG_FILE": os.devnull, "K3S_NODE_NAME": node.registered_name(), "K3S_URL": node.supervisor_url}
+    argv = [BINARY, "etcd-snapshot", "save", "--data-dir", node.data_dir]
+    if node.supervisor_url != Profile("server", "").supervisor_url:
+        usage = run(*argv, "--help", env=env, check=False)
+        argv += ["--etcd-server", node.supervisor_url] if "--etcd-server" in usage.stdout else []
+    done = run(*argv, "--dir", work, "--name", "keelson", env=env, timeout=_PATIENCE, check=False)
+    # Some versions exit with 0 after a failure, and others fail at their bookkeeping after a good snapshot.
+    for path in glob.glob(f"{glob.escape(work)}/keelson-*"):
+        if path.endswith(".zip"):
+            with zipfile.ZipFile(path) as archive:
+                path = archive.extract(archive.namelist()[0], f"{work}/unzipped")
+        if etcd_snapshot_is_whole(path):
+            return path
+    said = "\n".join(logs.telling_lines((done.stdout + done.stderr).splitlines()))
+    raise KeelsonError(f"`k3s etcd-snapshot save` left no whole snapshot. It said:\n{said[-2000:]}")
+
+
+def _copy_sqlite(source: str, path: str) -> str:
+    try:
+        import sqlite3
+    except ImportError:
+        raise KeelsonError("This host's Python lacks the sqlite3 module. Install the whole python3 package.") from None
+    try:
+        live, copy = sqlite3.connect(source, timeout=60), sqlite3.connect(path)
+        with contextlib.closing(live), contextlib.closing(copy):
+            live.backup(copy)  # in one step, so it is one moment's state while k3s goes on writing
+            copy.execute("PRAGMA journal_mode=DELETE")
+            verdict = copy.execute("PRAGMA quick_check").fetchone()[0]
+    except sqlite3.Error as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise KeelsonError(f"Could not make a sound copy of {source}: {verdict[:300]}.")
+    return path
+
+
+def _prune(folder: str, name: str) -> None:
+    pattern = re.compile(rf"{re.escape(name)}-(\d+)\.(etcd|sqlite)")
+    found = sorted((int(match[1]), match[0]) for match in map(pattern.fullmatch, os.listdir(folder)) if match)
+    for _, old in found[:-KEEP]:
+        remove_file(f"{folder}/{old}")
+        remove_file(f"{folder}/{old}.token")

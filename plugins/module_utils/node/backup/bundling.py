@@ -1,0 +1,60 @@
+"""Packing a backup on a server. A bundle is a .tar.gz whose first member, the manifest, lists the rest."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import os
+import tarfile
+import time
+from typing import IO, Any
+
+from ...download import sha256_of
+from ...files import read_text
+from .. import notes
+from ..facts import config_sources
+from ..layout import CONFIG, SERVICES
+from . import backups, shelf
+
+FORMAT = 1
+KIND = "keelson.k3s backup"
+MANIFEST, DATASTORE, TOKEN = "manifest.json", "datastore", "token"
+
+
+def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str) -> dict[str, Any]:
+    """Take a snapshot, and leave its bundle in the login user's folder `outbox`."""
+    snapshot = backups.take_local(profile, "backup")["path"]
+    sources = config_sources.collect(CONFIG, SERVICES["server"])
+    texts = {
+        TOKEN: read_text(f"{snapshot}.token"),
+        "config/config.yaml": sources["text"],
+        **{f"config/config.yaml.d/{os.path.basename(path)}": text for path, text in sources["drop_ins"].items()},
+    }
+    backups.require_space(outbox, os.path.getsize(snapshot) // 2, "the bundle")
+    with shelf.handing_over(outbox) as (path, file):
+        pack(file, snapshot, {name: text for name, text in texts.items() if text}, facts)
+    return {"path": path}
+
+
+def pack(file: IO[bytes], snapshot: str, texts: dict[str, str], facts: dict[str, Any]) -> None:
+    small = {name: text.encode("utf-8", "surrogateescape") for name, text in texts.items()}
+    sums = {name: hashlib.sha256(data).hexdigest() for name, data in small.items()}
+    manifest = {"kind": KIND, "format": FORMAT, **facts, "sha256": {**sums, DATASTORE: sha256_of(snapshot)}}
+    # The lowest level: a datastore shrinks well at any, and this runs beside a live server.
+    with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as archive:
+        for name, data in {MANIFEST: json.dumps(manifest, indent=1).encode(), **small}.items():
+            archive.addfile(_entry(name, len(data)), io.BytesIO(data))
+        with open(snapshot, "rb") as source:
+            archive.addfile(_entry(DATASTORE, os.path.getsize(snapshot)), source)
+
+
+def note_backup(location: str) -> dict[str, Any]:
+    notes.save("backup", {"time": int(time.time()), "location": location})
+    return {}
+
+
+def _entry(name: str, size: int) -> tarfile.TarInfo:
+    entry = tarfile.TarInfo(name)
+    entry.size, entry.mode, entry.mtime = size, 0o600, int(time.time())
+    return entry

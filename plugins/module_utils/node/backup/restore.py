@@ -1,0 +1,170 @@
+"""Putting a backup's datastore in the place of a node's own. Each step may be repeated, and none deletes data.
+
+A server's note goes through the stages `clearing`, `restored` (the data is in place on this one) and `serving`.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import glob
+import os
+import secrets
+import shutil
+import time
+from typing import Any
+
+from ...download import sha256_of
+from ...errors import KeelsonError
+from ...files import move_into_place, remove_file, write_file
+from ...partial import building, locked
+from .. import binary, notes
+from ..api import Api
+from ..init_system import init
+from ..layout import CONFIG, CONFIG_DIR, NODE_DIR, RECORD
+from ..profile import Profile
+from . import backups, etcd_reset
+
+ASIDE = "before-restore-"
+_PATIENCE = 300
+_OF_A_SERVER = ("tls", "cred", "token", "node-token", "agent-token")
+_OF_AN_AGENT = ("*.crt", "*.key", "*.kubeconfig", "etc/k3s-*-load-balancer.json")
+_NODES = "/api/v1/nodes"
+
+
+def receive(upload: str, sha256: str, data_dir: str) -> dict[str, Any]:
+    """Take the datastore in, while the cluster still runs."""
+    etcd = f"{data_dir}/server/db/etcd"
+    if os.path.ismount(etcd):
+        raise KeelsonError(f"{etcd} is a mount point, and k3s renames it to restore. Mount that disk one level up.")
+    path = _incoming(data_dir)
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    # The copy, the database that is made from it, and the one that k3s makes of that when it starts.
+    backups.require_space(os.path.dirname(path), 3 * os.path.getsize(upload), "the restore")
+    with locked(os.path.dirname(path), _PATIENCE), building(path, 0o600) as partial:
+        shutil.copyfile(upload, partial)
+        if sha256_of(partial) != sha256:
+            raise KeelsonError("The backup was damaged on its way to this host. Run again.")
+    return {}
+
+
+def stop(role: str, note: dict[str, Any]) -> dict[str, Any]:
+    """Disabled too, since a host that rebooted without its data would start an empty cluster."""
+    etcd_reset.end_leftover()
+    os.makedirs(CONFIG_DIR, mode=0o755, exist_ok=True)
+    with locked(CONFIG_DIR, _PATIENCE):
+        if role == "server":
+            notes.save("restore", {**note, "stage": "clearing"})
+        if os.path.exists(init.definition(role)[0]):
+            init.disable(role)
+            init.stop(role)
+    return {}
+
+
+def clear(role: str, data_dirs: list[str], stamp: str) -> dict[str, Any]:
+    """Move aside all that ties the node to a cluster. Return where, with the folders of earlier attempts."""
+    with locked(CONFIG_DIR, _PATIENCE):
+        for data_dir in dict.fromkeys(data_dirs):
+            _clear_data_dir(data_dir, f"{data_dir}/{role}/{ASIDE}{stamp}")
+        aside = f"{data_dirs[0]}/{role}/{ASIDE}{stamp}"
+        for path in filter(os.path.exists, (CONFIG, RECORD, notes.path_of("token"), notes.path_of("keys"))):
+            os.makedirs(aside, mode=0o700, exist_ok=True)
+            shutil.copy2(path, aside)
+            if path != CONFIG:
+                remove_file(path)
+        # With a password, a new host may take over the Node of its name, and so keep that Node's labels and taints.
+        if not os.path.exists(f"{NODE_DIR}/password"):
+            write_file(f"{NODE_DIR}/password", f"{secrets.token_hex(16)}\n")
+    return {"aside": sorted(glob.glob(f"{glob.escape(data_dirs[0])}/{role}/{ASIDE}*"))}
+
+
+def _clear_data_dir(data_dir: str, aside: str) -> None:
+    db = f"{data_dir}/server/db"
+    if os.path.isdir(db):
+        on_own_disk = os.stat(db).st_dev != os.stat(f"{data_dir}/server").st_dev
+        folder = f"{db}/{os.path.basename(aside)}" if on_own_disk else f"{aside}/db"
+        for name in os.listdir(db):
+            if name not in ("snapshots", "lost+found") and not name.startswith(ASIDE):
+                _move(f"{db}/{name}", f"{folder}/{name}")
+    for name in _OF_A_SERVER:
+        _move(f"{data_dir}/server/{name}", f"{aside}/{name}")
+    for pattern in _OF_AN_AGENT:
+        for path in glob.glob(f"{glob.escape(data_dir)}/agent/{pattern}"):
+            _move(path, f"{aside}/{os.path.relpath(path, data_dir)}")
+
+
+def _move(source: str, path: str) -> None:
+    if os.path.lexists(source):
+        previous = os.umask(0o077)
+        try:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        finally:
+            os.umask(previous)
+        shutil.move(source, path)
+
+
+def put_in_place(data_dir: str, kind: str, version: str, config: str, files: dict[str, Any]) -> dict[str, Any]:
+    """`files` are the CAs and keys out of the datastore. With them in place, k3s never makes its own in between."""
+    server = f"{data_dir}/server"
+    with locked(CONFIG_DIR, _PATIENCE):
+        binary.activate(version)
+        write_file(CONFIG, config)
+        for folder in ("db", "tls", "tls/etcd", "cred"):
+            os.makedirs(f"{server}/{folder}", mode=0o700, exist_ok=True)
+        for name, file in files.items():
+            write_file(f"{server}/{name}", base64.b64decode(file["content"]), 0o644 if name.endswith(".crt") else 0o600)
+            os.utime(f"{server}/{name}", (file["time"], file["time"]))
+        if kind == "etcd":
+            etcd_reset.restore(_incoming(data_dir))
+        else:
+            shutil.copy(_incoming(data_dir), f"{server}/db/.state.db.part")
+            move_into_place(f"{server}/db/.state.db.part", f"{server}/db/state.db")
+        os.sync()
+        advance("restored")
+        remove_file(_incoming(data_dir))
+    return {}
+
+
+def admit(profile: dict[str, Any], hosts: dict[str, list[str]]) -> dict[str, Any]:
+    """Fit the restored Nodes to `hosts`, the node names and addresses of today. Name those `removed` and `absent`."""
+    api = Api.as_admin(Profile(**profile))
+    for name in hosts:
+        api.delete(f"/api/v1/namespaces/kube-system/secrets/{name}.node-password.k3s")
+    taken = {address for addresses in hosts.values() for address in addresses}
+    removed, absent, in_the_way = [], [], []
+    for node in list(api.items(_NODES)):
+        name, labels = node["metadata"]["name"], node["metadata"].get("labels", {})
+        known = node.get("status", {}).get("addresses", [])
+        old = {each["address"] for each in known if each["type"] == "InternalIP"}
+        if name in hosts:
+            if hosts[name] and not old & set(hosts[name]):
+                # k3s's network controllers die at start if their Node's address is not on the host.
+                fresh = [{"type": "InternalIP", "address": address} for address in hosts[name]]
+                kept = [each for each in known if each["type"] == "Hostname"]
+                api.send("PATCH", f"{_NODES}/{name}/status", {"status": {"addresses": fresh + kept}})
+        elif old & taken or any(f"node-role.kubernetes.io/{role}" in labels for role in ("control-plane", "etcd")):
+            api.delete(f"{_NODES}/{name}")
+            removed.append(name)
+            in_the_way += [name] if old & taken else []
+        else:
+            absent.append(name)
+    deadline = time.monotonic() + 60
+    while any(api.get(f"{_NODES}/{name}") for name in in_the_way) and time.monotonic() < deadline:
+        time.sleep(1)
+    return {"removed": removed, "absent": absent}
+
+
+def advance(stage: str) -> dict[str, Any]:
+    notes.save("restore", {**(notes.load("restore") or {}), "stage": stage})
+    return {}
+
+
+def finish(data_dir: str) -> dict[str, Any]:
+    with contextlib.suppress(OSError):
+        os.unlink(_incoming(data_dir))
+    notes.drop("restore")
+    return {"aside": sorted(glob.glob(f"{glob.escape(data_dir)}/server/{ASIDE}*"))}
+
+
+def _incoming(data_dir: str) -> str:
+    return f"{data_dir}/server/keelson-incoming"

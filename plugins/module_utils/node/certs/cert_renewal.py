@@ -1,0 +1,146 @@
+"""The node's side of the role node_certs: a look at the node, and a restart that changes nothing but certificates."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import time
+from dataclasses import asdict
+from typing import Any
+
+from ...errors import KeelsonError
+from ...files import move_into_place, read_text
+from .. import binary, record, web
+from ..backup import backups
+from ..facts import cluster, config_sources, network
+from ..init_system import init
+from ..init_system.systemd import State
+from ..layout import CONFIG, DEFAULT_DATA_DIR, SERVICES
+from ..profile import Profile
+from ..rollout import health, service
+from . import cert_scan
+from .cert_listener import Listener
+from .certificates import LISTENER
+
+_KUBELET_PORT = 10250
+_CATCH_SECONDS = 60
+_SHARE_EVERY = 2
+_REPLACED = "keelson-replaced"
+
+
+def look(thorough: bool, peer_urls: list[str] | None = None) -> dict[str, Any]:
+    """The certificates on disk and on the ports; if `thorough`, also what a renewal must know, secrets included.
+
+    With `peer_urls`, which follow a restart, it first finishes the listener's renewal.
+    """
+    if os.geteuid() != 0:
+        raise KeelsonError("Only root may read k3s's certificates. Log in as root, or set `become: true` on the play.")
+    noted = record.load()
+    started = noted.get("started")
+    profile = Profile(**started["profile"]) if started else _guessed_profile()
+    if peer_urls is not None:
+        Listener(profile).share(peer_urls)
+    admin = _setting("write-kubeconfig") or cert_scan.ADMIN_KUBECONFIG
+    kubeconfigs = [admin] if profile.role == "server" and os.path.exists(admin) else []
+    entries = cert_scan.entries(profile.data_dir, kubeconfigs, with_agent=profile.kubelet)
+    state = init.state(profile.role) if init.available() else State()
+    # Without a record, the ports are not known.
+    ports = _ports(profile) if started and state.running else []
+    found = {
+        "clock": time.time(),
+        "entries": entries + [seen for port in ports if (seen := cert_scan.served(*port))],
+        "binary": binary.installed(),
+        "profile": asdict(profile),
+    }
+    if thorough:
+        found.update(_condition(profile, state, started), started=started, owed=_is_owed(noted, state))
+        found["notes"] = backups.brief(profile.data_dir)
+        found["admin"] = read_text(admin) if profile.apiserver else None
+    return found
+
+
+def start(
+    profile: dict[str, Any], guard: dict[str, Any] | None, replace: list[str], listener: str | None
+) -> dict[str, Any]:
+    """Restart k3s as it is, once the guard allows, without the files in `replace`, which k3s then issues afresh."""
+    node = Profile(**profile)
+    state = init.state(node.role)
+    if state.running and (obstacle := service.hold(profile, guard)):
+        return obstacle
+    now = time.time()
+    # Noted first, so that the next run of this playbook or of site.yml finishes the job if this one is killed.
+    record.update(started={**record.load()["started"], "replaces": state.invocation}, renewal=state.invocation)
+    for path in filter(os.path.lexists, replace):
+        part, _, rest = os.path.relpath(path, node.data_dir).partition("/")
+        aside = os.path.join(node.data_dir, part, _REPLACED, rest)
+        os.makedirs(os.path.join(node.data_dir, part, _REPLACED), mode=0o700, exist_ok=True)
+        os.makedirs(os.path.dirname(aside), mode=0o700, exist_ok=True)
+        move_into_place(path, aside)
+    if listener:
+        Listener(node).order(by_trigger=listener == "trigger")
+    init.restart(node.role)
+    Listener(node).catch(_CATCH_SECONDS)
+    return {"since": now, "crashes": 0}
+
+
+def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None, peer_urls: list[str]) -> dict[str, Any]:
+    """The usual wait, which an expired listener would never let end."""
+    listener = Listener(Profile(**profile))
+    listener.share(peer_urls)
+    return service.wait(profile, min(seconds, _SHARE_EVERY) if listener.pending else seconds, guard)
+
+
+def _is_owed(noted: dict[str, Any], state: State) -> bool:
+    return state.running and bool(state.invocation) and noted.get("renewal") == state.invocation
+
+
+def _condition(profile: Profile, state: State, started: dict[str, Any] | None) -> dict[str, Any]:
+    members = None
+    if profile.etcd and state.running:
+        with contextlib.suppress(KeelsonError):
+            members = cluster.members(profile)
+    return {
+        "running": state.running,
+        "lacking": health.lacking(profile, state) if started else "a first run of site.yml",
+        "etcd_up": profile.etcd and state.running and _etcd_has_leader(),
+        "members": members,
+        "network": network.collect(),
+        "sources": config_sources.collect(CONFIG, SERVICES[profile.role]),
+        "unit": read_text(init.definition(profile.role)[0]),
+    }
+
+
+def _etcd_has_leader() -> bool:
+    """By the metrics port, which needs no certificate."""
+    for host in ("127.0.0.1", "::1"):
+        with contextlib.suppress(KeelsonError, ValueError, KeyError):
+            return bool(json.loads(web.request(f"{web.base_url(host, 2381, 'http')}/health")[1])["health"] == "true")
+    return False
+
+
+def _ports(profile: Profile) -> list[tuple[str, int, str]]:
+    """Each with the file whose certificate it should present."""
+    ports = [(profile.local_address, profile.supervisor_port, LISTENER)] if profile.role == "server" else []
+    # An operator's own serving certificate for the kubelet is not k3s's to renew.
+    if profile.kubelet and "tls-cert-file" not in _config_text():
+        ports.append((profile.local_address, _KUBELET_PORT, "agent/serving-kubelet"))
+    return ports
+
+
+def _guessed_profile() -> Profile:
+    """For a k3s that was installed in another way."""
+    data_dir = _setting("data-dir") or DEFAULT_DATA_DIR
+    return Profile("server" if os.path.isdir(f"{data_dir}/server/tls") else "agent", "", data_dir)
+
+
+def _setting(key: str) -> str | None:
+    """A path from the configuration, as it is all but always written; nodes cannot read YAML."""
+    values = re.findall(rf"^[\"']?{key}[\"']?: *[\"']?(/[^\"'#\r\n]*)", _config_text(), re.MULTILINE)
+    return str(values[-1]).strip() if values else None
+
+
+def _config_text() -> str:
+    sources = config_sources.collect(CONFIG, SERVICES["server"])
+    return "\n".join([sources["text"] or "", *sources["drop_ins"].values()])

@@ -1,0 +1,88 @@
+"""The live cluster as a server sees it."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import json
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...errors import KeelsonError
+from .. import web
+from ..api import Api, ready_condition
+from ..profile import Profile
+from . import identity
+
+
+def collect(profile: Profile) -> dict[str, Any]:
+    """A part that cannot be read now is left out."""
+    view: dict[str, Any] = {}
+    with contextlib.suppress(KeelsonError):
+        view["settings"] = settings(profile)
+    if profile.etcd:
+        with contextlib.suppress(KeelsonError):
+            view["members"] = members(profile)
+    if profile.apiserver:
+        with contextlib.suppress(KeelsonError):
+            view["nodes"] = [_describe(node) for node in Api.as_admin(profile).items("/api/v1/nodes")]
+    return view
+
+
+def settings(profile: Profile) -> dict[str, Any]:
+    """The values fixed at creation, as k3s runs with them, named as in `effective`."""
+    config = _ask_supervisor(profile, "/v1-k3s/config", "node")
+    values = {
+        "cluster_cidrs": [_cidr(each) for each in config.get("ClusterIPRanges") or []],
+        "service_cidrs": [_cidr(each) for each in config.get("ServiceIPRanges") or []],
+        "cluster_dns": config.get("ClusterDNSs"),
+        "cluster_domain": config.get("ClusterDomain"),
+        "flannel_backend": config.get("FlannelBackend"),
+    }
+    return {key: value for key, value in values.items() if value}
+
+
+def members(profile: Profile) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": member.get("name", ""),
+            "url": member["peerURLs"][0],
+            "address": urlsplit(member["peerURLs"][0]).hostname,
+            "learner": bool(member.get("isLearner")),
+        }
+        for member in _ask_supervisor(profile, "/db/info", "server").get("members") or []
+    ]
+
+
+def _ask_supervisor(profile: Profile, path: str, user: str) -> Any:
+    status, reply = web.request(
+        profile.supervisor_url + path,
+        web.tls(f"{profile.tls_dir}/server-ca.crt"),
+        headers=web.basic_auth(user, identity.passwords(profile.data_dir).get(user, "")),
+    )
+    with contextlib.suppress(ValueError):
+        if status == 200:
+            return json.loads(reply)
+    raise KeelsonError(f"{path} gave {status}")
+
+
+def _cidr(network: dict[str, str]) -> str:
+    return f"{network['IP']}/{sum(bin(byte).count('1') for byte in base64.b64decode(network['Mask']))}"
+
+
+def _describe(node: dict[str, Any]) -> dict[str, Any]:
+    status = node.get("status", {})
+    labels, annotations = (node["metadata"].get(part, {}) for part in ("labels", "annotations"))
+    return {
+        "name": node["metadata"]["name"],
+        "server": any(f"node-role.kubernetes.io/{role}" in labels for role in ("control-plane", "etcd")),
+        "ready": ready_condition(node)["status"] == "True",
+        "cordoned": bool(node["spec"].get("unschedulable")),
+        "provider_id": node["spec"].get("providerID", ""),
+        "labels": labels,
+        "taints": node["spec"].get("taints", []),
+        "annotations": {key: value for key, value in annotations.items() if key.startswith("keelson.k3s/")},
+        "version": status.get("nodeInfo", {}).get("kubeletVersion", ""),
+        "machine_id": status.get("nodeInfo", {}).get("machineID", ""),
+        "addresses": [each["address"] for each in status.get("addresses", []) if each["type"] == "InternalIP"],
+    }

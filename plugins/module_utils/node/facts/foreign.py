@@ -1,0 +1,146 @@
+"""A k3s service that another tool set up: finding it, and putting ours in its place."""
+
+from __future__ import annotations
+
+import contextlib
+import filecmp
+import glob
+import os
+import re
+import shutil
+from typing import Any
+
+from ...files import read_text, remove_file, write_file
+from .. import record
+from ..init_system import init, systemd
+from ..init_system.unit import MARK, render
+from ..layout import BINARY, CONFIG, CONFIG_DIR, RECORD, SERVICES
+from . import config_sources
+
+ORIGINALS = f"{CONFIG_DIR}/before-adoption"
+_COMMAND = re.compile(
+    r"^(?:ExecStart=|command=\")[^#\n]*?(/\S*k3s[^\s\"']*)[\s\\\"']+(?:command_args=\")?'?(server|agent)\b", re.M
+)
+# What is moved to our files, or done by our unit in other words.
+_COVERED = re.compile(
+    r"(Description|Documentation|Type|Environment|EnvironmentFile|ExecStart)=.*"
+    r"|(After|Wants)=network(-online)?\.target|ExecStartPre=.*(modprobe (br_netfilter|overlay)|nm-cloud-setup.*)"
+)
+
+
+def services(root: str = "") -> list[dict[str, Any]]:
+    """Every k3s service on the host, ours too, whatever its name."""
+    found: dict[str, dict[str, Any]] = {}
+    patterns = [f"{folder}/k3s*.service" for folder in config_sources.UNIT_DIRS] + ["/etc/init.d/k3s*"]
+    for path in (path for pattern in patterns for path in _glob(root, pattern)):
+        text = (read_text(root + path) or "") if os.path.isfile(root + path) else ""
+        name = os.path.basename(path).removesuffix(".service")
+        if command := _COMMAND.search(text):
+            entry = {"name": name, "path": path, "binary": command[1], "role": command[2], "ours": MARK in text}
+            found.setdefault(name, entry)
+    return list(found.values())
+
+
+def find(role: str, root: str = "") -> dict[str, Any] | None:
+    """It is `shadowed` if another k3s than its own is where ours goes. Our unit lacks its `directives`."""
+    found = next((each for each in services(root) if each["role"] == role and not each["ours"]), None)
+    if not found:
+        return None
+    binaries = root + found["binary"], root + BINARY
+    return {
+        **found,
+        "shadowed": all(map(os.path.exists, binaries)) and not filecmp.cmp(*binaries),
+        "directives": _own_directives(root + found["path"], role) if found["path"].endswith(".service") else [],
+    }
+
+
+def _own_directives(path: str, role: str) -> list[str]:
+    """Only their names, since a value may be a secret."""
+    text = re.sub(r"\\\r?\n", " ", re.sub(r"(?m)^[ \t]*[#;].*\n?", "", read_text(path) or ""))
+    lines = {f"{name}={value.strip()}" for name, value in re.findall(r"(?m)^[ \t]*(\w+)[ \t]*=(.*)", text)}
+    lines -= set(render(role).splitlines())
+    return sorted({line.partition("=")[0] for line in lines if not _COVERED.fullmatch(line)})
+
+
+def sources(role: str, foreign: dict[str, Any] | None) -> dict[str, Any]:
+    """Another tool may have told k3s to read another file."""
+    found = config_sources.collect(CONFIG, foreign["name"] if foreign else SERVICES[role])
+    named = re.search(r"(?:^|\0)--?(?:config|c)[=\0]([^\0]+)", "\0".join(found["arguments"]))
+    path = found["environment"].get("K3S_CONFIG_FILE") or (named[1] if named else CONFIG)
+    return config_sources.collect(path, foreign["name"]) if foreign and path != CONFIG else found
+
+
+def adopt(
+    profile: dict[str, Any],
+    foreign: dict[str, Any],
+    settings: dict[str, Any],
+    config: str,
+    environment: dict[str, str],
+    private_files: list[str],
+    superseded: list[str],
+    root: str = "",
+) -> dict[str, Any]:
+    """Move every setting to our files; k3s runs on untouched. In this order, a start at any moment loses none."""
+    role, name = profile["role"], foreign["name"]
+    old = sources(role, foreign)
+    drop_ins = _glob(root, f"/etc/systemd/system/{name}.service.d/*.conf")
+    for path in (foreign["path"], old["path"], CONFIG, _environment_path(role, name), *drop_ins, *superseded):
+        _keep(path, root)
+    started = {"profile": profile, "sources": old, "unit": None, "binary": None, "replaces": ""}
+    record.update(root + RECORD, adopted=settings, started=started)
+    shared = [f"/etc/{folder}/{name}" for folder in ("default", "sysconfig", "conf.d")]
+    for path in (*private_files, *(path for path in shared if "TOKEN" in (read_text(root + path) or ""))):
+        with contextlib.suppress(FileNotFoundError):
+            os.chmod(root + path, 0o600)
+    for path in superseded:
+        remove_file(root + path)
+    if not os.path.exists(root + BINARY):
+        os.makedirs(os.path.dirname(root + BINARY), mode=0o755, exist_ok=True)
+        shutil.copy2(root + foreign["binary"], f"{root}{BINARY}.adopted")
+        os.replace(f"{root}{BINARY}.adopted", root + BINARY)
+    write_file(root + CONFIG, config)
+    lines = [f"{variable}={_quoted(value)}\n" for variable, value in environment.items()]
+    write_file(root + init.environment_path(role), "".join(lines))
+    for path in drop_ins:
+        # Our unit's command line must hold; the rest of a drop-in still applies.
+        text = re.sub(r"(?m)^[ \t]*ExecStart[ \t]*=(?:.*\\\r?\n)*.*\n?", "", read_text(root + path) or "")
+        write_file(root + path.replace(f"/{name}.service.d/", f"/{SERVICES[role]}.service.d/"), text)
+    init.install(role)
+    return {}
+
+
+def retire(foreign: dict[str, Any], role: str, root: str = "") -> None:
+    """Remove a service of another name than ours, just before ours starts. Its containers run on."""
+    name = foreign["name"]
+    if name != SERVICES[role]:
+        init.disable(role, name)
+        systemd.stop(role, name)
+        # The unit first: while it is there, the next run reads its settings again, and must find them all.
+        remove_file(root + foreign["path"])
+        remove_file(root + _environment_path(role, name))
+        shutil.rmtree(f"{root}/etc/systemd/system/{name}.service.d", ignore_errors=True)
+
+
+def forget() -> dict[str, Any]:
+    record.update(adopted={})
+    return {}
+
+
+def _glob(root: str, pattern: str) -> list[str]:
+    return sorted(path.removeprefix(root) for path in glob.glob(glob.escape(root) + pattern))
+
+
+def _environment_path(role: str, name: str) -> str:
+    folder, file = os.path.split(init.environment_path(role))
+    return f"{folder}/{file.replace(SERVICES[role], name)}"
+
+
+def _keep(path: str, root: str) -> None:
+    copy, text = f"{root}{ORIGINALS}/{path.strip('/').replace('/', '-')}", read_text(root + path)
+    if text is not None and not os.path.exists(copy):
+        write_file(copy, text)
+
+
+def _quoted(value: str) -> str:
+    """For systemd and the shell alike."""
+    return '"' + re.sub(r'(["\\`$])', r"\\\1", value) + '"'

@@ -1,0 +1,42 @@
+"""Which cluster a node's files belong to."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+from typing import Any
+
+from ...files import read_text
+from ..layout import CONFIG_DIR, NODE_DIR
+
+
+def collect(data_dir: str) -> dict[str, Any]:
+    server = f"{data_dir}/server"
+    return {
+        "data_dir": data_dir,
+        "server_ca": read_text(f"{server}/tls/server-ca.crt"),
+        "agent_ca": read_text(f"{data_dir}/agent/server-ca.crt"),
+        "token": (read_text(f"{server}/token") or "").strip(),
+        "agent_password": passwords(data_dir).get("node"),
+        "datastore": datastore(data_dir),
+        "etcd_name": etcd_name(data_dir),
+        "has_node_password": os.path.exists(f"{NODE_DIR}/password"),
+        "kubeconfig": read_text(f"{CONFIG_DIR}/k3s.yaml"),
+    }
+
+
+def datastore(data_dir: str) -> str | None:
+    if os.path.isdir(f"{data_dir}/server/db/etcd/member/wal"):
+        return "etcd"
+    return "sqlite" if os.path.exists(f"{data_dir}/server/db/state.db") else None
+
+
+def etcd_name(data_dir: str) -> str:
+    return (read_text(f"{data_dir}/server/db/etcd/name") or "").strip()
+
+
+def passwords(data_dir: str) -> dict[str, str]:
+    """By user, `server` or `node`."""
+    text = read_text(f"{data_dir}/server/cred/passwd") or ""
+    return {row[1]: row[0] for row in csv.reader(io.StringIO(text, newline="")) if len(row) > 1}

@@ -1,0 +1,63 @@
+"""What k3s needs of the host itself."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import platform
+import time
+from typing import Any
+
+from ...files import read_text
+
+_LISTENING = "0A"
+OWN_PROGRAMS = ("k3s", "k3s-server", "k3s-agent")
+
+
+def collect() -> dict[str, Any]:
+    return {
+        "machine": platform.machine(),
+        "machine_id": (read_text("/etc/machine-id") or "").strip(),
+        "clock": time.time(),
+        "cgroups": cgroups(),
+    }
+
+
+def cgroups(root: str = "") -> dict[str, Any]:
+    unified = read_text(f"{root}/sys/fs/cgroup/cgroup.controllers")
+    if unified is not None:
+        return {"version": 2, "controllers": unified.split()}
+    if not glob.glob(f"{root}/sys/fs/cgroup/*"):
+        # OpenRC mounts them only when a service asks; until then, only the kernel's own list tells.
+        rows = map(str.split, (read_text(f"{root}/proc/cgroups") or "").splitlines())
+        return {"version": 2, "controllers": [row[0] for row in rows if row[-1:] == ["1"]]}
+    lines = (read_text(f"{root}/proc/self/cgroup") or "").splitlines()
+    return {"version": 1, "controllers": [name for line in lines for name in line.split(":")[1].split(",") if name]}
+
+
+def listeners(all_owners: bool) -> dict[str, str]:
+    """Return the TCP ports that are taken, each with its program if that is k3s or, at more cost, `all_owners`."""
+    ports = {}
+    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+        with contextlib.suppress(FileNotFoundError), open(table) as file:
+            for fields in map(str.split, file):
+                if fields[3] == _LISTENING:
+                    ports[f"socket:[{fields[9]}]"] = str(int(fields[1].rsplit(":", 1)[1], 16))
+    owners = dict.fromkeys(ports.values(), "")
+    for process in filter(str.isdigit, os.listdir("/proc")):
+        name = _program(process)
+        for link in glob.iglob(f"/proc/{process}/fd/*") if all_owners or name in OWN_PROGRAMS else ():
+            with contextlib.suppress(OSError):
+                port = ports.get(os.readlink(link))
+                if port and not owners[port]:
+                    owners[port] = f"{name}, process {process}"
+    return owners
+
+
+def _program(process: str) -> str:
+    try:
+        with open(f"/proc/{process}/comm", errors="replace") as file:
+            return file.read().strip()
+    except OSError:
+        return ""

@@ -1,0 +1,67 @@
+"""The k3s service under whichever init system runs the host."""
+
+from __future__ import annotations
+
+from types import ModuleType
+
+from ...files import read_text, write_file
+from ..commands import run
+from ..layout import SERVICES, unit_path
+from . import openrc, systemd, unit
+from .systemd import State
+
+
+def is_openrc() -> bool:
+    return openrc.available() and not systemd.available()
+
+
+def available() -> bool:
+    return systemd.available() or openrc.available()
+
+
+def definition(role: str) -> tuple[str, str]:
+    """The path of our unit or script, and the text that it should have."""
+    return (openrc.script_path(role), openrc.script(role)) if is_openrc() else (unit_path(role), unit.render(role))
+
+
+def environment_path(role: str) -> str:
+    return openrc.environment_path(role) if is_openrc() else f"{unit_path(role)}.env"
+
+
+def install(role: str) -> None:
+    path, text = definition(role)
+    if read_text(path) != text:
+        write_file(path, text, 0o755 if is_openrc() else 0o644)
+
+
+def state(role: str, name: str | None = None) -> State:
+    """`name` is that of another tool's service. Under OpenRC only the install script made them, with our names."""
+    return openrc.state(role) if is_openrc() else systemd.state(role, name)
+
+
+def enable(role: str) -> None:
+    _manager().enable(role)
+
+
+def restart(role: str) -> None:
+    _manager().restart(role)
+
+
+def stop(role: str) -> None:
+    _manager().stop(role)
+
+
+def log(role: str, since: float) -> list[str]:
+    lines: list[str] = _manager().log(role, since)
+    return lines
+
+
+def disable(role: str, name: str | None = None) -> None:
+    if is_openrc():
+        run("rc-update", "--all", "delete", name or SERVICES[role], check=False)
+    else:
+        run("systemctl", "disable", name or SERVICES[role], check=False)
+
+
+def _manager() -> ModuleType:
+    return openrc if is_openrc() else systemd

@@ -1,0 +1,41 @@
+"""The systemd unit. It holds no setting of the user's: those are all in config.yaml."""
+
+from __future__ import annotations
+
+from ..layout import BINARY, SERVICES
+
+MARK = "# Written by keelson.k3s"
+
+
+def render(role: str) -> str:
+    return f"""{MARK}, format 1. Put changes in a drop-in: systemctl edit {SERVICES[role]}
+[Unit]
+Description=k3s {role}
+Documentation=https://docs.k3s.io
+Wants=network-online.target
+After=network-online.target
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+EnvironmentFile=-/etc/default/%N
+EnvironmentFile=-/etc/sysconfig/%N
+EnvironmentFile=-/etc/systemd/system/%n.env
+ExecStartPre=-/sbin/modprobe -a br_netfilter overlay
+ExecStart={BINARY} {role}
+User=root
+# Containers must outlive a restart of k3s, and have their own limits.
+KillMode=process
+Delegate=yes
+LimitNOFILE=1048576
+LimitNPROC=infinity
+LimitCORE=infinity
+TasksMax=infinity
+# A server waits as long as it must for quorum.
+TimeoutStartSec=0
+Restart=always
+RestartSec=5s
+
+[Install]
+WantedBy=multi-user.target
+"""

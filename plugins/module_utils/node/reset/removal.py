@@ -1,0 +1,88 @@
+"""Unmounting and deleting, without ever crossing into what is mounted or linked inside a tree."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import stat
+from collections.abc import Collection
+
+from ...errors import KeelsonError
+from ...files import remove_file
+from ..commands import run
+
+
+def mount_points() -> list[str]:
+    with open("/proc/self/mountinfo", "rb") as file:
+        return parse_mounts(file.read())
+
+
+def parse_mounts(mountinfo: bytes) -> list[str]:
+    """Deepest first. A path that is mounted twice is listed twice. Unlike device numbers, this shows bind mounts."""
+    escaped = (line.split(b" ")[4] for line in mountinfo.split(b"\n") if line)
+    paths = [os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), path)) for path in escaped]
+    return sorted(paths, key=lambda path: -path.count("/"))
+
+
+def unmount(prefixes: tuple[str, ...]) -> None:
+    for path in mount_points():
+        if path.startswith(prefixes) and not _unmounts(path):
+            _unmounts(path, "--lazy")  # busy, or on a file server that is gone
+    if left := [path for path in mount_points() if path.startswith(prefixes)]:
+        raise KeelsonError(
+            f"Could not unmount {', '.join(left[:5])}, so no file was removed. Unmount it or reboot, and run again."
+        )
+
+
+def _unmounts(path: str, *options: str) -> bool:
+    try:
+        return not run("umount", "--no-canonicalize", *options, path, timeout=20, check=False).returncode
+    except KeelsonError:
+        return False
+
+
+def resolved(path: str) -> str:
+    """The path as the mount table spells it: links are followed up to its last name, and not there."""
+    return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+
+
+def removable(path: str, mounts: Collection[str]) -> bool:
+    """Whether remove_tree would remove anything."""
+    path = resolved(path)
+    if path not in mounts and not any(mount.startswith(f"{path}/") for mount in mounts):
+        return os.path.lexists(path)
+    return os.path.isdir(path) and any(child not in mounts and removable(child, mounts) for child in _children(path))
+
+
+def remove_tree(path: str, mounts: Collection[str]) -> None:
+    """Remove the path, or empty it if it is a disk of its own. Mounts inside it stay, with all that they hold."""
+    root = resolved(path)
+    pending, folders = [root], []
+    while pending:  # not recursive: a container decides how deep its folders go
+        current = pending.pop()
+        try:
+            is_folder = stat.S_ISDIR(os.lstat(current).st_mode)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        if is_folder:
+            folders.append(current)
+            pending += [child for child in _children(current) if child not in mounts]
+        elif current not in mounts:
+            remove_file(current)
+    for folder in reversed(folders):
+        remove_if_empty(folder)
+
+
+def remove_if_empty(folder: str) -> None:
+    try:
+        os.rmdir(folder)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.ENOTDIR, errno.EBUSY):
+            raise
+
+
+def _children(folder: str) -> list[str]:
+    return [
+        os.path.join(folder, name) for name in os.listdir(folder) if name != "lost+found" or not os.path.ismount(folder)
+    ]

@@ -1,0 +1,99 @@
+"""One small gRPC call, in the standard library alone. etcd speaks gRPC in every k3s release, but JSON only in some."""
+
+from __future__ import annotations
+
+import socket
+import ssl
+import struct
+from typing import Any, BinaryIO
+
+from ..web import TIMEOUT, NoAnswer
+
+_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+_DATA, _HEADERS, _RESET, _SETTINGS, _GO_AWAY = 0, 1, 3, 4, 7
+_END_STREAM = _ACK = 1
+_END_HEADERS = 4
+# Of a message: a byte that says whether it is compressed, and its length.
+_PREFIX = struct.Struct(">BI")
+
+
+def call(address: tuple[str, int], context: ssl.SSLContext, method: str, request: bytes = b"") -> bytes:
+    """Return the reply, which must fit HTTP/2's first window of 64 KiB."""
+    headers = {
+        ":method": "POST",
+        ":scheme": "https",
+        ":path": f"/{method}",
+        ":authority": "localhost",
+        "content-type": "application/grpc",
+        "te": "trailers",
+    }
+    # HPACK's plainest form: neither indexed nor compressed.
+    block = b"".join(b"\0" + _text(name) + _text(value) for name, value in headers.items())
+    context.set_alpn_protocols(["h2"])
+    try:
+        with socket.create_connection(address, TIMEOUT) as plain, context.wrap_socket(plain) as link:
+            link.sendall(
+                _PREFACE
+                + _frame(_SETTINGS, 0, 0)
+                + _frame(_HEADERS, _END_HEADERS, 1, block)
+                + _frame(_DATA, _END_STREAM, 1, _PREFIX.pack(0, len(request)) + request)
+            )
+            with link.makefile("rb") as incoming:
+                reply = _receive(link, incoming)
+    except OSError as error:
+        raise NoAnswer(f"{method} at {address[0]} port {address[1]} gave no answer ({error})") from None
+    # An error comes with no message at all, and a success with one, though it may be empty.
+    if len(reply) < _PREFIX.size or _PREFIX.unpack_from(reply) != (0, len(reply) - _PREFIX.size):
+        raise NoAnswer(f"{method} was refused at {address[0]} port {address[1]}")
+    return reply[_PREFIX.size :]
+
+
+def _text(text: str) -> bytes:
+    return bytes([len(text)]) + text.encode()
+
+
+def _frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
+    return len(payload).to_bytes(3, "big") + struct.pack(">BBI", kind, flags, stream) + payload
+
+
+def _receive(link: ssl.SSLSocket, incoming: BinaryIO) -> bytes:
+    reply = b""
+    while len(head := incoming.read(9)) == 9:
+        kind, flags, payload = head[3], head[4], incoming.read(int.from_bytes(head[:3], "big"))
+        if kind == _SETTINGS and not flags & _ACK:
+            link.sendall(_frame(_SETTINGS, _ACK, 0))
+        if kind == _DATA:
+            reply += payload
+        if kind in (_RESET, _GO_AWAY) or (kind in (_DATA, _HEADERS) and flags & _END_STREAM):
+            break
+    return reply
+
+
+def number_field(field: int, value: int) -> bytes:
+    encoded = bytearray([field << 3])
+    while value > 0x7F:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*encoded, value])
+
+
+def fields(message: bytes) -> dict[int, list[Any]]:
+    """A protobuf message's numbers and byte strings, by field. Any other kind raises ValueError."""
+    found: dict[int, list[Any]] = {}
+    while message:
+        tag, message = _number(message)
+        if tag & 7 not in (0, 2):
+            raise ValueError(f"wire type {tag & 7}")
+        number, message = _number(message)
+        found.setdefault(tag >> 3, []).append(message[:number] if tag & 7 else number)
+        message = message[number:] if tag & 7 else message
+    return found
+
+
+def _number(data: bytes) -> tuple[int, bytes]:
+    value = 0
+    for index, byte in enumerate(data):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, data[index + 1 :]
+    raise ValueError("a number is cut short")

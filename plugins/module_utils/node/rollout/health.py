@@ -1,0 +1,79 @@
+"""Whether a node is ready, judged by what it runs."""
+
+from __future__ import annotations
+
+import calendar
+import json
+import re
+import time
+
+from ...errors import KeelsonError
+from .. import web
+from ..api import Api, ready_condition
+from ..facts import cluster
+from ..facts.identity import etcd_name
+from ..init_system.systemd import State
+from ..profile import Profile
+
+_NO_NETWORK = re.compile(r"NetworkPluginNotReady|network plugin is not ready")
+# The Node is Ready by the word of the kubelet that ran before. The new one may yet say otherwise.
+UNCONFIRMED = "the new kubelet to confirm that its Node is Ready"
+
+
+def lacking(profile: Profile, service: State, confirmed: bool = False) -> str | None:
+    """Return the first thing that the node still lacks, worded to follow "waiting for", or None if it is ready.
+
+    With `confirmed`, a Node's status counts only if it was posted since the service started.
+    """
+    if not service.running or service.detail.startswith("auto-restart"):
+        return f"the k3s service, which is {service.active} ({service.detail})"
+    if profile.etcd and (reason := etcd_trouble(profile)):
+        return f"etcd ({reason})"
+    try:
+        if profile.apiserver and (reason := Api.as_admin(profile).unready()):
+            return f"the apiserver ({reason})"
+    except KeelsonError as error:
+        return f"the apiserver ({error})"
+    return _node_lacking(profile, int(service.started_at), confirmed) if profile.kubelet else None
+
+
+def etcd_trouble(profile: Profile) -> str | None:
+    try:
+        own = [member for member in cluster.members(profile) if member["name"] == etcd_name(profile.data_dir)]
+        if not own:
+            return "this server is not a member"
+        if own[0]["learner"]:
+            return "this member is still a learner"
+        # The metrics port is the only one that speaks plain HTTP in every version.
+        try:
+            _, reply = web.request("http://127.0.0.1:2381/health")
+        except web.NoAnswer:
+            _, reply = web.request("http://[::1]:2381/health")
+        return None if json.loads(reply)["health"] == "true" else "this member has no leader, or raised an alarm"
+    except (KeelsonError, ValueError) as error:
+        return str(error)
+
+
+def _node_lacking(profile: Profile, started_at: int, confirmed: bool) -> str | None:
+    name = profile.registered_name()
+    try:
+        api = Api.as_kubelet(profile)
+        # The lease is read first, so that the status is at least as new.
+        lease = api.get(f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{name}")
+        node = api.get(f"/api/v1/nodes/{name}")
+    except KeelsonError as error:
+        return f"Node {name} ({error})"
+    if not node:
+        return f"Node {name} (not registered)"
+    # A Node stays Ready for 40 seconds after its kubelet dies; only the lease shows that this process is alive.
+    if not lease or parse_time(lease["spec"].get("renewTime")) < started_at:
+        return f"Node {name} (the kubelet has not reported since it started)"
+    condition = ready_condition(node)
+    message = condition.get("message", "no status yet")
+    if condition["status"] != "True" and not (profile.own_cni and _NO_NETWORK.search(message)):
+        return f"Node {name} (not Ready: {message})"
+    return UNCONFIRMED if confirmed and parse_time(condition.get("lastHeartbeatTime")) < started_at else None
+
+
+def parse_time(text: str | None) -> int:
+    return calendar.timegm(time.strptime(text[:19], "%Y-%m-%dT%H:%M:%S")) if text else 0

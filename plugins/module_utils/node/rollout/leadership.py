@@ -1,0 +1,52 @@
+"""Hands etcd's leadership on before a restart. Otherwise the whole API stalls until the others elect a leader."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from ...errors import KeelsonError
+from .. import web
+from ..profile import Profile
+from . import grpc
+
+_ADDRESSES = (("127.0.0.1", 2379), ("::1", 2379))
+# Field numbers in etcd's rpc.proto, of a status, a reply's header, a member list, a member and the request to move.
+_HEADER, _LEADER = 1, 4
+_MEMBER_ID = 2
+_MEMBERS = 2
+_ID, _PEER_URLS, _IS_LEARNER = 1, 3, 5
+_TARGET = 1
+
+
+def step_down(profile: Profile) -> None:
+    """This only shortens a pause, so a failure is no reason to hold up the restart."""
+    for address in _ADDRESSES:
+        with contextlib.suppress(KeelsonError, ValueError, KeyError):
+            status = _call(profile, address, "Maintenance/Status")
+            own = grpc.fields(status[_HEADER][0])[_MEMBER_ID]
+            members = _call(profile, address, "Cluster/MemberList")[_MEMBERS] if status[_LEADER] == own else []
+            for member in map(grpc.fields, members):
+                if (
+                    member[_ID] != own
+                    and _IS_LEARNER not in member
+                    and answers(profile, member[_PEER_URLS][0].decode())
+                ):
+                    _call(profile, address, "Maintenance/MoveLeader", grpc.number_field(_TARGET, member[_ID][0]))
+                    break
+            return
+
+
+def answers(profile: Profile, peer_url: str) -> bool:
+    folder = f"{profile.tls_dir}/etcd"
+    try:
+        context = web.tls(f"{folder}/peer-ca.crt", f"{folder}/peer-server-client")
+        return web.request(f"{peer_url}/version", context)[0] == 200
+    except web.NoAnswer:
+        return False
+
+
+def _call(profile: Profile, address: tuple[str, int], method: str, request: bytes = b"") -> dict[int, list[Any]]:
+    folder = f"{profile.tls_dir}/etcd"
+    context = web.tls(f"{folder}/server-ca.crt", f"{folder}/client")
+    return grpc.fields(grpc.call(address, context, f"etcdserverpb.{method}", request))

@@ -1,0 +1,138 @@
+"""The operations that bring the k3s service to the files on disk. Each ends within seconds; the action repeats them."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from ...errors import KeelsonError
+from ...files import read_text, write_file
+from .. import binary, record
+from ..facts import config_sources, foreign, identity
+from ..init_system import init, systemd
+from ..layout import CONFIG, SERVICES
+from ..profile import Profile
+from . import health, join, logs
+from .guard import Guard
+
+_PAUSE = 0.5
+_RENEW_EVERY = 10
+# A kubelet checks its Node every 10 seconds. Some, from v1.32, post nothing after a restart if nothing has changed.
+_CONFIRM_WITHIN = 11
+
+
+def start(
+    profile: dict[str, Any],
+    version: str | None,
+    restart: bool,
+    guard: dict[str, Any] | None = None,
+    way: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Install the unit and, with `restart`, start k3s afresh. Return `waiting_for` if that is not yet safe.
+
+    `way` is the server to try first, for a node that joins. `guard` protects the quorum. `version` is the binary to
+    put in place; None keeps the one that is there.
+    """
+    wanted = Profile(**profile)
+    theirs = foreign.find(wanted.role)
+    service = init.state(wanted.role, theirs["name"] if theirs else None)
+    if way and (outcome := join.probe(**way))["trouble"]:
+        return {"waiting_for": f"the server to join ({outcome['trouble']})", "final": outcome["final"]}
+    noted = record.load()
+    if restart and service.running and (obstacle := hold(noted.get("started", {}).get("profile", profile), guard)):
+        return obstacle
+
+    now = time.time()
+    if version:
+        binary.activate(version)
+    init.install(wanted.role)
+    if restart and theirs:
+        foreign.retire(theirs, wanted.role)
+    init.enable(wanted.role)
+    if restart:
+        _restart(profile)
+    elif "started" in noted:
+        # The files changed, if at all, in ways that matter only at the next start.
+        record.update(started={**noted["started"], **_inputs(profile)})
+    return {"since": now if restart else service.started_at, "crashes": 0 if restart else service.crashes}
+
+
+def hold(profile: dict[str, Any], guard: dict[str, Any] | None) -> dict[str, Any]:
+    """Take the lock on restarts. Return nothing if k3s may now go down here, and else what it is `waiting_for`."""
+    try:
+        obstacle = Guard(Profile(**profile), **guard).enter() if guard else None
+    except KeelsonError as error:
+        obstacle = f"the lock on restarts ({error})"
+    return {"waiting_for": obstacle} if obstacle else {}
+
+
+def owe(reason: str) -> dict[str, Any]:
+    record.update(owed=sorted({*record.load().get("owed", []), reason}))
+    return {}
+
+
+def retire(profile: dict[str, Any], guard: dict[str, Any] | None, stop: bool) -> dict[str, Any]:
+    """See that k3s never starts here again. The lock is kept until it runs out, which covers the member's removal."""
+    role = profile["role"]
+    if init.state(role).running and (obstacle := hold(profile, guard)):
+        return obstacle
+    init.disable(role)
+    if stop and init.state(role).running:
+        init.stop(role)
+    if not init.is_openrc():
+        systemd.stay_down(role, on=not stop)
+    return {}
+
+
+def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Return the node's `identity` once it is ready, or after `seconds` what it is `waiting_for`."""
+    node = Profile(**profile)
+    started = record.load().get("started", {})
+    lock = Guard(node, **guard) if guard else None
+    deadline, renewed, unconfirmed_since = time.monotonic() + seconds, 0.0, None
+    while True:
+        service = init.state(node.role)
+        replaced = not service.invocation or service.invocation != started.get("replaces")
+        lacking = health.lacking(node, service, confirmed=True) if replaced else "the old k3s process to stop"
+        unconfirmed_since = (unconfirmed_since or time.monotonic()) if lacking == health.UNCONFIRMED else None
+        if not lacking or (unconfirmed_since and time.monotonic() - unconfirmed_since >= _CONFIRM_WITHIN):
+            record.update(good={key: value for key, value in started.items() if key != "replaces"})
+            if lock:
+                lock.leave()
+            return {"identity": identity.collect(node.data_dir)}
+        if lock and time.monotonic() - renewed > _RENEW_EVERY:
+            lock.renew()
+            renewed = time.monotonic()
+        if time.monotonic() >= deadline and not unconfirmed_since:
+            return {"waiting_for": lacking, "crashes": service.crashes}
+        time.sleep(_PAUSE)
+
+
+def diagnose(role: str, since: float, way: dict[str, Any] | None) -> dict[str, Any]:
+    return {"log": logs.telling_lines(init.log(role, since)), "trouble": way and join.probe(**way)["trouble"]}
+
+
+def put_back(restart: bool) -> dict[str, Any]:
+    """Return to the last configuration that was healthy, if it differs and was for this same binary."""
+    good = record.load().get("good")
+    installed = binary.installed() or {}
+    if not good or good["binary"] != installed.get("stamp") or good["sources"]["text"] in (None, read_text(CONFIG)):
+        return {"profile": None}
+    write_file(CONFIG, good["sources"]["text"])
+    if restart:
+        _restart(good["profile"])
+    return {"profile": good["profile"]}
+
+
+def _restart(profile: dict[str, Any]) -> None:
+    record.update(started={**_inputs(profile), "replaces": init.state(profile["role"]).invocation}, owed=[])
+    init.restart(profile["role"])
+
+
+def _inputs(profile: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "profile": profile,
+        "sources": config_sources.collect(CONFIG, SERVICES[profile["role"]]),
+        "unit": read_text(init.definition(profile["role"])[0]),
+        "binary": (binary.installed() or {}).get("stamp"),
+    }
