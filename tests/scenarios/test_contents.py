@@ -102,6 +102,12 @@ def test_a_change_touches_only_what_it_concerns(site):
     assert all(site.lab.hosts[name].run(f"test -e {MANIFEST}", check=False).returncode for name in SERVERS)
 
 
+def test_the_virtual_ip_is_not_taken_for_a_second_address_of_its_holder(site):
+    module = ["-m", "keelson.k3s.k3s_server_config", "-a", json.dumps({"config": {"flannel-iface": "eth0"}})]
+    done = site.lab.run(["ansible", "-i", site.inventory(), "--become", "--check", *holders(site), *module])
+    assert not done.returncode, done.stdout + done.stderr
+
+
 def test_a_second_run_changes_nothing(site):
     site.assert_settled()
 

@@ -5,6 +5,7 @@ import time
 from dataclasses import asdict
 
 import pytest
+from ansible_collections.keelson.k3s.plugins.action import _certs_plan
 from ansible_collections.keelson.k3s.plugins.module_utils.node.certs import cert_scan
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
 from ansible_collections.keelson.k3s.plugins.plugin_utils.certs import renewal, report
@@ -133,3 +134,13 @@ def test_the_report(member):
     assert 'keelson_k3s_certificate_check_success{cluster="a\\"b\\n",node="a3"} 0' in lines
     series = [line.rpartition(" ")[0] for line in lines if not line.startswith("#")]
     assert len(set(series)) == len(series) == 2 * (24 + 6 + 6) + 4
+
+
+def test_a_share_of_the_agents_is_one_of_all_of_them_whatever_the_limit(member, monkeypatch):
+    members = {name: member(name, KUBELET) for name in ("a1", "a2", "a3", "a4")}
+    monkeypatch.setattr(_certs_plan.options, "kept", members.get)
+    blank = dict.fromkeys(["fail_below", "textfile", "api_endpoint", "kubeconfig", "kubeconfig_merge_into"], "")
+    options = {**blank, "renew": True, "timeout": 1, "cluster_name": "", "servers": [], "sliced": False, "waive": []}
+    options |= {"agents": [f"a{n}" for n in range(1, 9)], "agent_batch": "25%"}
+    planned = _certs_plan.ActionModule.perform(None, {"selected": list(members), "options": options})
+    assert planned["waves"] == [["a1", "a2"], ["a3", "a4"]]
