@@ -11,6 +11,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.node.backup import bundling
 from ..module_utils.parse import names, text
 from ..plugin_utils import store, surveys
 from ..plugin_utils.backup import age, bundle, location, s3, shelves, source
@@ -67,9 +68,7 @@ class ActionModule(Steps):
 
     def step_take(self) -> dict[str, Any]:
         plan = store.get("backup", "plan")
-        made = self.call(
-            "_node_backup", "export", profile=plan["profile"], facts=plan["facts"], outbox=self.remote_folder()
-        )
+        made = self.call(bundling.export, profile=plan["profile"], facts=plan["facts"], outbox=self.remote_folder())
         self.fetch(made["path"], os.path.join(self.workroom(), "bundle"))
         return {}
 
@@ -101,4 +100,4 @@ class ActionModule(Steps):
         return {"changed": True, "summary": summary}
 
     def step_note(self, where: str) -> dict[str, Any]:
-        return self.call("_node_backup", "note_backup", location=where)
+        return self.call(bundling.note_backup, location=where)

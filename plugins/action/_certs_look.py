@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.node.certs import cert_renewal
 from ..module_utils.parse import flag, names
 from ..plugin_utils.action import Action, connection_trouble
 from ..plugin_utils.certs import options, window
@@ -30,7 +31,7 @@ class ActionModule(Action):
             renew_before=window.duration(args["renew_before"], "node_certs_renew_before"),
         )
         try:
-            member.take(self.call("_node_certs", "look", thorough=thorough))
+            member.take(self.call(cert_renewal.look, thorough=thorough))
         except AnsibleConnectionFailure as error:
             member.error = connection_trouble(error)
         except KeelsonError as error:

@@ -28,8 +28,8 @@ class ActionModule(Action):
         gates = member.role == "server" or not member.seen["lacking"]
         restarted = False
         try:
-            restart = Restart(self.call, member, plan["urls"], plan["timeout"])
-            restarted = restart.carry_out(plan["guards"].get(self.host), store.run_id())
+            restart = Restart(self.send_call, member, plan["urls"], plan["timeout"], store.run_id())
+            restarted = restart.renew(plan["guards"].get(self.host))
             store.put("certs-done", self.host, "renewed" if restarted else "renewed without a restart")
         except AnsibleConnectionFailure as error:
             member.error = connection_trouble(error)

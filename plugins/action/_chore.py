@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.node.rollout import service
 from ..plugin_utils import progress
 from ..plugin_utils.action import Action, connection_trouble, plain
 from ..plugin_utils.plan.chores import Chore
@@ -41,14 +42,14 @@ class ActionModule(Action):
         deadline = time.monotonic() + timeout
         reminder = Reminder(owner, progress.scrub)
         if chore.restart:
-            self.call("_node_service", "owe", reason=chore.what)
+            self.call(service.owe, reason=chore.what)
         try:
-            while waiting := self.call(chore.module, chore.operation, **chore.arguments).get("waiting_for"):
+            while waiting := self.send_call(chore.call).get("waiting_for"):
                 if time.monotonic() >= deadline:
                     raise KeelsonError(f"Waited {timeout} seconds for {waiting}.")
                 reminder.say(waiting, deadline)
                 time.sleep(1)
         except KeelsonError:
             if chore.undo:
-                self.call(chore.module, chore.undo, **chore.arguments)
+                self.send_call(chore.undo)
             raise

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.node.facts import admin
 from ..plugin_utils import store
 from ..plugin_utils.action import Action, connection_trouble
 
@@ -36,7 +37,7 @@ class ActionModule(Action):
     def _try(self) -> str | None:
         store.put("access", self.host, None)
         try:
-            access = self.call("_node_access", "credentials")
+            access = self.call(admin.credentials)
         except AnsibleConnectionFailure as error:
             return connection_trouble(error)
         except KeelsonError as error:

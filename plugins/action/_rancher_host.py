@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from ..module_utils.node.facts import network
+from ..module_utils.rancher import outside
 from ..module_utils.rancher.services import default_address
 from ..plugin_utils.action import Action
 
@@ -17,9 +19,7 @@ class ActionModule(Action):
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        address = args["address"] or default_address(
-            self.call("_node_rancher", "network"), self.host, "rancher_external_address"
-        )
+        address = args["address"] or default_address(self.call(network.collect), self.host, "rancher_external_address")
         if args["step"] == "health" and not self.check_mode:
-            self.call("_node_rancher", "wait_healthy", address=address, port=args["port"], timeout=args["timeout"])
+            self.call(outside.wait_healthy, address=address, port=args["port"], timeout=args["timeout"])
         return {"address": address}

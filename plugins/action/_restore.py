@@ -10,9 +10,11 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.node.backup import restore
 from ..plugin_utils import progress, store
 from ..plugin_utils.backup import bundle
 from ..plugin_utils.backup.remote import Steps
+from ..plugin_utils.calls import Call, call
 from ..plugin_utils.config.document import render
 from ..plugin_utils.operations import restore_plan
 from ..plugin_utils.plan.findings import listed
@@ -31,29 +33,35 @@ class ActionModule(Steps):
         return str(self._own["planned"]["profile"]["data_dir"] if "planned" in self._own else self._own["data_dir"])
 
     def step_send(self) -> dict[str, Any]:
-        self._ask(
-            "receive", upload=self.send(self._job["path"]), sha256=self._job["note"]["backup"], data_dir=self._data_dir
+        self.call(
+            restore.receive,
+            upload=self.send(self._job["path"]),
+            sha256=self._job["note"]["backup"],
+            data_dir=self._data_dir,
         )
         shutil.rmtree(self.workroom())
         store.put("restore", "stamp", bundle.stamp(time.time()))
         return {"changed": True}
 
     def step_stop(self) -> dict[str, Any]:
-        return self._each("stop", note=self._job["note"])
+        return self._each(call(restore.stop, role=self._own["role"], note=self._job["note"]))
 
     def step_clear(self) -> dict[str, Any]:
         if store.get("restore", ("lost", self.host)):
             return {}
-        return self._each(
-            "clear", data_dirs=[self._data_dir, self._own["data_dir"]], stamp=store.get("restore", "stamp")
-        )
+        data_dirs, stamp = [self._data_dir, self._own["data_dir"]], store.get("restore", "stamp")
+        return self._each(call(restore.clear, role=self._own["role"], data_dirs=data_dirs, stamp=stamp))
 
     def step_put_in_place(self) -> dict[str, Any]:
         turn = self._job["starters"][self.host]
-        given = {key: self._job[key] for key in ("kind", "files")}
         try:
-            self._ask(
-                "put_in_place", data_dir=self._data_dir, version=turn["version"], config=render(turn["config"]), **given
+            self.call(
+                restore.put_in_place,
+                data_dir=self._data_dir,
+                version=turn["version"],
+                config=render(turn["config"]),
+                kind=self._job["kind"],
+                files=self._job["files"],
             )
         except KeelsonError as error:
             raise KeelsonError(f"{progress.scrub(str(error))}\n{_AGAIN}") from None
@@ -64,7 +72,7 @@ class ActionModule(Steps):
             if failure := progress.failure(host):
                 raise KeelsonError(f"{host}: {failure}\n{_AGAIN}")
         nodes = dict(map(restore_plan.node_of, self._job["hosts"].values()))
-        reply = self._ask("admit", profile=self._job["starters"][self.host]["profile"], hosts=nodes)
+        reply = self.call(restore.admit, profile=self._job["starters"][self.host]["profile"], hosts=nodes)
         if reply["removed"]:
             Display().display(f"Removed the Nodes of former hosts: {listed(reply['removed'])}.")
         if reply["absent"]:
@@ -75,7 +83,7 @@ class ActionModule(Steps):
         return {"changed": True}
 
     def step_mark(self) -> dict[str, Any]:
-        return self._ask("advance", stage="serving")
+        return self.call(restore.advance, stage="serving")
 
     def step_finish(self, remaining: list[str], last: bool) -> dict[str, Any]:
         """The first server's note goes last, since it is the one that keeps a later run from starting over."""
@@ -84,17 +92,14 @@ class ActionModule(Steps):
             raise KeelsonError(f"The restore is half done, since {listed(failed)} failed. {_AGAIN}")
         if self.host not in servers or last != (self.host == self._job["first"]):
             return {}
-        for folder in self._ask("finish", data_dir=self._data_dir)["aside"]:
+        for folder in self.call(restore.finish, data_dir=self._data_dir)["aside"]:
             Display().display(f"Old data: {self.host}:{folder}")
         return {}
 
-    def _ask(self, operation: str, **arguments: Any) -> dict[str, Any]:
-        return self.call("_node_restore", operation, **arguments)
-
-    def _each(self, operation: str, **arguments: Any) -> dict[str, Any]:
+    def _each(self, wanted: Call) -> dict[str, Any]:
         """An agent's trouble does not hold up the servers."""
         try:
-            self._ask(operation, role=self._own["role"], **arguments)
+            self.send_call(wanted)
         except (KeelsonError, AnsibleConnectionFailure) as error:
             if self._own["role"] == "server":
                 raise

@@ -8,6 +8,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.node import rotation
 from ..plugin_utils import store
 from ..plugin_utils.backup.remote import Steps
 from ..plugin_utils.plan.findings import listed
@@ -18,6 +19,7 @@ from ..plugin_utils.service import Reminder
 class ActionModule(Steps):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         self._plan = store.get("rotation", "plan")
+        self._profile: dict[str, Any] = self._plan["profile"]
         return super().perform(args)
 
     def step_change_token(self) -> dict[str, Any]:
@@ -27,24 +29,24 @@ class ActionModule(Steps):
         self._begin("token", self._plan["note"])
         if self._plan["note"]["changed"]:
             return {}
-        self._ask("change_token")
+        self.call(rotation.change_token, profile=self._profile)
         return {"changed": True}
 
     def step_end_token(self, remaining: list[str]) -> dict[str, Any]:
         self._require_all(remaining)
-        self.call("_node_rotation", "amend", name="token", changes=None)
+        self.call(rotation.amend, name="token", changes=None)
         place = f"{self._plan['profile']['data_dir']}/server/token"
         Display().display(f"The token is changed; it is in {place} on each server. Take a new backup.")
         return {}
 
     def step_read_keys(self) -> dict[str, Any]:
-        store.put(
-            "keys", self.host, self.call("_node_rotation", "read_keys", data_dir=self._plan["servers"][self.host])
-        )
+        store.put("keys", self.host, self.call(rotation.read_keys, data_dir=self._plan["servers"][self.host]))
         return {}
 
     def step_begin_keys(self) -> dict[str, Any]:
-        note = self._plan["note"] or stages.begin(self._ask("keys_status"), self._files(), self._plan["version"])
+        note = self._plan["note"] or stages.begin(
+            self.call(rotation.keys_status, profile=self._profile), self._files(), self._plan["version"]
+        )
         if caution := stages.caution(self._plan["provider"], len(self._plan["servers"])):
             Display().warning(caution)
         if self.check_mode:
@@ -60,12 +62,13 @@ class ActionModule(Steps):
         if stages.ahead(note, self._files()):
             return {}
         stage = stages.next_stage(note, self._plan["provider"])
-        before = self._ask("keys_status")
+        before = self.call(rotation.keys_status, profile=self._profile)
         # Anything else means that k3s is at work on an earlier run's request.
         if before.get("stage") == stages.stage_of(note["settled"]):
             if stage == "reencrypt_active":
-                Display().display(f"Wrote {self._ask('rewrite_secrets')['count']} Secrets with the new key.")
-            self._ask("request_stage", stage=stage)
+                count = self.call(rotation.rewrite_secrets, profile=self._profile)["count"]
+                Display().display(f"Wrote {count} Secrets with the new key.")
+            self.call(rotation.request_stage, profile=self._profile, stage=stage)
         if stage not in ("prepare", "rotate"):
             way_out = (
                 "k3s does not repeat a pass that failed: if `kubectl get events` shows SecretsUpdateError, "
@@ -79,7 +82,7 @@ class ActionModule(Steps):
         files = stages.ahead(store.get("rotation", "note"), self._files())
         if not files:
             raise KeelsonError("k3s accepted the stage, but no server has its keys yet. See the log, and run again.")
-        self.call("_node_rotation", "adopt_keys", data_dir=self._plan["servers"][self.host], files=files)
+        self.call(rotation.adopt_keys, data_dir=self._plan["servers"][self.host], files=files)
         return {"changed": True}
 
     def step_settle_keys(self, remaining: list[str]) -> dict[str, Any]:
@@ -88,17 +91,16 @@ class ActionModule(Steps):
         stage = stages.stage_of(note["settled"])
         status = self._wait(f"all servers to report the stage {stage}", stage, agreed=True)
         done = stages.is_done(note)
-        self.call("_node_rotation", "amend", name="keys", changes=None if done else note)
+        self.call(rotation.amend, name="keys", changes=None if done else note)
         store.put("rotation", "note", note)
         return {"done": done, "active_key": status.get("activekey")}
 
     def _begin(self, name: str, note: dict[str, Any]) -> None:
-        if not self._plan["begun"] and (path := self._ask("begin", name=name, note=note)["path"]):
+        if not self._plan["begun"] and (
+            path := self.call(rotation.begin, profile=self._profile, name=name, note=note)["path"]
+        ):
             Display().display(f"Snapshot before the rotation: {self.host}:{path}")
         store.put("rotation", "note", note)
-
-    def _ask(self, operation: str, **arguments: Any) -> dict[str, Any]:
-        return self.call("_node_rotation", operation, profile=self._plan["profile"], **arguments)
 
     def _files(self) -> dict[str, dict[str, Any]]:
         return {host: store.get("keys", host) for host in self._plan["servers"]}
@@ -111,7 +113,7 @@ class ActionModule(Steps):
         deadline, reminder = time.monotonic() + self._plan["timeout"], Reminder(self.host, str)
         while True:
             try:
-                status = self._ask("keys_status")
+                status = self.call(rotation.keys_status, profile=self._profile)
                 if status.get("stage") != stage:
                     seen = f"it is at {status.get('stage')}"
                 elif agreed and not status.get("hashmatch"):

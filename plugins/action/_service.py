@@ -23,7 +23,7 @@ class ActionModule(Action):
         turn = progress.turn(args["wave"], self.host)
         identity = None
         if not self.check_mode:
-            service = Service(self.call, self.host, progress.shared()["timeout"], store.run_id(), progress.scrub)
+            service = Service(self.send_call, self.host, progress.shared()["timeout"], store.run_id(), progress.scrub)
             try:
                 if args["hold"]:
                     service.hold(turn)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.node.survey import survey as survey_host
 from ..module_utils.parse import text
 from ..plugin_utils import store
 from ..plugin_utils.action import Action, connection_trouble
@@ -51,7 +52,7 @@ class ActionModule(Action):
         }
         wishes = features.survey_options(settings.variables, config)
         before = time.time()
-        survey = self.call("_node_survey", "survey", role=role, named=named, wishes=wishes, assumed=assumed)
+        survey = self.call(survey_host, role=role, named=named, wishes=wishes, assumed=assumed)
         clock = survey["system"]["clock"]
         return {**survey, "clock_offset": [clock - time.time(), clock - before]}
 

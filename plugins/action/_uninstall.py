@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils.node.reset import uninstall
 from ..module_utils.parse import text
 from ..plugin_utils import surveys
 from ..plugin_utils.action import Action
@@ -19,7 +20,7 @@ class ActionModule(Action):
             # A host too damaged to survey can still be wiped.
             folders = [node.settings.config.get("data-dir")]
         data_dirs = sorted({text(folder) for folder in folders} - {""})
-        reply = self.call("_node_uninstall", "find" if self.check_mode else "uninstall", data_dirs=data_dirs)
+        reply = self.call(uninstall.find if self.check_mode else uninstall.uninstall, data_dirs=data_dirs)
         removed = reply["found" if self.check_mode else "removed"]
         result = {"changed": bool(removed), "removed": removed}
         if reply["kept"]:

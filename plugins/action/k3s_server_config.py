@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.node import layout
+from ..module_utils.node.rollout import config_file
 from ..plugin_utils.action import Action
 from ..plugin_utils.config import document, history
 from ..plugin_utils.config.addresses import parse_address
@@ -37,8 +38,7 @@ class ActionModule(Action):
         version = history.rules_version(asked) if asked else None
         config, problems = merge([args["config"]])
         node = self.call(
-            "_node_config",
-            "read",
+            config_file.read,
             path=args["path"],
             service=layout.SERVICES[args["role"]],
             files=wanted_files(config),
@@ -73,7 +73,7 @@ class ActionModule(Action):
             return result
         if not self.check_mode:
             text = sources["text"] if same else document.render(found.config)
-            self.call("_node_config", "write", path=sources["path"], text=text)
+            self.call(config_file.write, path=sources["path"], text=text)
         if self._task.diff:
             result["diff"] = _diff(sources, found.config)
         return {**result, "changed": True, "changed_keys": document.changed_keys(sources["text"], found.config)}

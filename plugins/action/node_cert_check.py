@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.node.certs import cert_scan
 from ..module_utils.node.certs.cert_pair import RENEW_BEFORE
 from ..module_utils.parse import text
 from ..plugin_utils.action import Action
@@ -37,7 +38,7 @@ class ActionModule(Action):
         if text(args["data_dir"]):
             found, default = self._scan(args, ask_version=renew_before is None)
         elif paths := request.pair_paths(args):
-            found, default = self.call("_node_certs", "pair", cert_path=paths[0], key_path=paths[1]), RENEW_BEFORE
+            found, default = self.call(cert_scan.pair, cert_path=paths[0], key_path=paths[1]), RENEW_BEFORE
         else:
             note = "The command line lacks --tls-cert-file or --tls-private-key-file, so there is no pair to check."
             return {"needs_regeneration": False, "certificates": [], "msg": note}
@@ -54,7 +55,7 @@ class ActionModule(Action):
         version = Version.parse(args["k3s_version"]) if text(args["k3s_version"]) else None
         kubeconfigs = args["kubeconfigs"] and [text(path) for path in args["kubeconfigs"] if text(path)]
         found = self.call(
-            "_node_certs", "folder", data_dir=data_dir, kubeconfigs=kubeconfigs, ask_version=ask_version and not version
+            cert_scan.folder, data_dir=data_dir, kubeconfigs=kubeconfigs, ask_version=ask_version and not version
         )
         if not found["entries"]:
             raise KeelsonError(

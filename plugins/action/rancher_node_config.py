@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from ..module_utils.rancher import node_config
 from ..plugin_utils.action import Action
 from ..plugin_utils.certs import rancher_request
 
@@ -26,4 +27,4 @@ class ActionModule(Action):
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        return self.call("_node_rancher_config", "run", **rancher_request.settings(args), check_mode=self.check_mode)
+        return self.call(node_config.run, **rancher_request.settings(args), check_mode=self.check_mode)

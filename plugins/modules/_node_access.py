@@ -14,35 +14,12 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-import os
-from typing import Any
-
-from ..module_utils.errors import KeelsonError
-from ..module_utils.files import read_text
-from ..module_utils.node import record
-from ..module_utils.node.api import Api
-from ..module_utils.node.profile import Profile
+from ..module_utils.node.facts import admin
 from ..module_utils.node.serve import serve
-
-_FILES = {"ca": "server-ca.crt", "certificate": "client-admin.crt", "key": "client-admin.key"}
-
-
-def credentials() -> dict[str, Any]:
-    if os.geteuid() != 0:
-        raise KeelsonError("only root can read the cluster's credentials, so set `become: true`")
-    noted = record.load()
-    profile = Profile(**noted["started"]["profile"]) if "started" in noted else Profile("server", "")
-    found = {name: read_text(f"{profile.tls_dir}/{file}") for name, file in _FILES.items()}
-    if not all(found.values()):
-        return {}
-    unready = Api.as_admin(profile).unready()
-    if unready:
-        raise KeelsonError(f"its API is not ready ({unready})")
-    return {**found, "address": profile.local_address, "port": profile.https_port}
 
 
 def main() -> None:
-    serve(credentials=credentials)
+    serve(admin)
 
 
 if __name__ == "__main__":

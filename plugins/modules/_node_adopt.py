@@ -19,7 +19,7 @@ from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(adopt=foreign.adopt, forget=foreign.forget)
+    serve(foreign)
 
 
 if __name__ == "__main__":

@@ -19,14 +19,7 @@ from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(
-        export=bundling.export,
-        note_backup=bundling.note_backup,
-        look=shelf.look,
-        put=shelf.put,
-        remove=shelf.remove,
-        offer=shelf.offer,
-    )
+    serve(bundling, shelf)
 
 
 if __name__ == "__main__":

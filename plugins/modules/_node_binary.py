@@ -14,12 +14,12 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ..module_utils.node.binary import lacking, stage
+from ..module_utils.node import binary
 from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(lacking=lacking, stage=stage)
+    serve(binary)
 
 
 if __name__ == "__main__":

@@ -19,13 +19,7 @@ from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(
-        pair=cert_scan.pair,
-        folder=cert_scan.folder,
-        look=cert_renewal.look,
-        start=cert_renewal.start,
-        wait=cert_renewal.wait,
-    )
+    serve(cert_renewal, cert_scan)
 
 
 if __name__ == "__main__":

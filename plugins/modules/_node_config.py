@@ -14,45 +14,12 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-import contextlib
-import os
-import shutil
-from typing import Any
-
-from ..module_utils.errors import KeelsonError
-from ..module_utils.files import write_file
-from ..module_utils.node import layout
-from ..module_utils.node.commands import run
-from ..module_utils.node.contents import keepalived, owned
-from ..module_utils.node.facts import config_sources, network
+from ..module_utils.node.rollout import config_file
 from ..module_utils.node.serve import serve
 
 
-def read(path: str, service: str, files: list[str], ask_version: bool) -> dict[str, Any]:
-    sources = config_sources.collect(os.path.abspath(os.path.expanduser(path)), service)
-    binary = (shutil.which(layout.BINARY) or shutil.which("k3s")) if ask_version else None
-    return {
-        "sources": {**sources, "files": {file: os.path.exists(file) for file in files}},
-        "network": network.collect(),
-        "virtual_ip": _virtual_ip(),
-        "version_output": run(binary, "--version", check=False).stdout if binary else None,
-    }
-
-
-def _virtual_ip() -> str | None:
-    with contextlib.suppress(KeelsonError, OSError):  # only root can read the note
-        address: str | None = owned.groups().get(keepalived.GROUP, {}).get("address")
-        return address
-    return None
-
-
-def write(path: str, text: str) -> dict[str, Any]:
-    write_file(path, text, 0o600)
-    return {}
-
-
 def main() -> None:
-    serve(read=read, write=write)
+    serve(config_file)
 
 
 if __name__ == "__main__":

@@ -19,16 +19,7 @@ from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(
-        put=owned.put,
-        mark=marks.mark,
-        write_manifests=manifests.write,
-        settle_manifests=manifests.settle,
-        start_vip=keepalived.start,
-        await_vip=keepalived.answers,
-        settle_vip=keepalived.settle,
-        remove_vip=keepalived.remove,
-    )
+    serve(keepalived, manifests, marks, owned)
 
 
 if __name__ == "__main__":

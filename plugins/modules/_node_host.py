@@ -19,18 +19,7 @@ from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(
-        annotate=annotation.write,
-        enable_cgroups=raspberry.enable_cgroups,
-        firewalld=firewalld.change,
-        install=distribution.install,
-        install_policy=selinux.install,
-        kernel=kernel.change,
-        proxy=proxy.write,
-        ufw=ufw.change,
-        verify_cgroups=raspberry.verify,
-        verify_policy=selinux.verify,
-    )
+    serve(annotation, distribution, firewalld, kernel, proxy, raspberry, selinux, ufw)
 
 
 if __name__ == "__main__":

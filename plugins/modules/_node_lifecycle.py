@@ -20,7 +20,7 @@ from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(drain=lifecycle.drain, uncordon=lifecycle.uncordon, forget=lifecycle.forget, snapshot=backups.take_local)
+    serve(backups, lifecycle)
 
 
 if __name__ == "__main__":

@@ -14,36 +14,13 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-import time
-from typing import Any
-
-from ..module_utils.errors import KeelsonError
-from ..module_utils.node import web
 from ..module_utils.node.facts import network
 from ..module_utils.node.serve import serve
-
-
-def wait_healthy(address: str, port: int, timeout: int) -> dict[str, Any]:
-    """The request carries no credential, so the certificate, which names Rancher's hostname, is not checked."""
-    url = f"{web.base_url(address, port)}/healthz"
-    deadline = time.monotonic() + timeout
-    while True:
-        try:
-            status, body = web.request(url, web.tls())
-            if status == 200 and body.strip() == b"ok":
-                return {}
-            seen = f"status {status}, and not `ok`"
-        except web.NoAnswer as error:
-            seen = str(error)
-        if time.monotonic() >= deadline:
-            raise KeelsonError(
-                f"Waited {timeout} s for Rancher at {url}: {seen}. Start it, or correct rancher_https_listen_port."
-            )
-        time.sleep(1)
+from ..module_utils.rancher import outside
 
 
 def main() -> None:
-    serve(network=network.collect, wait_healthy=wait_healthy)
+    serve(network, outside)
 
 
 if __name__ == "__main__":

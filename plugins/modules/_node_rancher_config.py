@@ -19,7 +19,7 @@ from ..module_utils.rancher import node_config
 
 
 def main() -> None:
-    serve(run=node_config.run)
+    serve(node_config)
 
 
 if __name__ == "__main__":

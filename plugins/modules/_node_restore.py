@@ -19,15 +19,7 @@ from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(
-        receive=restore.receive,
-        stop=restore.stop,
-        clear=restore.clear,
-        put_in_place=restore.put_in_place,
-        admit=restore.admit,
-        advance=restore.advance,
-        finish=restore.finish,
-    )
+    serve(restore)
 
 
 if __name__ == "__main__":

@@ -19,16 +19,7 @@ from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(
-        begin=rotation.begin,
-        amend=rotation.amend,
-        change_token=rotation.change_token,
-        keys_status=rotation.keys_status,
-        request_stage=rotation.request_stage,
-        rewrite_secrets=rotation.rewrite_secrets,
-        read_keys=rotation.read_keys,
-        adopt_keys=rotation.adopt_keys,
-    )
+    serve(rotation)
 
 
 if __name__ == "__main__":

@@ -19,15 +19,7 @@ from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(
-        start=service.start,
-        wait=service.wait,
-        diagnose=service.diagnose,
-        put_back=service.put_back,
-        hold=service.hold,
-        owe=service.owe,
-        retire=service.retire,
-    )
+    serve(service)
 
 
 if __name__ == "__main__":

@@ -14,12 +14,12 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ..module_utils.node import survey
 from ..module_utils.node.serve import serve
-from ..module_utils.node.survey import survey
 
 
 def main() -> None:
-    serve(survey=survey)
+    serve(survey)
 
 
 if __name__ == "__main__":

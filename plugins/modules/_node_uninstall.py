@@ -14,12 +14,12 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ..module_utils.node.reset.uninstall import find, uninstall
+from ..module_utils.node.reset import uninstall
 from ..module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(find=find, uninstall=uninstall)
+    serve(uninstall)
 
 
 if __name__ == "__main__":

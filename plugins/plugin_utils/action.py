@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from typing import Any, ClassVar, TypeVar, cast
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
@@ -13,7 +14,9 @@ from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import seconds
 from ..module_utils.sealed import pack_request, unseal
 from . import silence
+from .calls import Arguments, Call, call
 
+_Reply = TypeVar("_Reply")
 _DEFAULT_TIMEOUT = 300
 # A host that is busy starting k3s may take some seconds over any answer.
 _SHORTEST_SILENCE = 15
@@ -111,12 +114,18 @@ class Action(ActionBase):
             with self.while_the_host_answers():
                 super().cleanup(force)
 
-    def call(self, module: str, operation: str, /, **arguments: Any) -> dict[str, Any]:
-        """Run one operation of a module that uses node.serve. Neither arguments nor result reach any output."""
-        request, key = pack_request({"operation": operation, "arguments": arguments})
+    def call(
+        self, function: Callable[Arguments, _Reply], /, *unnamed: Arguments.args, **arguments: Arguments.kwargs
+    ) -> _Reply:
+        """Run a function of module_utils on the host."""
+        return cast(_Reply, self.send_call(call(function, *unnamed, **arguments)))
+
+    def send_call(self, wanted: Call) -> dict[str, Any]:
+        """Return the host's reply. Neither the arguments nor the reply reach any output."""
+        request, key = pack_request(asdict(wanted))
         with self.while_the_host_answers():
             raw = self._execute_module(
-                module_name=f"keelson.k3s.{module}", module_args={"request": request}, task_vars=self.task_vars
+                module_name=f"keelson.k3s.{wanted.module}", module_args={"request": request}, task_vars=self.task_vars
             )
         if raw.get("ansible_facts"):  # the discovered interpreter, or each task would look for it again
             self._passed_on["ansible_facts"] = raw["ansible_facts"]

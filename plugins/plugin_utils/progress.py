@@ -64,7 +64,7 @@ def turn(wave: int, host: str) -> Turn:
 
 
 def chores(host: str) -> list[Chore]:
-    return [Chore(**chore) for chore in store.get("chores", host) or []]
+    return [Chore.load(chore) for chore in store.get("chores", host) or []]
 
 
 def chores_left(host: str, phase: str | None = None) -> list[dict[str, Any]]:

@@ -9,6 +9,8 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.node.rollout import service
+from .calls import Call, call
 from .plan.steps import Turn
 
 _SLICE = 10
@@ -35,9 +37,14 @@ class Reminder:
 
 class Service:
     def __init__(
-        self, call: Callable[..., dict[str, Any]], host: str, timeout: int, run: str, scrub: Callable[[str], str] = str
+        self,
+        send: Callable[[Call], dict[str, Any]],
+        host: str,
+        timeout: int,
+        run: str,
+        scrub: Callable[[str], str] = str,
     ) -> None:
-        self._call = call
+        self._send = send
         self._timeout = timeout
         self._run = run
         self._scrub = scrub
@@ -50,7 +57,7 @@ class Service:
         try:
             begun = self._start(turn, guard, deadline)
         except KeelsonError as error:
-            undone = turn.step == "restart" and self._ask("put_back", restart=False)["profile"]
+            undone = turn.step == "restart" and self._put_back(restart=False)
             left = " k3s was not restarted, and its configuration was put back." if undone else ""
             raise KeelsonError(f"{error}{left}") from None
         # The time spent waiting for another's lock is not this node's.
@@ -61,7 +68,7 @@ class Service:
         if "identity" in reply:
             identity: dict[str, Any] = reply["identity"]
             return identity
-        seen = self._ask("diagnose", role=turn.profile["role"], since=begun["since"], way=turn.way)
+        seen = self._send(call(service.diagnose, role=turn.profile["role"], since=begun["since"], way=turn.way))
         lines = [reply["failure"], *([f"{seen['trouble']}."] if seen["trouble"] else [])]
         lines += _advice(seen["log"])
         if turn.step in ("restart", "start", "wait"):
@@ -74,22 +81,30 @@ class Service:
         """A host that reboots cannot renew the lock, so it takes it for the whole time limit."""
         if turn.guard:
             guard = {**turn.guard, "run": self._run, "seconds": self._timeout}
-            self._until_allowed(time.monotonic() + self._timeout, "hold", profile=turn.profile, guard=guard)
+            self._until_allowed(time.monotonic() + self._timeout, call(service.hold, profile=turn.profile, guard=guard))
 
-    def _ask(self, operation: str, **arguments: Any) -> dict[str, Any]:
-        return self._call("_node_service", operation, **arguments)
-
-    def _start(self, turn: Turn, guard: dict[str, Any] | None, deadline: float) -> dict[str, Any]:
+    def _start_call(self, turn: Turn, guard: dict[str, Any] | None) -> Call:
         way = turn.way if turn.takes_new_way else None
-        if turn.step == "reboot":
-            return {"since": 0, "crashes": 0}
-        return self._until_allowed(
-            deadline, "start", profile=turn.profile, version=turn.version, restart=turn.restarts, guard=guard, way=way
+        return call(
+            service.start, profile=turn.profile, version=turn.version, restart=turn.restarts, guard=guard, way=way
         )
 
-    def _until_allowed(self, deadline: float, operation: str, **arguments: Any) -> dict[str, Any]:
+    def _wait_call(self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None) -> Call:
+        return call(service.wait, profile=profile, seconds=seconds, guard=guard)
+
+    def _put_back(self, restart: bool) -> dict[str, Any] | None:
+        """Return to the last good configuration. Return its profile, or None if there was nothing to return to."""
+        profile: dict[str, Any] | None = self._send(call(service.put_back, restart=restart))["profile"]
+        return profile
+
+    def _start(self, turn: Turn, guard: dict[str, Any] | None, deadline: float) -> dict[str, Any]:
+        if turn.step == "reboot":
+            return {"since": 0, "crashes": 0}
+        return self._until_allowed(deadline, self._start_call(turn, guard))
+
+    def _until_allowed(self, deadline: float, wanted: Call) -> dict[str, Any]:
         while True:
-            reply = self._ask(operation, **arguments)
+            reply = self._send(wanted)
             if "waiting_for" not in reply:
                 return reply
             if reply.get("final"):
@@ -103,7 +118,7 @@ class Service:
         self, profile: dict[str, Any], guard: dict[str, Any] | None, deadline: float, crashes: int | None
     ) -> dict[str, Any]:
         while True:
-            reply = self._ask("wait", profile=profile, seconds=min(_SLICE, deadline - time.monotonic()), guard=guard)
+            reply = self._send(self._wait_call(profile, min(_SLICE, deadline - time.monotonic()), guard))
             if "identity" in reply:
                 return reply
             if crashes is not None and reply["crashes"] - crashes >= _CRASH_LIMIT:
@@ -113,7 +128,7 @@ class Service:
             self._reminder.say(reply["waiting_for"], deadline)
 
     def _roll_back(self, guard: dict[str, Any] | None) -> list[str]:
-        profile = self._ask("put_back", restart=True)["profile"]
+        profile = self._put_back(restart=True)
         if not profile:
             return []
         reply = self._wait(profile, guard, time.monotonic() + self._timeout, 0)

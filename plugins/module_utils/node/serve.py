@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -12,8 +12,12 @@ from ..errors import KeelsonError
 from ..sealed import seal, unpack_request
 
 
-def serve(**operations: Callable[..., dict[str, Any]]) -> None:
-    """Run the operation that the action asked for. Check mode is the action's business: it asks only for reads."""
+def name_of(python_module: str) -> str:
+    return python_module.rpartition(".")[2]
+
+
+def serve(*files: ModuleType) -> None:
+    """Run the function of these files that the action asked for. In check mode, it asks only for reads."""
     module = AnsibleModule(
         argument_spec={"request": {"type": "str", "required": True, "no_log": True}},
         supports_check_mode=True,
@@ -21,7 +25,9 @@ def serve(**operations: Callable[..., dict[str, Any]]) -> None:
     request, key = unpack_request(module.params["request"])
     reply: dict[str, Any]
     try:
-        reply = {"result": operations[request["operation"]](**request["arguments"])}
+        wanted, _, function = request["function"].partition(".")
+        [file] = (each for each in files if name_of(each.__name__) == wanted)
+        reply = {"result": getattr(file, function)(**request["arguments"])}
     except (KeelsonError, OSError) as error:
         reply = {"error": str(error)}
     except Exception as error:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.node.backup import shelf
 from .. import store
 from ..action import Action, connection_trouble
 from . import s3
@@ -67,14 +68,14 @@ class HostFolder:
         self._action = action
 
     def look(self, path: str) -> dict[str, Any]:
-        return self._action.call("_node_backup", "look", path=path)
+        return self._action.call(shelf.look, path=path)
 
     def put(self, source: str, path: str) -> None:
-        self._action.call("_node_backup", "put", source=self._action.send(source), path=path)
+        self._action.call(shelf.put, source=self._action.send(source), path=path)
 
     def get(self, path: str, target: str) -> None:
-        offered = self._action.call("_node_backup", "offer", path=path, outbox=self._action.remote_folder())
+        offered = self._action.call(shelf.offer, path=path, outbox=self._action.remote_folder())
         self._action.fetch(offered["path"], target)
 
     def remove(self, path: str) -> None:
-        self._action.call("_node_backup", "remove", path=path)
+        self._action.call(shelf.remove, path=path)

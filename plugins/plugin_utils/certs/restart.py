@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.node.certs import cert_renewal
+from ..calls import Call, call
 from ..config.document import secrets
 from ..plan.steps import Step, Turn
 from ..service import Service
@@ -17,17 +19,18 @@ _CONFIRM_SECONDS = 60
 _PAUSE = 2
 
 
-class Restart:
-    def __init__(self, call: Callable[..., dict[str, Any]], member: Member, peer_urls: list[str], timeout: int) -> None:
-        self._call = call
+class Restart(Service):
+    def __init__(
+        self, send: Callable[[Call], dict[str, Any]], member: Member, peer_urls: list[str], timeout: int, run: str
+    ) -> None:
+        super().__init__(send, member.name, timeout, run, self._without_secrets)
         self._member = member
         self._peer_urls = peer_urls
-        self._timeout = timeout
 
-    def carry_out(self, peers: list[dict[str, Any]] | None, run: str) -> bool:
+    def renew(self, peers: list[dict[str, Any]] | None) -> bool:
         """Return whether a restart was still needed: a renewed listener reaches the other servers by itself."""
         member = self._member
-        member.take(self._call("_node_certs", "look", thorough=True))
+        member.take(self._send(call(cert_renewal.look, thorough=True)))
         if not member.needs_restart:
             return False
         if obstacle := obstacle_on(member):
@@ -37,26 +40,27 @@ class Restart:
         step: Step = "start" if peers is None else "restart"
         turn = Turn(member.name, step, "", {}, member.seen["profile"], [])
         turn.guard = None if peers is None else {"peers": peers}
-        Service(self._route, member.name, self._timeout, run, self._scrub).carry_out(turn)
+        self.carry_out(turn)
         self._confirm(old)
         return True
 
-    def _route(self, module: str, operation: str, **arguments: Any) -> dict[str, Any]:
-        """Stands in for the steps of a restart that would write a unit or a configuration."""
-        if operation == "put_back":
-            return {"profile": None}
-        if operation == "start":
-            files = {"replace": self._member.replace, "listener": self._member.listener}
-            return self._call("_node_certs", "start", profile=arguments["profile"], guard=arguments["guard"], **files)
-        if operation == "wait":
-            return self._call("_node_certs", "wait", **arguments, peer_urls=self._peer_urls)
-        return self._call(module, operation, **arguments)
+    def _start_call(self, turn: Turn, guard: dict[str, Any] | None) -> Call:
+        member = self._member
+        return call(
+            cert_renewal.start, profile=turn.profile, guard=guard, replace=member.replace, listener=member.listener
+        )
+
+    def _wait_call(self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None) -> Call:
+        return call(cert_renewal.wait, profile=profile, seconds=seconds, guard=guard, peer_urls=self._peer_urls)
+
+    def _put_back(self, restart: bool) -> None:
+        """Do nothing, since a renewal writes no configuration."""
 
     def _confirm(self, old: dict[tuple[str, str | None], int | None]) -> None:
         member = self._member
         deadline = time.monotonic() + min(self._timeout, _CONFIRM_SECONDS)
         while True:
-            member.take(self._call("_node_certs", "look", thorough=True, peer_urls=self._peer_urls))
+            member.take(self._send(call(cert_renewal.look, thorough=True, peer_urls=self._peer_urls)))
             # A new certificate is "expiring" from birth if the window is longer than its life.
             stale = [
                 f"{each['path']} ({', '.join(each['reasons'])})"
@@ -74,7 +78,7 @@ class Restart:
                 )
             time.sleep(_PAUSE)
 
-    def _scrub(self, text: str) -> str:
+    def _without_secrets(self, text: str) -> str:
         for secret in secrets(self._member.config):
             text = text.replace(secret, "********")
         return text

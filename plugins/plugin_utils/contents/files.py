@@ -11,7 +11,6 @@ from ...module_utils.node.contents.owned import digest
 from ..plan.findings import Findings
 from ..plan.node import Node
 
-MODULE = "_node_contents"
 HEADER = "# Written by keelson.k3s (format 1), which overwrites changes.\n"
 
 Files = dict[str, dict[str, Any]]

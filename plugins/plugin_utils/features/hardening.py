@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.node.contents import owned
 from ...module_utils.parse import flag, text
+from ..calls import call
 from ..config.node import data_dir
 from ..contents import files, hardening
 from ..host.options import Options
@@ -88,10 +90,10 @@ def _plan_files(target: Target) -> None:
         hardening.add_arguments(target.config, "kube-apiserver-arg", {"feature-gates": "PodSecurity=true"})
     if files.differing(node, _GROUP, wanted):
         server = f"{target.effective['data_dir']}/server"
-        arguments = {"group": _GROUP, "files": wanted, "folders": [server, f"{server}/logs"]}
+        put = call(owned.put, group=_GROUP, files=wanted, folders=[server, f"{server}/logs"])
         restart = bool(files.differing(node, _GROUP, wanted, modes=False))
         shown = files.listing(node, _GROUP, wanted)
-        node.chores.append(Chore("turn", "hardening policies", files.MODULE, "put", arguments, restart, diff=shown))
+        node.chores.append(Chore("turn", "hardening policies", put, restart, diff=shown))
 
 
 def _plan_removal(target: Target) -> None:
@@ -104,5 +106,5 @@ def _plan_removal(target: Target) -> None:
         )
     used = {str(item).partition("=")[2] for item in target.config.get("kube-apiserver-arg", [])}
     if not used & {hardening.ADMISSION, hardening.AUDIT}:
-        arguments, shown = {"group": _GROUP, "files": {}}, files.listing(node, _GROUP, {})
-        node.chores.append(Chore("ready", "remove hardening policies", files.MODULE, "put", arguments, diff=shown))
+        put, shown = call(owned.put, group=_GROUP, files={}), files.listing(node, _GROUP, {})
+        node.chores.append(Chore("ready", "remove hardening policies", put, diff=shown))

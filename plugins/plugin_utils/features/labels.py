@@ -6,7 +6,8 @@ import contextlib
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ...module_utils.node.contents.marks import outcome, slot, spelled
+from ...module_utils.node.contents.marks import mark, outcome, slot, spelled
+from ..calls import call
 from ..contents import files, marks
 from ..plan.chores import Chore
 from ..plan.cluster import Cluster
@@ -73,10 +74,10 @@ def _plan(plan: Plan, target: Target, server: str | None) -> None:
         return
     if not server:
         raise KeelsonError("k3s_labels and k3s_taints are set through a server, and none is up. Check k3s_servers.")
-    arguments = {"name": name, "labels": labels, "taints": taints, "machine_id": machine_id}
+    wanted = call(mark, name=name, labels=labels, taints=taints, machine_id=machine_id)
     shown = files.diff(f"Node {name}", _lines(present), _lines(after))
     on = None if server == node.name else server
-    node.chores.append(Chore("after", "labels and taints", files.MODULE, "mark", arguments, diff=shown, on=on))
+    node.chores.append(Chore("after", "labels and taints", wanted, diff=shown, on=on))
 
 
 def _lines(state: dict[str, Any]) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ...module_utils.errors import KeelsonError
-from ...module_utils.node.contents.manifests import GROUP, Objects
+from ...module_utils.node.contents.manifests import GROUP, Objects, settle, write
 from ...module_utils.node.contents.owned import digest
+from ..calls import call
 from ..contents import files, manifests
 from ..contents.manifests import Manifest
 from ..plan.chores import Chore
@@ -62,9 +63,9 @@ def _plan(target: Target, wanted: list[Manifest]) -> bool:
     _check_moves(noted.get("objects", {}), objects)
     differing = files.differing(node, GROUP, paths)
     if differing:
-        arguments = {"files": paths, "folders": [server, f"{server}/manifests"] if paths else [], "objects": objects}
+        writing = call(write, files=paths, folders=[server, f"{server}/manifests"] if paths else [], objects=objects)
         shown = files.listing(node, GROUP, paths)
-        node.chores.append(Chore("before", "manifests", files.MODULE, "write_manifests", arguments, diff=shown))
+        node.chores.append(Chore("before", "manifests", writing, diff=shown))
     if differing or (node.selected and noted and not noted.get("settled")):
         before, after = _lines(noted.get("objects", {})), _lines(objects)
         gone = sorted(set(noted.get("objects", {})) - set(objects))
@@ -72,9 +73,7 @@ def _plan(target: Target, wanted: list[Manifest]) -> bool:
             Chore(
                 "after",
                 f"delete the objects of {listed(gone, 3)}" if gone else "apply manifests",
-                files.MODULE,
-                "settle_manifests",
-                {"objects": objects, "checksums": {each.addon: digest(each.content) for each in wanted}},
+                call(settle, objects=objects, checksums={each.addon: digest(each.content) for each in wanted}),
                 diff=files.diff("objects", before, after) if before != after else None,
             )
         )

@@ -6,7 +6,9 @@ import contextlib
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.node.contents import owned
 from ...module_utils.parse import text
+from ..calls import call
 from ..config.document import read_sources
 from ..contents import files, registries
 from ..plan.chores import Chore
@@ -35,9 +37,9 @@ def _plan(plan: Plan, node: Node) -> None:
     wanted = registries.parse(node.wanted.variables.get(registries.NAME))
     if not wanted:
         if files.noted(node, _GROUP):
-            arguments = {"group": _GROUP, "files": {}}
+            put = call(owned.put, group=_GROUP, files={})
             shown = files.listing(node, _GROUP, {})
-            node.chores.append(Chore("turn", "remove registries", files.MODULE, "put", arguments, True, diff=shown))
+            node.chores.append(Chore("turn", "remove registries", put, restart=True, diff=shown))
         return
     plan.secrets.update(registries.secrets(wanted))
     found = files.surveyed(node)[_GROUP]
@@ -65,9 +67,7 @@ def _plan(plan: Plan, node: Node) -> None:
         Chore(
             "turn",
             "registries",
-            files.MODULE,
-            "put",
-            {"group": _GROUP, "files": everything, "shared": path},
+            call(owned.put, group=_GROUP, files=everything, shared=path),
             restart=bool(others) or not same,
             diff=files.diff(path, before if present is None else registries.shown(present), after),
         )

@@ -7,7 +7,10 @@ import ipaddress
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.node.contents import keepalived
 from ...module_utils.node.contents.keepalived import GROUP
+from ...module_utils.node.host import distribution
+from ..calls import call
 from ..config.host import disown
 from ..contents import files
 from ..contents.vip import CONFIG, Vip, is_interface, service_files
@@ -99,7 +102,7 @@ def _plan_leaving(plan: Plan, node: Node, removal: bool) -> None:
                 "Set k3s_vip again, or remove k3s_api_endpoint."
             )
         shown = files.listing(node, GROUP, {})
-        node.chores.append(Chore("after", "remove the virtual IP", files.MODULE, "remove_vip", diff=shown))
+        node.chores.append(Chore("after", "remove the virtual IP", call(keepalived.remove), diff=shown))
 
 
 def _check_address(plan: Plan, address: str, servers: list[Target]) -> None:
@@ -152,22 +155,20 @@ def _plan_service(target: Target, vip: Vip) -> None:
     if starts:
         shown = files.listing(node, GROUP, wanted)
         shown["after"] += f"# {CONFIG}: {vip.address} on {interface}, router {vip.router_id}\n"
-        arguments = {"address": vip.address, "files": wanted}
-        node.chores.append(Chore("ready", "start the virtual IP", files.MODULE, "start_vip", arguments, diff=shown))
+        start = call(keepalived.start, address=vip.address, files=wanted)
+        node.chores.append(Chore("ready", "start the virtual IP", start, diff=shown))
     if starts or not noted.get("settled"):
-        probe = {"address": vip.address, "port": port, "tls_dir": tls_dir}
+        probe = call(keepalived.answers, address=vip.address, port=port, tls_dir=tls_dir)
         # An address that has just been claimed, and does not answer as this cluster, is given up again.
-        undo = "remove_vip" if _present(node) != vip.address else None
-        node.chores.append(Chore("ready", "wait for the virtual IP", files.MODULE, "await_vip", probe, undo=undo))
-        place = {"address": vip.address, "interface": interface}
-        node.chores.append(
-            Chore("after", "check that one server has the virtual IP", files.MODULE, "settle_vip", place)
-        )
+        undo = call(keepalived.remove) if _present(node) != vip.address else None
+        node.chores.append(Chore("ready", "wait for the virtual IP", probe, undo=undo))
+        settle = call(keepalived.settle, address=vip.address, interface=interface)
+        node.chores.append(Chore("after", "check that one server has the virtual IP", settle))
 
 
 def _plan_package(node: Node) -> None:
     variables = node.wanted.variables
     if ((node.survey.get("host") or {}).get("system") or {}).get("image_based"):
         raise KeelsonError("k3s_vip needs keepalived, which this system adds only with a reboot. Install it first.")
-    arguments = {"packages": ["keepalived"], "environment": download_environment(variables)}
-    node.chores.append(Chore("before", "install keepalived", "_node_host", "install", arguments))
+    install = call(distribution.install, packages=["keepalived"], environment=download_environment(variables))
+    node.chores.append(Chore("before", "install keepalived", install))

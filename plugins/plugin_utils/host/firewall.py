@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from ...module_utils.node.host import annotation
+from ..calls import call
 from ..plan.compose import Target
 from ..plan.findings import listed
 from . import firewalld, networks, openings, ufw
@@ -38,11 +40,11 @@ def plan(job: Job) -> None:
         change = _KINDS[name].change(state, needed, job.target, job.members)
         for warning in change.warnings:
             job.warn(warning)
-        if change.opened:
-            job.ask("before", f"open {name}", name, change.opening, diff=diff(name, "", lines(change.opened)))
+        if change.opening and change.opened:
+            job.ask("before", f"open {name}", change.opening, diff=diff(name, "", lines(change.opened)))
         # The old ports are in use until every node has had its turn.
-        if change.closed:
-            job.ask("after", f"tidy {name}", name, change.closing, diff=diff(name, lines(change.closed), ""))
+        if change.closing and change.closed:
+            job.ask("after", f"tidy {name}", change.closing, diff=diff(name, lines(change.closed), ""))
     if job.node.role == "agent":
         _annotate(job, any(_KINDS[name].denies(state, job.target) for name, state in active.items()))
 
@@ -62,8 +64,8 @@ def _annotate(job: Job, closed: bool) -> None:
     servers = [node for node in cluster.servers if node in job.plan.targets and job.plan.targets[node].apiserver]
     if servers and wanted != (entry or {}).get("annotations", {}).get(ANNOTATION):
         server = min(servers, key=lambda node: not node.healthy)
-        arguments = {"node": name, "annotations": {ANNOTATION: wanted}}
-        job.ask("after", "note the firewall on its Node", "annotate", arguments, on=server.name)
+        write = call(annotation.write, node=name, annotations={ANNOTATION: wanted})
+        job.ask("after", "note the firewall on its Node", write, on=server.name)
 
 
 def check_outside(jobs: list[Job]) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...module_utils.node.host import firewalld
+from ..calls import call
 from ..plan.compose import Target
 from . import networks
 from .members import Members, interfaces
@@ -36,8 +38,8 @@ def change(state: dict[str, Any], needed: list[Opening], target: Target, members
     add = [rule for rule in wanted if rule not in running or rule not in permanent]
     claim = [rule for rule in add if rule not in running and rule not in permanent]
     remove = [rule for rule in ours if rule not in wanted and may_close(_source(rule), members)]
-    found.opening = {"add": list(map(list, add)), "remove": [], "claim": list(map(list, claim))}
-    found.closing = {"add": [], "remove": list(map(list, remove)), "claim": []}
+    found.opening = call(firewalld.change, add=list(map(list, add)), remove=[], claim=list(map(list, claim)))
+    found.closing = call(firewalld.change, add=[], remove=list(map(list, remove)), claim=[])
     found.opened, found.closed = ([f"zone {zone}: {value}" for zone, _, value in rules] for rules in (add, remove))
     return found
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ..calls import Call
 from ..plan.chores import Chore, Phase
 from ..plan.compose import Target
 from ..plan.model import Plan
@@ -36,8 +37,8 @@ class Job:
         """Hosts are rebooted all at once, so one that may carry pods or a vote in etcd never is."""
         return self.node.joined and self.node.survey["service"]["active"] == "active"
 
-    def ask(self, phase: Phase, what: str, operation: str, arguments: dict[str, Any], **extras: Any) -> None:
-        self.node.chores.append(Chore(phase, what, "_node_host", operation, arguments, **extras))
+    def ask(self, phase: Phase, what: str, wanted: Call, **extras: Any) -> None:
+        self.node.chores.append(Chore(phase, what, wanted, **extras))
 
     def refuse(self, check: str, message: str) -> None:
         self.plan.findings.refuse(check, [self.node], message)

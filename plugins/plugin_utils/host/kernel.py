@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from ...module_utils.node.host import raspberry
+from ...module_utils.node.host import distribution, kernel, raspberry
 from ...module_utils.node.host.kernel import MODULES_FILE, SYSCTLS_FILE
 from ...module_utils.node.host.machine import MARK
+from ..calls import call
 from .job import Job, diff, lines
 from .proxy import download_environment
 
@@ -42,16 +43,16 @@ def plan(job: Job) -> None:
         )
     settings = [f"{name} = {value}" for name, value in sorted(sysctls.items())]
     differing = {name: value for name, value in sysctls.items() if found["sysctls"].get(name, value) != value}
-    for what, path, entries, now, pending in (
-        ("kernel modules", MODULES_FILE, modules, {"load": load, "sysctls": {}}, load),
-        ("sysctls", SYSCTLS_FILE, settings, {"load": [], "sysctls": sysctls}, list(differing)),
+    for what, path, entries, to_load, values, pending in (
+        ("kernel modules", MODULES_FILE, modules, load, {}, load),
+        ("sysctls", SYSCTLS_FILE, settings, [], sysctls, list(differing)),
     ):
         before, after = found["files"][path], lines([MARK, *entries]) if entries else None
         if before != after or pending:
             shown = diff(path, before or "", after or "")
             if before == after:
                 shown = diff(f"{what} in the running kernel", "", lines([_in_effect(job, name) for name in pending]))
-            job.ask("before", what, "kernel", {"files": {path: after}, **now}, diff=shown)
+            job.ask("before", what, call(kernel.change, files={path: after}, load=to_load, sysctls=values), diff=shown)
 
 
 def _in_effect(job: Job, name: str) -> str:
@@ -74,8 +75,8 @@ def _plan_extra_modules(job: Job) -> bool:
     else:
         job.warn(f"Its kernel {found['release']} has no module {', '.join(missing)}, which the pod network needs.")
         return False
-    arguments = {"packages": packages, "environment": download_environment(job.node.wanted.variables)}
-    job.ask("before", f"install {packages[0]}", "install", arguments)
+    install = call(distribution.install, packages=packages, environment=download_environment(job.node.wanted.variables))
+    job.ask("before", f"install {packages[0]}", install)
     return True
 
 
@@ -89,6 +90,5 @@ def plan_raspberry(job: Job) -> None:
         job.warn("No cmdline.txt in /boot/firmware or /boot matches the running kernel, so none is changed.")
     elif job.may_reboot(f"This Raspberry Pi needs `{' '.join(raspberry.FLAGS)}` in {found['path']} and a reboot"):
         shown = diff(found["path"], found["text"], raspberry.with_cgroups(found["text"]))
-        arguments = {"path": found["path"]}
-        job.ask("before", "memory cgroup", "enable_cgroups", arguments, reboot=True, diff=shown)
-        job.ask("rebooted", "check the running kernel", "verify_cgroups", arguments)
+        job.ask("before", "memory cgroup", call(raspberry.enable_cgroups, path=found["path"]), reboot=True, diff=shown)
+        job.ask("rebooted", "check the running kernel", call(raspberry.verify, path=found["path"]))

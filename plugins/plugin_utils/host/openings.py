@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ..calls import Call
 from ..plan.compose import Target
 from . import networks
 from .members import Members, addresses
@@ -26,10 +27,10 @@ class Opening(NamedTuple):
 
 @dataclass
 class Change:
-    """The arguments of the two calls that open and close, and the rules concerned as a diff shows them."""
+    """The two calls that open and close, and the rules concerned as a diff shows them."""
 
-    opening: dict[str, Any] = field(default_factory=dict)
-    closing: dict[str, Any] = field(default_factory=dict)
+    opening: Call | None = None
+    closing: Call | None = None
     opened: list[str] = field(default_factory=list)
     closed: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

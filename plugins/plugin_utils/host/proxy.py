@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from ...module_utils.download import redact
 from ...module_utils.node.host import proxy
 from ...module_utils.node.layout import SERVICES
+from ..calls import call
 from . import networks
 from .job import Job, diff, lines
 from .options import Options
@@ -37,7 +38,7 @@ def plan(job: Job) -> None:
     if wanted != present:
         file = proxy.path(SERVICES[job.node.role], job.found["system"]["init"])
         shown = diff(file, _shown(present), _shown(wanted))
-        job.ask("turn", "proxy", "proxy", {"file": file, "variables": wanted}, restart=True, diff=shown)
+        job.ask("turn", "proxy", call(proxy.write, file=file, variables=wanted), restart=True, diff=shown)
 
 
 def _exempt(job: Job, present: list[str]) -> list[str]:

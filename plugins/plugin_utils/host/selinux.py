@@ -8,8 +8,10 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.node.host import selinux
 from ...module_utils.node.host.machine import MARK
 from ...module_utils.node.host.selinux import PACKAGE, REPO_FILES
+from ..calls import call
 from ..plan.node import Node
 from .job import Job, lines
 from .options import Options
@@ -44,14 +46,15 @@ def plan(job: Job) -> None:
     base = None if file or found["has_repo"] else job.options.selinux_repo
     if base and (password := urlsplit(base).password):
         job.plan.secrets.update({password, unquote(password)})
-    arguments = {
-        "rpm": _read_rpm(file, job.plan.cluster.search_path) if file else None,
-        "repo": {"path": REPO_FILES[system["family"]], "text": _repo(base, system)} if base else None,
-        "environment": download_environment(job.node.wanted.variables),
-    }
-    job.ask("before", f"install {PACKAGE}", "install_policy", arguments, reboot=reboot)
+    install = call(
+        selinux.install,
+        rpm=_read_rpm(file, job.plan.cluster.search_path) if file else None,
+        repo={"path": REPO_FILES[system["family"]], "text": _repo(base, system)} if base else None,
+        environment=download_environment(job.node.wanted.variables),
+    )
+    job.ask("before", f"install {PACKAGE}", install, reboot=reboot)
     if reboot:
-        job.ask("rebooted", "check the SELinux policy", "verify_policy", {})
+        job.ask("rebooted", "check the SELinux policy", call(selinux.verify))
 
 
 def _repo(base: str, system: dict[str, Any]) -> str:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.node.host import ufw
+from ..calls import call
 from ..plan.compose import Target
 from . import networks
 from .members import Members
@@ -33,8 +35,8 @@ def change(state: dict[str, Any], needed: list[Opening], target: Target, members
             found.warnings.append(f"ufw has a rule of yours that denies {_shown(key)}, and it is left as it is.")
     add = [key for key in wanted if key not in plain]
     remove = [key for key, rule in plain.items() if rule["ours"] and key not in wanted and may_close(key[1], members)]
-    found.opening, found.opened = {"add": list(map(_rule, add)), "remove": []}, list(map(_shown, add))
-    found.closing, found.closed = {"add": [], "remove": list(map(_rule, remove))}, list(map(_shown, remove))
+    found.opening, found.opened = call(ufw.change, add=list(map(_rule, add)), remove=[]), list(map(_shown, add))
+    found.closing, found.closed = call(ufw.change, add=[], remove=list(map(_rule, remove))), list(map(_shown, remove))
     return found
 
 

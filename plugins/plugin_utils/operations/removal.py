@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ...module_utils.node.reset import uninstall
+from ...module_utils.node.rollout import lifecycle, service
+from ..calls import Call, call
 from ..plan import compose, upkeep
 from ..plan.chores import Chore
 from ..plan.cluster import Cluster
@@ -94,27 +97,23 @@ def _chores(cluster: Cluster, leaver: Leaver, server: Node, drain: bool, stop_fi
     host, name = leaver.host, leaver.node_name
     chores = []
     if drain and leaver.entry and leaver.entry["ready"]:
-        chores.append(upkeep.on_server(server, "after", f"drain {name}", "drain", name=name, leaving=True))
-        chores[-1].undo = "uncordon"
-    member = leaver.member and leaver.member["name"]
-    forget = upkeep.on_server(
-        server, "after", f"remove Node {name}", "forget", name=name, member=member, unless_ready=False
+        chores.append(upkeep.draining(server, "after", f"drain {name}", name, leaving=True))
+    member = leaver.member["name"] if leaver.member else None
+    forget = call(lifecycle.forget, profile=upkeep.profile_of(server), name=name, member=member, unless_ready=False)
+    forgetting = (
+        [Chore("after", f"remove Node {name}", forget, on=server.name)] if leaver.entry or leaver.member else []
     )
-    forgetting = [forget] if leaver.entry or leaver.member else []
     if not host or not (host.survey["binary"] or host.ca):
         return chores + forgetting
     targets = {node: target for node in cluster.members if (target := compose.as_found(node))}
     guard = {"peers": peers_of(host, targets)} if host.role == "server" and stop_first else None
 
-    def on_host(what: str, module: str, operation: str, **arguments: Any) -> Chore:
-        return Chore("after", f"{what} {host.name}", module, operation, arguments, on=host.name)
+    def on_host(what: str, wanted: Call) -> Chore:
+        return Chore("after", f"{what} {host.name}", wanted, on=host.name)
 
     # A member that is removed while it may restart would join again. With two members, it must run to be removed.
     profile = asdict(host.profile) if host.profile else {"role": host.role, "node_name": name}
-    stop = on_host("stop k3s on", "_node_service", "retire", profile=profile, guard=guard, stop=True)
-    hold = on_host("disable k3s on", "_node_service", "retire", profile=profile, guard=None, stop=False)
+    stop = on_host("stop k3s on", call(service.retire, profile=profile, guard=guard, stop=True))
+    hold = on_host("disable k3s on", call(service.retire, profile=profile, guard=None, stop=False))
     chores += [stop, *forgetting] if stop_first else [hold, *forgetting, stop]
-    return [
-        *chores,
-        on_host("uninstall k3s from", "_node_uninstall", "uninstall", data_dirs=[host.identity["data_dir"]]),
-    ]
+    return [*chores, on_host("uninstall k3s from", call(uninstall.uninstall, data_dirs=[host.identity["data_dir"]]))]

@@ -6,7 +6,9 @@ import posixpath
 from dataclasses import asdict
 from typing import Any
 
+from ...module_utils.node.facts import foreign
 from ...module_utils.node.layout import BINARY, CONFIG, CONFIG_DIR
+from ..calls import call
 from ..config.document import read_sources, render, secrets
 from ..config.options import OPTIONS
 from ..config.problems import safe_key
@@ -46,7 +48,7 @@ def carry_over(cluster: Cluster, findings: Findings) -> None:
         if not node.wanted.keep_adopted:
             if lacking:
                 findings.warn([node], f"k3s_keep_adopted is off, so these settings are dropped: {names}.")
-            node.chores.append(Chore("ready", "forget adopted settings", "_node_adopt", "forget"))
+            node.chores.append(Chore("ready", "forget adopted settings", call(foreign.forget)))
             continue
         if node.foreign and lacking:
             findings.warn(
@@ -120,20 +122,21 @@ def plan_takeover(target: Target, findings: Findings) -> None:
         return
     _report_changes(target, node.foreign, findings)
     environment = node.survey["sources"]["environment"]
-    arguments = {
-        "profile": asdict(node.profile) if node.profile else None,
-        "foreign": node.foreign,
-        "settings": node.carried,
-        "config": render(target.config),
-        "environment": {
+    adopt = call(
+        foreign.adopt,
+        profile=asdict(node.profile) if node.profile else {},
+        foreign=node.foreign or {},
+        settings=node.carried,
+        config=render(target.config),
+        environment={
             name: _DISARMED.get(name, value)
             for name, value in environment.items()
             if name in _DISARMED or name not in _OPTION_VARIABLES
         },
-        "private_files": _private_files(node),
-        "superseded": _superseded(node),
-    }
-    node.chores.append(Chore("turn", f"move its settings to {CONFIG}", "_node_adopt", "adopt", arguments))
+        private_files=_private_files(node),
+        superseded=_superseded(node),
+    )
+    node.chores.append(Chore("turn", f"move its settings to {CONFIG}", adopt))
 
 
 def _report_changes(target: Target, service: dict[str, Any], findings: Findings) -> None:

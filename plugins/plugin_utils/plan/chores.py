@@ -1,16 +1,18 @@
-"""Work beside a node's own start: one operation of a node module, in a given phase of the run."""
+"""Work beside a node's own start: one call on a node, in a given phase of the run."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
+
+from ..calls import Call
 
 Phase = Literal["before", "rebooted", "drain", "turn", "ready", "after"]
 
 
 @dataclass
 class Chore:
-    """An operation that returns `waiting_for` is called again until it does not, or the time limit is reached.
+    """A call that returns `waiting_for` is sent again until it does not, or the time limit is reached.
 
     The phases, in order:
     before    all hosts at once, ahead of any start or join; with `reboot`, the host is then rebooted
@@ -22,15 +24,18 @@ class Chore:
     """
 
     phase: Phase
-    # A few words for the plan and the summary. Like `diff`, and unlike `arguments`, they hold no secret.
+    # A few words for the plan and the summary. Like `diff`, and unlike the call's arguments, they hold no secret.
     what: str
-    module: str
-    operation: str
-    arguments: dict[str, Any] = field(default_factory=dict, repr=False)
+    call: Call
     restart: bool = False
     reboot: bool = False
     diff: dict[str, str] | None = None
     # The inventory host on which it runs, if not the node itself. It may be outside the limit.
     on: str | None = None
-    # An operation with the same arguments, called if the time limit is reached.
-    undo: str | None = None
+    # Sent if `call` fails, or the time limit is reached.
+    undo: Call | None = None
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> Chore:
+        calls: dict[str, Any] = {name: Call(**stored[name]) for name in ("call", "undo") if stored[name]}
+        return cls(**{**stored, **calls})

@@ -6,7 +6,10 @@ import re
 from dataclasses import asdict
 from typing import Any
 
+from ...module_utils.node.backup import backups
+from ...module_utils.node.rollout import lifecycle
 from ...module_utils.node.rollout.lifecycle import CORDONED
+from ..calls import Call, call
 from .chores import Chore, Phase
 from .cluster import Cluster
 from .compose import Target
@@ -14,9 +17,18 @@ from .findings import Findings, listed
 from .node import Node
 
 
-def on_server(server: Node, phase: Phase, what: str, operation: str, **arguments: Any) -> Chore:
-    profile = asdict(server.profile) if server.profile else {}
-    return Chore(phase, what, "_node_lifecycle", operation, {"profile": profile, **arguments}, on=server.name)
+def profile_of(server: Node) -> dict[str, Any]:
+    return asdict(server.profile) if server.profile else {}
+
+
+def draining(server: Node, phase: Phase, what: str, name: str, leaving: bool = False) -> Chore:
+    """Return the chore with which that server drains the Node. If it fails, the Node is uncordoned."""
+    drain = call(lifecycle.drain, profile=profile_of(server), name=name, leaving=leaving)
+    return Chore(phase, what, drain, on=server.name, undo=_uncordon(server, name))
+
+
+def _uncordon(server: Node, name: str) -> Call:
+    return call(lifecycle.uncordon, profile=profile_of(server), name=name)
 
 
 def api_server(cluster: Cluster, *avoiding: Node) -> Node | None:
@@ -40,11 +52,10 @@ def plan_drain(cluster: Cluster, node: Node, drain: bool) -> None:
         return
     # With nowhere for the pods to go, a drain only adds an outage.
     if drain and entry["ready"] and cluster.ready_count > 1:
-        node.chores.insert(0, on_server(server, "drain", "drain", "drain", name=entry["name"]))
-        node.chores[0].undo = "uncordon"
+        node.chores.insert(0, draining(server, "drain", "drain", entry["name"]))
     elif CORDONED not in entry["annotations"]:
         return
-    node.chores.append(on_server(server, "ready", "uncordon", "uncordon", name=entry["name"]))
+    node.chores.append(Chore("ready", "uncordon", _uncordon(server, entry["name"]), on=server.name))
 
 
 def plan_upgrade(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> None:
@@ -60,7 +71,8 @@ def plan_upgrade(cluster: Cluster, targets: dict[Node, Target], findings: Findin
         findings.warn([], "The datastore is external, so no snapshot precedes the upgrade. Back it up yourself.")
     elif holders:
         name = f"before-{targets[holders[0]].version}".replace("+", "-")
-        holders[0].chores.append(on_server(holders[0], "before", "snapshot", "snapshot", name=name))
+        snapshot = call(backups.take_local, profile=profile_of(holders[0]), name=name)
+        holders[0].chores.append(Chore("before", "snapshot", snapshot, on=holders[0].name))
     else:
         findings.refuse(
             "no-snapshot",
@@ -121,8 +133,9 @@ def plan_rejoins(cluster: Cluster, targets: dict[Node, Target], findings: Findin
             )
         elif server:
             node.replaces = member["name"] if member else name
-            arguments = {"name": name, "member": member and member["name"], "unless_ready": not certain}
-            node.chores.append(on_server(server, "before", "remove its old Node", "forget", **arguments))
+            old = member["name"] if member else None
+            forget = call(lifecycle.forget, profile=profile_of(server), name=name, member=old, unless_ready=not certain)
+            node.chores.append(Chore("before", "remove its old Node", forget, on=server.name))
         else:
             findings.refuse(
                 "quorum",

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.node import binary
 from ..action import Action
 from ..version import Version
 from .assets import Asset
@@ -20,16 +21,18 @@ def deliver(
     It costs one module call if nothing is lacking, and else two. `environment` is for a node's own download.
     """
     wanted = [{"kind": asset.kind, "name": asset.name, "sha256": asset.sha256} for asset in assets]
-    lacking = action.call("_node_binary", "lacking", assets=wanted, data_dir=data_dir, tidy=not action.check_mode)
+    lacking = action.call(binary.lacking, assets=wanted, data_dir=data_dir, tidy=not action.check_mode)
     if lacking["names"] and not action.check_mode:
         sourced = [
-            {**entry, **({"upload": _upload(action, asset.path, asset.name)} if asset.path else {"url": asset.url})}
+            {
+                **entry,
+                **({"upload": _upload(action, asset.path, asset.name)} if asset.path else {"url": str(asset.url)}),
+            }
             for asset, entry in zip(assets, wanted)
             if asset.name in lacking["names"]
         ]
         action.call(
-            "_node_binary",
-            "stage",
+            binary.stage,
             assets=sourced,
             version=str(version),
             data_dir=data_dir,

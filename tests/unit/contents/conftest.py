@@ -43,28 +43,28 @@ class Site(World):
         super().run()
         for node in plan.cluster.nodes:
             for chore in node.chores:
-                if chore.module == "_node_contents":
-                    self._do(node.name, chore.operation, **chore.arguments)
+                if chore.call.module == "_node_contents":
+                    self._do(node.name, chore.call.function, **chore.call.arguments)
         return self
 
     def _do(self, host, operation, /, files=(), folders=(), shared=None, **given):
         root = str(self._folder / host)
         self._monkeypatch.setattr(notes, "CONFIG_DIR", root)
         files, folders = {root + path: files[path] for path in files}, [root + each for each in folders]
-        if operation == "put":
+        if operation == "owned.put":
             owned.put(given["group"], files, folders, shared and root + shared)
-        elif operation == "write_manifests":
+        elif operation == "manifests.write":
             manifests.write(files, folders, given["objects"])
-        elif operation == "settle_manifests":
+        elif operation == "manifests.settle":
             owned.note("manifests", objects=given["objects"], settled=bool(given["objects"]))
-        elif operation == "mark":
+        elif operation == "marks.mark":
             entry = self.registered[given["name"]]
             entry.update(marks.outcome(entry, given["labels"], given["taints"]))
-        elif operation == "start_vip":
+        elif operation == "keepalived.start":
             owned.put("vip", files)
             owned.note("vip", address=given["address"], started=1, settled=True)
             self.lan["program"] = "/usr/sbin/keepalived"
-        elif operation == "remove_vip":
+        elif operation == "keepalived.remove":
             owned.put("vip", {})
             owned.note("vip", address=None, started=None, settled=None)
 

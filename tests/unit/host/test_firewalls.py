@@ -97,7 +97,7 @@ def test_a_former_members_rules_close_after_the_roll_and_only_if_all_hosts_are_k
     make_plan(server)
     assert [(each.phase, each.what) for each in server.chores] == [("after", "tidy ufw")]
     host.commands.clear()
-    ufw.change(**server.chores[0].arguments, machine=host.machine)
+    ufw.change(**server.chores[0].call.arguments, machine=host.machine)
     assert host.commands == [
         "ufw delete allow proto tcp from 192.0.2.9 to any port 6443,10250",
         "ufw delete allow proto udp from 192.0.2.9 to any port 8472",
@@ -163,7 +163,7 @@ def test_an_agent_outside_the_limit_is_known_by_its_annotation(tree, open_to, re
     first = (tree() if open_to is None else tree().with_ufw()).node("a2", "192.0.2.10", k3s_firewall_members=open_to)
     make_plan(server, first)
     notes = [each for each in first.chores if each.on == "s1"]
-    other = registered("a2", "192.0.2.10", notes[0].arguments["annotations"] if notes else None, ready)
+    other = registered("a2", "192.0.2.10", notes[0].call.arguments["annotations"] if notes else None, ready)
     problems = make_plan(server, tree().node("a1", "192.0.2.9"), others=[other]).findings.problems
     assert [problem.split(".")[0] for problem in problems] == refused * [
         "a2: Is outside this run, and its firewall does not let a1 in"
@@ -187,7 +187,7 @@ def test_firewalld_is_never_reloaded_and_only_what_we_added_is_taken_back(tree):
     host = tree("rhel9").with_firewalld(theirs, permanent=zone("public") + zone("trusted", "ACCEPT"))
     server = host.node("s1", "192.0.2.1")
     make_plan(server)
-    firewalld.change(**chore(server, "open firewalld").arguments, machine=host.machine)
+    firewalld.change(**chore(server, "open firewalld").call.arguments, machine=host.machine)
     changes = [f"--zone=public --add-rich-rule={rich('0.0.0.0/0', 6443)}"]
     changes.append("--zone=trusted --add-source=10.42.0.0/16 --add-source=10.43.0.0/16")
     assert host.commands[3:] == [f"firewall-cmd {when}{each}" for each in changes for when in ("--permanent ", "")]

@@ -51,7 +51,7 @@ def test_a_plain_host_of_any_system_has_nothing_to_do(tree, name):
 def test_selinux_gets_its_policy_and_stays_enforcing(tree, name, build, installer):
     host = tree(name).put(ENFORCING)
     node, _ = planned(host)
-    arguments = chore(node, "install k3s-selinux").arguments
+    arguments = chore(node, "install k3s-selinux").call.arguments
     with pytest.raises(KeelsonError, match="SELinux has no module k3s"):
         selinux.install(**arguments, machine=host.machine)
     host.answers[installer] = lambda _: host.put(POLICY) and ""
@@ -69,8 +69,8 @@ def test_an_image_based_host_reboots_for_the_policy_only_with_consent_and_never_
     assert "k3s is running there" in planned(host, joined=True, k3s_allow_reboot=True)[1].problems[0]
     node, _ = planned(host, k3s_allow_reboot="Yes")
     assert [(each.phase, each.reboot) for each in node.chores] == [("before", True), ("rebooted", False)]
-    assert f"/common/{build}/" in node.chores[0].arguments["repo"]["text"]
-    selinux.install(**node.chores[0].arguments, machine=host.machine)
+    assert f"/common/{build}/" in node.chores[0].call.arguments["repo"]["text"]
+    selinux.install(**node.chores[0].call.arguments, machine=host.machine)
     assert host.commands[-1].startswith(SYSTEMS[name][1])
 
 
@@ -78,13 +78,13 @@ def test_a_repository_out_of_reach_is_taken_out_again(tree):
     host = tree("rhel9").put(ENFORCING)
     host.answers["dnf"] = 1
     with pytest.raises(KeelsonError, match="k3s_selinux_package"):
-        selinux.install(**planned(host)[0].chores[0].arguments, machine=host.machine)
+        selinux.install(**planned(host)[0].chores[0].call.arguments, machine=host.machine)
     assert host.machine.glob("/etc/yum.repos.d/*") == []
 
 
 def test_offline_the_policy_comes_from_a_file_or_the_hosts_own_repositories(tree, tmp_path):
     host, rpm, received = tree("rhel9").put(ENFORCING), tmp_path / "policy.rpm", []
-    assert planned(host, k3s_airgap_dir=str(tmp_path))[0].chores[0].arguments["repo"] is None
+    assert planned(host, k3s_airgap_dir=str(tmp_path))[0].chores[0].call.arguments["repo"] is None
     assert "Could not read k3s_selinux_package" in planned(host, k3s_selinux_package=str(rpm))[1].problems[0]
     rpm.write_text("<html>")
     assert "not an RPM" in planned(host, k3s_selinux_package=str(rpm))[1].problems[0]
@@ -96,7 +96,7 @@ def test_offline_the_policy_comes_from_a_file_or_the_hosts_own_repositories(tree
         host.put(POLICY)
 
     host.answers["dnf"] = dnf
-    selinux.install(**planned(host, k3s_selinux_package=str(rpm))[0].chores[0].arguments, machine=host.machine)
+    selinux.install(**planned(host, k3s_selinux_package=str(rpm))[0].chores[0].call.arguments, machine=host.machine)
     assert received == [rpm.read_bytes()]
 
 
@@ -136,16 +136,16 @@ def test_a_pi_has_its_active_boot_file_changed_and_its_kernel_checked(tree, file
     change, check = planned(host, k3s_allow_reboot=True)[0].chores
     assert (change.reboot, check.phase) == (True, "rebooted")
     for _ in range(2):
-        raspberry.enable_cgroups(**change.arguments, machine=host.machine)
+        raspberry.enable_cgroups(**change.call.arguments, machine=host.machine)
     assert host.machine.read(active) == change.diff["after"] == f"{CMDLINE} cgroup_memory=1 cgroup_enable=memory\n"
     assert host.machine.read(f"{active}.before-k3s") == f"{CMDLINE}\r\n"
     assert planned(host, k3s_allow_reboot=True)[0].chores[0].reboot, "the reboot is still owed"
     with pytest.raises(KeelsonError, match="not what this Pi boots from"):
-        raspberry.verify(**check.arguments, machine=host.machine)
+        raspberry.verify(**check.call.arguments, machine=host.machine)
     host.put({"/proc/cmdline": host.machine.read(active)})
     assert planned(host, k3s_allow_reboot=True)[0].chores == [], "a reboot that did not help is not repeated"
     host.put({"/sys/fs/cgroup/cgroup.controllers": "cpuset cpu memory"})
-    assert raspberry.verify(**check.arguments, machine=host.machine) == {}
+    assert raspberry.verify(**check.call.arguments, machine=host.machine) == {}
 
 
 def test_a_pi_with_another_boot_loader_has_no_file_changed(tree):
@@ -180,7 +180,7 @@ def test_modules_and_sysctls_are_set_now_kept_for_boot_and_dropped_again(tree):
 
     def apply(**variables):
         chores = planned(host, **variables)[0].chores
-        return [kernel.change(**each.arguments, machine=host.machine) or each.what for each in chores]
+        return [kernel.change(**each.call.arguments, machine=host.machine) or each.what for each in chores]
 
     assert apply(**variables) == ["kernel modules", "sysctls"]
     assert host.commands == ["modprobe -- dm_crypt", "modprobe -- br_netfilter", "rc-update add modules boot"]
@@ -209,7 +209,7 @@ def test_what_the_kernel_lacks_is_refused(tree):
 )
 def test_modules_in_a_package_of_their_own_are_installed(tree, name, release, lacking, command):
     host = kernel_tree(tree(name), release, [lacking])
-    distribution.install(**planned(host)[0].chores[0].arguments, machine=host.machine)
+    distribution.install(**planned(host)[0].chores[0].call.arguments, machine=host.machine)
     assert host.commands[-1].endswith(command)
     assert f"no module {lacking}" in planned(kernel_tree(tree("arch"), lacking=[lacking]))[1].warnings[0]
 
@@ -233,12 +233,12 @@ def test_the_proxy_is_a_private_block_that_leaves_the_rest_of_the_file(tree, nam
     (change,) = node.chores
     assert (change.phase, change.restart, plan.secrets) == ("turn", True, {"p%40ss$x", "p@ss$x"})
     assert "ss$x" not in repr(change)
-    proxy.write(**change.arguments, machine=host.machine)
+    proxy.write(**change.call.arguments, machine=host.machine)
     assert stat.S_IMODE((host.root / file[1:]).stat().st_mode) == 0o600
     assert "\nHTTPS_PROXY='http://ops:p%40ss$x@proxy.example:3128'\n" in host.machine.read(file)
     assert ",.svc,.cluster.local,.corp.example,192.0.2.1'\n" in host.machine.read(file)
     grown = host.node("s1", "192.0.2.1", **variables)
     make_plan(grown, tree().node("a1", "10.1.2.3"))
     assert grown.chores == [], "a new node with a private address restarts nobody"
-    proxy.write(**planned(host)[0].chores[0].arguments, machine=host.machine)
+    proxy.write(**planned(host)[0].chores[0].call.arguments, machine=host.machine)
     assert host.machine.read(file) == "GOGC=50\n"

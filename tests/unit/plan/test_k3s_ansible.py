@@ -130,7 +130,7 @@ def test_each_scheme_keeps_its_own_proxy(proxies):
     lines = [*(f"{name}={url}" for name, url in proxies.items()), "NO_PROXY=.example.org"]
     plan = World(peer={"extra_service_envs": lines}).plan()
     assert chores(plan) == {"s1": ["proxy"]}
-    written = plan.cluster.servers[0].chores[0].arguments["variables"]
+    written = plan.cluster.servers[0].chores[0].call.arguments["variables"]
     assert ".example.org" in written.pop("NO_PROXY")
     assert written == {name.upper(): url for name, url in proxies.items()}
 

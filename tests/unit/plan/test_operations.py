@@ -43,7 +43,7 @@ def test_the_second_of_two_members_runs_until_it_is_removed():
 def test_a_dead_server_is_removed_with_its_member():
     world = converged(3).switch_off("s3")
     (forget,), findings = remove(world, "s3")
-    assert (forget.arguments["member"], findings.problems) == (world.members["s3"]["name"], [])
+    assert (forget.call.arguments["member"], findings.problems) == (world.members["s3"]["name"], [])
     assert "Wipe it before it comes back" in findings.warnings[0]
 
 

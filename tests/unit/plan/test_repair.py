@@ -73,7 +73,7 @@ def test_a_reimaged_agent_rejoins_only_on_request():
     assert "-e k3s_rejoin=a2" in refused(world.set(k3s_rejoin="a1").plan(), "rejoin")
     plan = world.set(k3s_rejoin="a1, a2").plan()
     assert steps(plan) == ["join a1, join a2"]
-    assert plan.cluster.agents[0].chores[0].arguments["unless_ready"] is True
+    assert plan.cluster.agents[0].chores[0].call.arguments["unless_ready"] is True
 
 
 def test_a_ready_node_is_never_displaced():

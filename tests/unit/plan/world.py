@@ -231,9 +231,9 @@ class World:
         assert plan.findings.problems == []
         targets = {node.name: target for node, target in plan.targets.items()}
         for chore in (chore for node in plan.cluster.nodes for chore in node.chores):
-            if chore.module == "_node_lifecycle" and chore.operation == "forget":
-                self.registered.pop(chore.arguments["name"], None)
-                self.members.pop(chore.arguments["name"], None)
+            if chore.call.function == "lifecycle.forget":
+                self.registered.pop(chore.call.arguments["name"], None)
+                self.members.pop(chore.call.arguments["name"], None)
         for turn in (turn for wave in plan.waves[:waves] for turn in wave.turns):
             self._take(turn, targets[turn.host])
         return self
@@ -241,10 +241,10 @@ class World:
     def _take(self, turn, target):
         host, role = self[turn.host], turn.profile["role"]
         for chore in target.node.chores:
-            if chore.operation == "adopt":
-                host["record"]["adopted"] = chore.arguments["settings"]
-                host["sources"].update(path=CONFIG, arguments=[], environment=chore.arguments["environment"])
-            elif chore.module == "_node_adopt":
+            if chore.call.function == "foreign.adopt":
+                host["record"]["adopted"] = chore.call.arguments["settings"]
+                host["sources"].update(path=CONFIG, arguments=[], environment=chore.call.arguments["environment"])
+            elif chore.call.function == "foreign.forget":
                 host["record"]["adopted"] = {}
         host["sources"].update(text=render(turn.config), mode=0o600)
         host["unit"]["text"] = host["unit"]["wanted"]

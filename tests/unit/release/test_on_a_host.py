@@ -7,6 +7,7 @@ import pytest
 
 ACTION = """
 import platform
+from ansible_collections.keelson.k3s.plugins.module_utils.node.reset import uninstall
 from ansible_collections.keelson.k3s.plugins.plugin_utils.action import Action
 from ansible_collections.keelson.k3s.plugins.plugin_utils.release.deliver import deliver
 from ansible_collections.keelson.k3s.plugins.plugin_utils.release.source import Source, architecture
@@ -16,7 +17,7 @@ class ActionModule(Action):
 
     def perform(self, args):
         if args["operation"] != "deliver":
-            return self.call("_node_uninstall", args["operation"], data_dirs=[args["data_dir"]])
+            return self.call(getattr(uninstall, args["operation"]), data_dirs=[args["data_dir"]])
         source = Source(None, None, args["folder"], None, "", {})
         version = source.resolve("testing")
         assets = source.obtain(version, architecture(platform.machine()), download=True)

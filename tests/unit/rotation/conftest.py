@@ -35,11 +35,12 @@ class Step(_rotate.ActionModule):
     def __init__(self, play, host):
         self.play, self.host, self.check_mode = play, host, play.check_mode
 
-    def call(self, module, operation, /, **arguments):
-        assert module == "_node_rotation"
+    def send_call(self, wanted):
+        assert wanted.module == "_node_rotation"
         self.play.tick()
         self.play.enter(self.host)
-        return json.loads(json.dumps(getattr(rotation, operation)(**json.loads(json.dumps(arguments)))))
+        function = getattr(rotation, wanted.function.partition(".")[2])
+        return json.loads(json.dumps(function(**json.loads(json.dumps(wanted.arguments)))))
 
 
 class Play:

@@ -76,7 +76,7 @@ def settle(address: str, interface: str) -> dict[str, Any]:
     )
 
 
-def remove(**_: Any) -> dict[str, Any]:
+def remove() -> dict[str, Any]:
     """keepalived gives the address up as it stops. Its package stays."""
     if init.is_openrc():
         if os.path.exists(f"/etc/init.d/{SERVICE}"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...errors import KeelsonError
 from ..api import Api, ApiError, ready_condition
@@ -17,16 +17,21 @@ from ..web import NoAnswer
 CORDONED = "keelson.k3s/cordoned"
 _SLICE = 8
 
+if TYPE_CHECKING:
+    from typing import ParamSpec  # novermin
 
-def _repeated(attempt: Callable[..., str | None]) -> Callable[..., dict[str, Any]]:
+    _Arguments = ParamSpec("_Arguments")
+
+
+def _repeated(attempt: Callable[_Arguments, str | None]) -> Callable[_Arguments, dict[str, Any]]:
     """Make an operation of a function that returns what it still waits for. An API in trouble is waited for too."""
 
     @functools.wraps(attempt)
-    def operation(profile: dict[str, Any], **arguments: Any) -> dict[str, Any]:
+    def operation(*unnamed: _Arguments.args, **arguments: _Arguments.kwargs) -> dict[str, Any]:
         deadline = time.monotonic() + _SLICE
         while True:
             try:
-                waiting = attempt(Profile(**profile), **arguments)
+                waiting = attempt(*unnamed, **arguments)
             except (NoAnswer, ApiError) as error:
                 if isinstance(error, ApiError) and error.status < 500 and error.status not in (409, 429):
                     raise
@@ -39,9 +44,9 @@ def _repeated(attempt: Callable[..., str | None]) -> Callable[..., dict[str, Any
 
 
 @_repeated
-def drain(server: Profile, name: str, leaving: bool = False) -> str | None:
+def drain(profile: dict[str, Any], name: str, leaving: bool = False) -> str | None:
     """Evict the pods that a controller will start elsewhere. Others stay, and outlive a restart or a reboot."""
-    api = Api.as_admin(server)
+    api = Api.as_admin(Profile(**profile))
     node = api.get(f"/api/v1/nodes/{name}")
     if not node:
         return None
@@ -60,16 +65,17 @@ def drain(server: Profile, name: str, leaving: bool = False) -> str | None:
 
 
 @_repeated
-def uncordon(server: Profile, name: str, leaving: bool = False) -> None:
-    api = Api.as_admin(server)
+def uncordon(profile: dict[str, Any], name: str) -> None:
+    api = Api.as_admin(Profile(**profile))
     node = api.get(f"/api/v1/nodes/{name}")
     if node and CORDONED in node["metadata"].get("annotations", {}):
         _set_cordon(api, node, False)
 
 
 @_repeated
-def forget(server: Profile, name: str, member: str | None, unless_ready: bool) -> str | None:
+def forget(profile: dict[str, Any], name: str, member: str | None, unless_ready: bool) -> str | None:
     """Delete the Node, its password and the etcd member of that name. k3s removes a member when its Node goes."""
+    server = Profile(**profile)
     api = Api.as_admin(server)
     node = api.get(f"/api/v1/nodes/{name}")
     stale = [each for each in cluster.members(server) if each["name"] == member] if member and server.etcd else []

@@ -1,0 +1,38 @@
+"""Reading and writing config.yaml, for k3s_server_config."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from typing import Any
+
+from ...errors import KeelsonError
+from ...files import write_file
+from .. import layout
+from ..commands import run
+from ..contents import keepalived, owned
+from ..facts import config_sources, network
+
+
+def read(path: str, service: str, files: list[str], ask_version: bool) -> dict[str, Any]:
+    sources = config_sources.collect(os.path.abspath(os.path.expanduser(path)), service)
+    binary = (shutil.which(layout.BINARY) or shutil.which("k3s")) if ask_version else None
+    return {
+        "sources": {**sources, "files": {file: os.path.exists(file) for file in files}},
+        "network": network.collect(),
+        "virtual_ip": _virtual_ip(),
+        "version_output": run(binary, "--version", check=False).stdout if binary else None,
+    }
+
+
+def _virtual_ip() -> str | None:
+    with contextlib.suppress(KeelsonError, OSError):  # only root can read the note
+        address: str | None = owned.groups().get(keepalived.GROUP, {}).get("address")
+        return address
+    return None
+
+
+def write(path: str, text: str) -> dict[str, Any]:
+    write_file(path, text, 0o600)
+    return {}

@@ -1,0 +1,28 @@
+"""The health of a Rancher that runs outside the cluster, as its own host sees it."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from ..errors import KeelsonError
+from ..node import web
+
+
+def wait_healthy(address: str, port: int, timeout: int) -> dict[str, Any]:
+    """The request carries no credential, so the certificate, which names Rancher's hostname, is not checked."""
+    url = f"{web.base_url(address, port)}/healthz"
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            status, body = web.request(url, web.tls())
+            if status == 200 and body.strip() == b"ok":
+                return {}
+            seen = f"status {status}, and not `ok`"
+        except web.NoAnswer as error:
+            seen = str(error)
+        if time.monotonic() >= deadline:
+            raise KeelsonError(
+                f"Waited {timeout} s for Rancher at {url}: {seen}. Start it, or correct rancher_https_listen_port."
+            )
+        time.sleep(1)

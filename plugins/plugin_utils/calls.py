@@ -1,0 +1,49 @@
+"""A call of a function on a node. It is written with the function itself, so that mypy checks its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ParamSpec
+
+from ..module_utils.node.serve import name_of
+
+Arguments = ParamSpec("Arguments")
+
+# Each private module, and the files whose functions it runs. Ansible sends a host only what that module imports.
+MODULES = {
+    "_node_access": ("admin",),
+    "_node_adopt": ("foreign",),
+    "_node_backup": ("bundling", "shelf"),
+    "_node_binary": ("binary",),
+    "_node_certs": ("cert_renewal", "cert_scan"),
+    "_node_config": ("config_file",),
+    "_node_contents": ("keepalived", "manifests", "marks", "owned"),
+    "_node_host": ("annotation", "distribution", "firewalld", "kernel", "proxy", "raspberry", "selinux", "ufw"),
+    "_node_lifecycle": ("backups", "lifecycle"),
+    "_node_rancher": ("network", "outside"),
+    "_node_rancher_config": ("node_config",),
+    "_node_restore": ("restore",),
+    "_node_rotation": ("rotation",),
+    "_node_service": ("service",),
+    "_node_survey": ("survey",),
+    "_node_uninstall": ("uninstall",),
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    # As FILE.FUNCTION.
+    function: str
+    arguments: dict[str, Any] = field(repr=False)
+
+    @property
+    def module(self) -> str:
+        return next(module for module, files in MODULES.items() if self.function.partition(".")[0] in files)
+
+
+def call(function: Callable[Arguments, Any], /, *unnamed: Arguments.args, **arguments: Arguments.kwargs) -> Call:
+    """Describe a call, to be sent now or later. Its arguments must be named, and fit into JSON."""
+    if unnamed:
+        raise TypeError(f"Name the arguments of {function.__name__}.")
+    return Call(f"{name_of(function.__module__)}.{function.__name__}", arguments)
