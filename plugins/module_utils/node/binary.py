@@ -13,6 +13,7 @@ from ..download import BINARY_LIMIT, Client, sha256_of
 from ..errors import KeelsonError
 from ..files import move_into_place, remove_file
 from ..partial import building, locked, partial_name
+from ..wire import Binary
 from . import layout
 from .commands import run
 
@@ -21,14 +22,18 @@ _LOCK_PATIENCE = 600
 _TOOL_DIRS = ("/usr/local/sbin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/snap/bin")
 
 
-def installed(path: str = "") -> dict[str, Any] | None:
-    """The version is None if the binary does not run. The stamp changes whenever the file is replaced."""
+def installed(path: str = "") -> Binary | None:
     path = path or layout.BINARY
     try:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
     return {"version": _ask_version(path)[0], "stamp": f"{status.st_size}:{status.st_mtime_ns}"}
+
+
+def stamp() -> str | None:
+    found = installed()
+    return found["stamp"] if found else None
 
 
 def lacking(assets: list[dict[str, str]], data_dir: str, tidy: bool) -> dict[str, Any]:

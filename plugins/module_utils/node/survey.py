@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import KeelsonError
 from ..files import read_text
+from ..wire import Survey
 from . import binary, record
 from .backup import backups
 from .certs import certificates
@@ -20,7 +21,7 @@ from .profile import Profile
 from .rollout import health
 
 
-def survey(role: str, named: dict[str, Any], wishes: dict[str, Any], assumed: dict[str, Any] | None) -> dict[str, Any]:
+def survey(role: str, named: dict[str, Any], wishes: dict[str, Any], assumed: dict[str, Any] | None) -> Survey:
     """`named` has the paths that the inventory names: `data_dir`, `token_files`, `files`. `wishes` are the add-ons'.
 
     A node with no record does not know its own profile; the controller works it out, and asks again with `assumed`.
@@ -36,7 +37,7 @@ def survey(role: str, named: dict[str, Any], wishes: dict[str, Any], assumed: di
     theirs = foreign.find(role)
     service = init.state(role, theirs["name"] if theirs else None)
     path, wanted = init.definition(role)
-    found: dict[str, Any] = {
+    found: Survey = {
         "system": system.collect(),
         "network": network.collect(),
         "listeners": system.listeners(all_owners=not service.running),

@@ -66,7 +66,7 @@ def _plan(plan: Plan, target: Target, server: str | None) -> None:
     if target.config.get("with-node-id"):
         known = node.survey.get("registered_name") if node.joined else None
         name, machine_id = (known, None) if known else (name, node.survey["system"]["machine_id"])
-    entry = plan.cluster.registered.get(name) or _BLANK
+    entry: dict[str, Any] = {**(plan.cluster.registered.get(name) or _BLANK)}
     present = {part: entry[part] for part in _BLANK}
     after = outcome(present, labels, taints)
     # The Node of a host that joins afresh may be made anew.

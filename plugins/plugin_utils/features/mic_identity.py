@@ -103,10 +103,10 @@ def _name_after(node: Node, vm: Machine, present: str) -> str:
 def _settled(cluster: Cluster, node: Node, name: str, provider_id: str, findings: Findings) -> str | None:
     """The ID for the configuration. Where it is too late, the node is spared a restart that would do nothing."""
     registered = cluster.registered.get(name)
-    if registered is None and not (node.joined and cluster.live("nodes") is None):
+    if registered is None and not (node.joined and cluster.live.get("nodes") is None):
         return provider_id
     configured = _provider_id(node.established)
-    actual = (registered or {}).get("provider_id", configured)
+    actual = registered.get("provider_id", configured) if registered else configured
     if (actual or "").lower() != provider_id.lower() and (node.joined or actual):
         has = f"as {actual}" if actual and not actual.startswith("k3s:") else "without one"
         findings.warn(

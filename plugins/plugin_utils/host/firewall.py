@@ -62,7 +62,7 @@ def _annotate(job: Job, closed: bool) -> None:
         return
     wanted = json.dumps({"format": 1, "open_to": job.options.firewall_members}) if closed else None
     servers = [node for node in cluster.servers if node in job.plan.targets and job.plan.targets[node].apiserver]
-    if servers and wanted != (entry or {}).get("annotations", {}).get(ANNOTATION):
+    if servers and wanted != (entry["annotations"].get(ANNOTATION) if entry else None):
         server = min(servers, key=lambda node: not node.healthy)
         write = call(annotation.write, node=name, annotations={ANNOTATION: wanted})
         job.ask("after", "note the firewall on its Node", write, on=server.name)

@@ -29,13 +29,13 @@ class Members:
         cluster = plan.cluster
         known = [(node.role == "server", addresses(target)) for node, target in plan.targets.items()]
         known += [(entry["server"], entry["addresses"]) for entry in cluster.registered.values()]
-        known += [(True, [member["address"]]) for member in cluster.live("members") or []]
+        known += [(True, [member["address"]]) for member in cluster.live.get("members", [])]
         known = [(server, _valid(held)) for server, held in known]
         servers = [target for node, target in plan.targets.items() if node.role == "server"]
         first = min(servers, key=lambda target: not target.node.selected, default=None)
         shared: dict[str, Any] = first.effective if first else {}
         mirrors = first and first.config.get("embedded-registry")
-        seen = cluster.founding or cluster.live("nodes") is not None
+        seen = cluster.founding or cluster.live.get("nodes") is not None
         return cls(
             servers=frozenset(address for server, held in known if server for address in held),
             everyone=frozenset(address for _, held in known for address in held),

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from ...module_utils.node.reset import uninstall
 from ...module_utils.node.rollout import lifecycle, service
+from ...module_utils.wire import Member, Registered
 from ..calls import Call, call
 from ..plan import compose, upkeep
 from ..plan.chores import Chore
@@ -23,8 +23,8 @@ class Leaver:
     node_name: str
     # The host, if it gave a survey; then what the cluster still has of it.
     host: Node | None
-    entry: dict[str, Any] | None
-    member: dict[str, Any] | None
+    entry: Registered | None
+    member: Member | None
 
 
 def plan(cluster: Cluster, names: list[str], drain: bool, findings: Findings) -> list[Chore]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...module_utils.wire import Identity
 from ..config.evaluate import evaluate
 from ..config.host import Host
 from ..plan.chores import Chore
@@ -76,10 +77,20 @@ def _cleared(node: Node, backup: FromBackup, password: str, version: str) -> Nod
     if node.role == "server":
         wanted.token = wanted.token or f"K10::server:{password}"
         wanted.config = {**wanted.config, **({"cluster-init": True} if backup.kind == "etcd" else {})}
-    blank = {"data_dir": node.identity["data_dir"], "token": "", "etcd_name": ""}
+    blank = Identity(
+        data_dir=node.identity["data_dir"],
+        server_ca=None,
+        agent_ca=None,
+        token="",
+        agent_password=None,
+        datastore=None,
+        etcd_name="",
+        has_node_password=False,
+        kubeconfig=None,
+    )
     survey = {
         **survey,
-        "identity": {**dict.fromkeys(node.identity), **blank},
+        "identity": blank,
         "service": {**survey["service"], "active": "inactive"},
         "listeners": {} if node.running or survey["backups"]["restore"] else survey["listeners"],
         "record": {},

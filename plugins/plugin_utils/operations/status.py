@@ -29,7 +29,8 @@ def describe(plan: Plan, now: datetime) -> dict[str, Any]:
         "nodes": nodes,
         "datastore": cluster.datastore,
         "etcd_members": [
-            {key: each[key] for key in ("name", "address", "learner")} for each in cluster.live("members") or []
+            {"name": each["name"], "address": each["address"], "learner": each["learner"]}
+            for each in cluster.live.get("members", [])
         ],
         "not_in_inventory": sorted(set(cluster.registered) - ours) if whole else [],
         "problems": plan.findings.problems,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
+from ...module_utils.wire import LiveCluster, Registered
 from . import tokens
 from .findings import Findings, listed
 from .node import Node
@@ -50,14 +50,18 @@ class Cluster:
         found = (tokens.read(node.identity["token"] or node.established.get("token")) for node in self.members)
         return next(filter(None, found), None)
 
-    def live(self, part: str) -> Any:
-        """`settings`, `members` or `nodes`, from the first server that could read them; else None."""
-        return next((node.survey["cluster"][part] for node in self.members if part in node.survey["cluster"]), None)
+    @cached_property
+    def live(self) -> LiveCluster:
+        """Each part as the first server that could read it saw it."""
+        found: LiveCluster = {}
+        for node in reversed(self.members):
+            found.update(node.survey["cluster"])
+        return found
 
     @cached_property
-    def registered(self) -> dict[str, dict[str, Any]]:
+    def registered(self) -> dict[str, Registered]:
         """The cluster's Node objects, by name."""
-        return {node["name"]: node for node in self.live("nodes") or []}
+        return {node["name"]: node for node in self.live.get("nodes", [])}
 
     @cached_property
     def ready_count(self) -> int:

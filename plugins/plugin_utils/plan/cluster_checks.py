@@ -103,7 +103,7 @@ def _check_fixed_in_cluster(cluster: Cluster, datastore: str, servers: list[Targ
     if not first or not version:
         return
     now = evaluate(first.established, role="server", version=version, host=first.host).effective
-    now = {**now, **(cluster.live("settings") or {})}
+    now = {**now, **(cluster.live.get("settings") or {})}
     for target in servers:
         node = target.node
         if not node.selected:
@@ -130,13 +130,15 @@ def _check_fixed_in_cluster(cluster: Cluster, datastore: str, servers: list[Targ
 
 def _check_fixed_on_node(cluster: Cluster, target: Target, findings: Findings) -> None:
     node = target.node
-    pairs = {"data-dir": (node.identity["data_dir"], target.effective.get("data_dir"))}
+    pairs: dict[str, tuple[object, object]] = {
+        "data-dir": (node.identity["data_dir"], target.effective.get("data_dir"))
+    }
     if node.profile:
         pairs["node-name"] = node.profile.node_name, target.effective.get("node_name")
         pairs["with-node-id"] = node.profile.with_node_id, bool(target.config.get("with-node-id"))
     if node.datastore == "etcd":
         pairs["disable-etcd"] = node.identity["datastore"] != "etcd", not target.has_datastore
-    for member in cluster.live("members") or []:
+    for member in cluster.live.get("members", []):
         if member["name"] == node.identity["etcd_name"] != "" and member["address"] not in target.addresses:
             pairs["node-ip"] = member["address"], target.addresses
     if node.identity["datastore"] == "etcd" and (old := node.established.get("node-ip")) and target.addresses:

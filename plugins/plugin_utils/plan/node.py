@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from ...module_utils.node.profile import Profile
+from ...module_utils.wire import Identity, Survey
 from ..config.document import read_sources
 from ..config.host import Host
 from ..version import Version
@@ -21,7 +22,7 @@ class Node:
     # None for a host outside the play, which is only looked at.
     settings: Settings | None = None
     # Empty for a host that gave no survey; `unreachable` or `error` then says why.
-    survey: dict[str, Any] = field(default_factory=dict)
+    survey: Survey = field(default_factory=lambda: cast(Survey, {}))
     unreachable: str | None = None
     error: str | None = None
     # The name or address by which Ansible reaches it.
@@ -42,15 +43,13 @@ class Node:
         return self.settings
 
     @property
-    def identity(self) -> dict[str, Any]:
-        identity: dict[str, Any] = self.survey["identity"]
-        return identity
+    def identity(self) -> Identity:
+        return self.survey["identity"]
 
     @property
     def ca(self) -> str | None:
         """The certificate of the cluster that this host is, or was, part of."""
-        ca: str | None = self.identity["server_ca"] or self.identity["agent_ca"]
-        return ca
+        return self.identity["server_ca"] or self.identity["agent_ca"]
 
     @property
     def running(self) -> bool:
@@ -73,8 +72,7 @@ class Node:
     @property
     def foreign(self) -> dict[str, Any] | None:
         """The service that another tool set up, until it is adopted."""
-        service: dict[str, Any] | None = self.survey.get("foreign")
-        return service
+        return self.survey.get("foreign")
 
     @property
     def addresses(self) -> list[str]:
@@ -90,7 +88,7 @@ class Node:
 
     @cached_property
     def version(self) -> Version | None:
-        text = (self.survey["binary"] or {}).get("version")
+        text = self.survey["binary"]["version"] if self.survey["binary"] else None
         return Version.parse(text) if text else None
 
     @cached_property
@@ -115,8 +113,7 @@ class Node:
             return "external" if self.was_ready or self.identity["token"] else None
         if self.established.get("disable-etcd"):
             return "etcd" if self.was_ready else None
-        kind: str | None = self.identity["datastore"]
-        return kind
+        return self.identity["datastore"]
 
     @property
     def joined(self) -> bool:

@@ -20,8 +20,8 @@ class Count:
     @classmethod
     def of(cls, cluster: Cluster, mended: Collection[Node] = ()) -> Count:
         up = {node.identity["etcd_name"] for node in cluster.members if node.healthy or node in mended}
-        up |= {node.replaces for node in mended}
-        voters = [member["name"] for member in cluster.live("members") or [] if not member["learner"]]
+        up |= {node.replaces for node in mended if node.replaces}
+        voters = [member["name"] for member in cluster.live.get("members", []) if not member["learner"]]
         return cls(voters, [name for name in voters if name not in up])
 
     def check_restarts(self, nodes: list[Node], findings: Findings) -> None:

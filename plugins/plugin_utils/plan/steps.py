@@ -196,7 +196,8 @@ def owed_restart(node: Node) -> list[str]:
         read_sources(outside[0]) != read_sources(outside[1]) or sources["environment"] != then["environment"]
     ):
         reasons.append("drop-ins or environment")
-    if (node.survey["binary"] or {}).get("stamp") != started["binary"]:
+    binary = node.survey["binary"]
+    if (binary["stamp"] if binary else None) != started["binary"]:
         reasons.append("binary")
     if node.survey["unit"]["text"] != started["unit"]:
         reasons.append("unit")

@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils.node.backup import backups
 from ...module_utils.node.rollout import lifecycle
 from ...module_utils.node.rollout.lifecycle import CORDONED
+from ...module_utils.wire import Member
 from ..calls import Call, call
 from .chores import Chore, Phase
 from .cluster import Cluster
@@ -37,8 +38,8 @@ def api_server(cluster: Cluster, *avoiding: Node) -> Node | None:
     return min(able, key=lambda node: (node in avoiding, node.identity["datastore"] != "etcd"), default=None)
 
 
-def member_of(cluster: Cluster, node_name: str) -> dict[str, Any] | None:
-    members = cluster.live("members") or []
+def member_of(cluster: Cluster, node_name: str) -> Member | None:
+    members = cluster.live.get("members", [])
     return next((each for each in members if re.sub(r"-[0-9a-f]{8}$", "-", each["name"]) == f"{node_name}-"), None)
 
 

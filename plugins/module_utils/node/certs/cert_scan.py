@@ -42,7 +42,7 @@ def folder(data_dir: str, kubeconfigs: list[str] | None, ask_version: bool) -> d
     return {
         "clock": time.time(),
         "entries": entries(data_dir, [os.path.expanduser(path) for path in kubeconfigs]),
-        "version": (binary.installed() or {}).get("version") if ask_version else None,
+        "version": installed["version"] if ask_version and (installed := binary.installed()) else None,
     }
 
 

@@ -9,15 +9,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...errors import KeelsonError
+from ...wire import LiveCluster, Member, Registered
 from .. import web
 from ..api import Api, ready_condition
 from ..profile import Profile
 from . import identity
 
 
-def collect(profile: Profile) -> dict[str, Any]:
-    """A part that cannot be read now is left out."""
-    view: dict[str, Any] = {}
+def collect(profile: Profile) -> LiveCluster:
+    view: LiveCluster = {}
     with contextlib.suppress(KeelsonError):
         view["settings"] = settings(profile)
     if profile.etcd:
@@ -42,7 +42,7 @@ def settings(profile: Profile) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value}
 
 
-def members(profile: Profile) -> list[dict[str, Any]]:
+def members(profile: Profile) -> list[Member]:
     return [
         {
             "name": member.get("name", ""),
@@ -70,7 +70,7 @@ def _cidr(network: dict[str, str]) -> str:
     return f"{network['IP']}/{sum(bin(byte).count('1') for byte in base64.b64decode(network['Mask']))}"
 
 
-def _describe(node: dict[str, Any]) -> dict[str, Any]:
+def _describe(node: dict[str, Any]) -> Registered:
     status = node.get("status", {})
     labels, annotations = (node["metadata"].get(part, {}) for part in ("labels", "annotations"))
     return {

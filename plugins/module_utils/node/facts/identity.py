@@ -5,13 +5,13 @@ from __future__ import annotations
 import csv
 import io
 import os
-from typing import Any
 
 from ...files import read_text
+from ...wire import Identity
 from ..layout import CONFIG_DIR, NODE_DIR
 
 
-def collect(data_dir: str) -> dict[str, Any]:
+def collect(data_dir: str) -> Identity:
     server = f"{data_dir}/server"
     return {
         "data_dir": data_dir,

@@ -7,15 +7,15 @@ import glob
 import os
 import platform
 import time
-from typing import Any
 
 from ...files import read_text
+from ...wire import Cgroups, System
 
 _LISTENING = "0A"
 OWN_PROGRAMS = ("k3s", "k3s-server", "k3s-agent")
 
 
-def collect() -> dict[str, Any]:
+def collect() -> System:
     return {
         "machine": platform.machine(),
         "machine_id": (read_text("/etc/machine-id") or "").strip(),
@@ -24,7 +24,7 @@ def collect() -> dict[str, Any]:
     }
 
 
-def cgroups(root: str = "") -> dict[str, Any]:
+def cgroups(root: str = "") -> Cgroups:
     unified = read_text(f"{root}/sys/fs/cgroup/cgroup.controllers")
     if unified is not None:
         return {"version": 2, "controllers": unified.split()}

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ...errors import KeelsonError
+from ...wire import Member
 from ..api import Api, ApiError, ready_condition
 from ..facts import cluster
 from ..profile import Profile
@@ -94,11 +95,11 @@ def forget(profile: dict[str, Any], name: str, member: str | None, unless_ready:
     return None
 
 
-def _stands_for(node: Any, member: dict[str, Any]) -> bool:
+def _stands_for(node: Any, member: Member) -> bool:
     return bool(node) and node["metadata"].get("annotations", {}).get("etcd.k3s.cattle.io/node-name") == member["name"]
 
 
-def _stand_for(api: Api, name: str, node: Any, member: dict[str, Any]) -> None:
+def _stand_for(api: Api, name: str, node: Any, member: Member) -> None:
     """An agentless server, or one that died while it joined, has a member but no Node that names it."""
     metadata = {
         "name": name,

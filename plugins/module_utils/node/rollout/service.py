@@ -115,8 +115,7 @@ def diagnose(role: str, since: float, way: dict[str, Any] | None) -> dict[str, A
 def put_back(restart: bool) -> dict[str, Any]:
     """Return to the last configuration that was healthy, if it differs and was for this same binary."""
     good = record.load().get("good")
-    installed = binary.installed() or {}
-    if not good or good["binary"] != installed.get("stamp") or good["sources"]["text"] in (None, read_text(CONFIG)):
+    if not good or good["binary"] != binary.stamp() or good["sources"]["text"] in (None, read_text(CONFIG)):
         return {"profile": None}
     write_file(CONFIG, good["sources"]["text"])
     if restart:
@@ -134,5 +133,5 @@ def _inputs(profile: dict[str, Any]) -> dict[str, Any]:
         "profile": profile,
         "sources": config_sources.collect(CONFIG, SERVICES[profile["role"]]),
         "unit": read_text(init.definition(profile["role"])[0]),
-        "binary": (binary.installed() or {}).get("stamp"),
+        "binary": binary.stamp(),
     }

@@ -1,0 +1,115 @@
+"""The shape of a survey, as a node sends it and the planner reads it."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+
+class Cgroups(TypedDict):
+    version: int
+    controllers: list[str]
+
+
+class System(TypedDict):
+    machine: str
+    machine_id: str
+    clock: float
+    cgroups: Cgroups
+
+
+class Binary(TypedDict):
+    # None if it does not run.
+    version: str | None
+    # Changes whenever the file is replaced.
+    stamp: str
+
+
+class Unit(TypedDict):
+    path: str
+    text: str | None
+    wanted: str
+    masked: bool
+
+
+class Identity(TypedDict):
+    """Which cluster the node's files belong to."""
+
+    data_dir: str
+    server_ca: str | None
+    agent_ca: str | None
+    token: str
+    agent_password: str | None
+    # `etcd` or `sqlite`, if the node has one on its disk.
+    datastore: str | None
+    etcd_name: str
+    has_node_password: bool
+    kubeconfig: str | None
+
+
+class Member(TypedDict):
+    """A member of etcd."""
+
+    name: str
+    url: str
+    address: str
+    learner: bool
+
+
+class Registered(TypedDict):
+    """A Node object."""
+
+    name: str
+    server: bool
+    ready: bool
+    cordoned: bool
+    provider_id: str
+    labels: dict[str, str]
+    taints: list[dict[str, str]]
+    # The collection's own.
+    annotations: dict[str, str]
+    version: str
+    machine_id: str
+    addresses: list[str]
+
+
+class LiveCluster(TypedDict, total=False):
+    """The cluster as a running server sees it. A part that it could not read is left out."""
+
+    settings: dict[str, Any]
+    members: list[Member]
+    nodes: list[Registered]
+
+
+class _Surveyed(TypedDict):
+    system: System
+    network: dict[str, Any]
+    # The TCP ports that are taken, each with its program.
+    listeners: dict[str, str]
+    binary: Binary | None
+    # The fields of init_system.systemd.State.
+    service: dict[str, Any]
+    services: list[dict[str, Any]]
+    # The service that another tool set up.
+    foreign: dict[str, Any] | None
+    unit: Unit
+    sources: dict[str, Any]
+    record: dict[str, Any]
+    # The fields of profile.Profile.
+    profile: dict[str, Any] | None
+    identity: Identity
+    token_files: dict[str, str | None]
+    files: dict[str, bool]
+    certificates: dict[str, Any]
+    backups: dict[str, Any]
+    host: dict[str, Any]
+    contents: dict[str, Any]
+    # What the node waits for, or None if it is ready.
+    lacking: str | None
+    cluster: LiveCluster
+
+
+class Survey(_Surveyed, total=False):
+    # The name of its Node, once it has a profile.
+    registered_name: str
+    # Added by the controller: how far the node's clock is ahead of its own, at least and at most.
+    clock_offset: list[float]
