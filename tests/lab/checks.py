@@ -30,6 +30,8 @@ ENVIRONMENT = {
     **os.environ,
     "PATH": f"{TOOLS}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
     "KEELSON_LAB": os.environ.get("KEELSON_LAB") or "test",  # not the lab of `make cluster`
+    # While it waits for a host, Ansible looks a thousand times a second, which takes a tenth of a core.
+    "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.01",
 }
 
 

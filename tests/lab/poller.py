@@ -57,15 +57,22 @@ def client_tls(kubeconfig: Path) -> ssl.SSLContext:
     return context
 
 
-def _probe(address: str, tls: ssl.SSLContext) -> tuple[str, bool]:
-    """Return what is wrong, if anything, and whether the port is closed."""
+def _probe(connection: http.client.HTTPSConnection) -> tuple[str, bool]:
+    """Return what is wrong, if anything, and whether the port is closed.
+
+    The connection is kept, since ten handshakes a second for each server would take half a core from the cluster.
+    """
+    was_open = connection.sock is not None
     try:
-        with contextlib.closing(http.client.HTTPSConnection(address, 6443, timeout=5, context=tls)) as connection:
-            connection.request("GET", "/readyz")
-            status = connection.getresponse().status
+        connection.request("GET", "/readyz")
+        with connection.getresponse() as response:
+            response.read()
     except (OSError, http.client.HTTPException) as error:
+        connection.close()
+        if was_open and not isinstance(error, TimeoutError):
+            return _probe(connection)  # a server may close a connection at any time
         return repr(error), isinstance(error, ConnectionRefusedError)
-    return "" if status == 200 else f"HTTP {status}", False
+    return "" if response.status == 200 else f"HTTP {response.status}", False
 
 
 @contextlib.contextmanager
@@ -74,12 +81,13 @@ def polling(lab: Lab, servers: list[str]) -> Iterator[list[Outage]]:
     tls, start, stop = client_tls(lab.kubeconfig), time.monotonic(), threading.Event()
 
     def watch(server: str) -> None:
-        address, outage, last = lab.hosts[server].address, None, False
-        with lab.inside():
+        connection = http.client.HTTPSConnection(lab.hosts[server].address, 6443, timeout=5, context=tls)
+        outage, last = None, False
+        with lab.inside(), contextlib.closing(connection):
             while not last:
                 last = stop.wait(0.1)
                 asked = time.monotonic() - start
-                fault, port_closed = _probe(address, tls)
+                fault, port_closed = _probe(connection)
                 if fault:
                     if outage is None:
                         outage = Outage(server, fault, asked)
