@@ -55,19 +55,19 @@ def test_nothing_changes_or_restarts(site):
     assert site.lab.kubeconfig.read_bytes() == kubeconfig
     output = site.run(playbook="playbooks/status.yml")
     assert output.count("do nothing") == 2
-    assert f"{site.lab.folder}/backups/" in output
+    assert "Last backup: 0." in output
 
 
 def test_its_labels_taints_and_manifests_are_still_known_as_ours(site):
     site.kubectl("label", "node", "agent-1", "theirs=kept")
     assert node_has(site) == {"rack", "dedicated", "theirs"}
     assert "settings" in site.get("configmaps")
-    before = site.pids()
+    before = site.pids("server-1")  # the agent registered with its taint, and restarts once without it
     unmarked = Site(site.lab, site.servers, site.agents, site.variables, {"agent-1": {"k3s_registries": RULES}})
     assert changes(unmarked.run(k3s_manifests=None))
     assert node_has(site) == {"theirs"}
     assert "settings" not in site.get("configmaps")
-    assert site.pids() == before
+    assert site.pids("server-1") == before
 
 
 def test_its_backup_restores(site):
