@@ -12,7 +12,8 @@ def tasks_of(playbook):
     for play in yaml.safe_load(playbook.read_text()):
         if imported := play.get("ansible.builtin.import_playbook"):
             yield from tasks_of(playbook.parent / imported)
-        roles = [{"ansible.builtin.import_role": {"name": name}} for name in play.get("roles", [])]
+        names = [role["role"] if isinstance(role, dict) else role for role in play.get("roles", [])]
+        roles = [{"ansible.builtin.import_role": {"name": name}} for name in names]
         yield from _walk(roles + play.get("tasks", []))
 
 
