@@ -36,11 +36,11 @@
 
 - name: Complete the work
   block:
-    - name: Set labels, taints and manifests
+    - name: Finish labels, manifests, firewall and virtual IP
       ansible.builtin.import_tasks: chores.yml
       vars:
         k3s_common_phase: after
-        k3s_common_title: Set labels, taints and manifests
+        k3s_common_title: Finish labels, manifests, firewall and virtual IP
   rescue:
     - name: Note the failure
       keelson.k3s._failure:
