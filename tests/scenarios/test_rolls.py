@@ -1,13 +1,13 @@
 """Three servers and an agent with real pods, and the requests that their rolls lose. The tests go in order."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.lab import pods
-from tests.lab.workload import Workload, failures
+from tests.lab.workload import Workload
 from tests.scenarios.driver import Site, older_release, variables_of
+from tests.scenarios.witness import witnessed
 
 pytestmark = pytest.mark.long
 SERVERS, AGENTS = ["server-1", "server-2", "server-3"], ["agent-1"]
@@ -35,23 +35,17 @@ def workload(site):
 
 
 def roll(site, workload):
-    """Run site.yml. It must end with everything back and nothing left over, and lose next to nothing."""
-    began = time.time()
-    output = site.run()
-    replicas, dns = workload.replicas(), site.get("pods", "--namespace=kube-system")
-    requests = workload.requests(began)
-    lost = [
-        (time.strftime("%X", time.gmtime(each.time)), each.node, each.way)
-        for each in requests
-        if each.answer == "failed"
-    ]
-    print(f"Requests that failed, and all requests: {failures(requests)}\n{lost}", flush=True)
+    """Run site.yml. It must end with everything back and nothing left over, keep every write, and lose no request."""
+    with witnessed(site, workload=workload) as seen:
+        output = site.run()
+        replicas, dns = workload.replicas(), site.get("pods", "--namespace=kube-system")
     assert "start a spare CoreDNS" in output
     assert len(replicas) == 3
     assert [
         "ownerReferences" in pod["metadata"] for pod in dns.values() if "deletionTimestamp" not in pod["metadata"]
     ] == [True]
-    assert all(failed <= made / 100 for failed, made in failures(requests).values())
+    lost = [each for each in seen.requests if each.answer == "failed"]
+    assert (lost, len(seen.requests) > 100) == ([], True)
 
 
 def test_an_upgrade(site, workload, release):
