@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 from tests.lab.base import CHECKOUT, TOOLS
 
+# So that a plan which needs a release never looks for it beyond this machine.
+NO_MIRROR = "http://127.0.0.1:1"
+
 
 class Run(NamedTuple):
     failed: bool
@@ -50,7 +53,8 @@ def play(world, folder, playbook, *arguments, replies=None, tools=TOOLS, groups=
         group: {"hosts": {name: world.host_variables.get(name) for name in names}}
         for group, names in (("server", world.servers), ("agent", world.agents))
     }
-    variables = {"ansible_connection": "local", "ansible_become": False, "k3s_kubeconfig": "", **world.variables}
+    variables = {"ansible_connection": "local", "ansible_become": False, "k3s_kubeconfig": ""}
+    variables |= {"k3s_release_url": NO_MIRROR, "k3s_channel_url": NO_MIRROR, **world.variables}
     (folder / "hosts.yml").write_text(json.dumps({"all": {"vars": variables, "children": groups}}))
     (folder / "calls").write_text("")
     if not isinstance(playbook, str):

@@ -133,6 +133,15 @@ def test_a_slip_is_refused_until_it_is_waived(run):
     assert not run(converged(k3s_waive=["misspelt-variable"]), layout).failed
 
 
+def test_nested_settings_refuse_a_new_cluster_and_warn_of_a_running_one(run):
+    layout = {"server": group("s1", k3s={"api_endpoint": "api.example.org"})}
+    message = "The variable k3s holds api_endpoint, where nothing reads it."
+    done = run(World(), layout)
+    assert (done.failed, done.hosts_of("service.start"), message in said(done)) == (True, [], True), done.output
+    done = run(converged(), layout)
+    assert (done.failed, message in said(done)) == (False, True), done.output
+
+
 @pytest.mark.long
 def test_a_limit_keeps_the_others_out_and_may_leave_no_node(run):
     done = run(converged(1, 1).set(k3s_config={"debug": True}), own_groups(**OWN_NAMES), "--limit=workers")

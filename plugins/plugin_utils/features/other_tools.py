@@ -22,6 +22,13 @@ def adjust(cluster: Cluster, findings: Findings) -> None:
             findings.warn([], warning)
         for name, ours in node.wanted.misspelt.items():
             findings.refuse("misspelt-variable", [node], f"{name} is set, but nothing reads it. Did you mean {ours}?")
+        for holder, keys in node.wanted.nested.items():
+            message = f"The variable {holder} holds {', '.join(keys)}, where nothing reads it. Move it out."
+            # A new cluster's release, token and ranges cannot be taken back.
+            if cluster.founding:
+                findings.refuse("nested-variable", [node], f"{message} The cluster would be created without it.")
+            else:
+                findings.warn([], message)
         for refusal in theirs.refusals:
             findings.refuse("other-tool", [node], refusal)
         # k3s-ansible reaches that folder by a link at the default place, which goes on working.

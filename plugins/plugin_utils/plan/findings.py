@@ -26,6 +26,7 @@ WAIVABLE = problems.WAIVABLE | frozenset(
         "fixed-flannel-backend",
         "load-balancer-addresses",
         "misspelt-variable",
+        "nested-variable",
         "no-cluster",
         "no-snapshot",
         "node-ip-missing",

@@ -104,11 +104,22 @@ def test_a_slip_counts_unless_ours_is_set_or_a_template_uses_it(written, meant):
 
 
 @pytest.mark.parametrize(
-    ("value", "count"), [({"token": "x"}, 1), ({"vars": {"token": "x"}}, 1), ({"a": 1}, 0), ("x", 0)]
+    ("variables", "found"),
+    [
+        ({"k3s_cluster": {"token": "x", "api_port": 1, "colour": 1, 7: 1}}, {"k3s_cluster": ["token", "api_port"]}),
+        ({"k3s_cluster": {"vars": {"token": "x"}}}, {"k3s_cluster": ["token"]}),
+        ({"k3s": {"version": "v1.30"}, "k3s_version": "stable"}, {"k3s": ["version"]}),
+        ({"all": {"vars": {"k3s_version": "v1.30"}}}, {"all": ["k3s_version"]}),
+        ({"group_names": ["server"], "server": {"vars": {"k3s_vip": "x"}}}, {"server": ["k3s_vip"]}),
+        ({"k3s_cluster": {"token": "x"}, "own": "{{ groups['k3s_cluster'] }}"}, {"k3s_cluster": ["token"]}),
+        ({"k3s": {"version": "v1.30"}, "k3s_version": "v1.31"}, {}),
+        ({"k3s": {"version": "v1.30"}, "own": "{{ k3s.version }}"}, {}),
+        ({"group_names": ["agent"], "agent": {"version": 7}, "app": {"token": "x"}}, {}),
+        ({"k3s_cluster": "x", "k3s": {"vars": ["token"]}}, {}),
+    ],
 )
-def test_variables_under_the_groups_name_get_a_warning(value, count):
-    warnings = spelling.unread({"k3s_cluster": value}, [], [])["warnings"]
-    assert warnings == ["The variable k3s_cluster holds token, where nothing reads it. Move it out."] * count
+def test_settings_inside_a_variable_are_found_unless_they_are_the_users_own(variables, found):
+    assert spelling.nested(variables, []) == found
 
 
 def test_ours_and_the_users_own_are_no_slips():

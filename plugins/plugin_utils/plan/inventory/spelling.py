@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Variables that nothing reads, but that are one slip away from one of ours."""
+"""Variables that nothing reads, but that are one slip away from one of ours, or one level too deep."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ _OF_PLAYBOOKS = (
 )
 _OTHER_PRODUCTS = re.compile(r"k[0489]s_|k3[a-rt-z]_")
 _PRIVATE = "k3s_common_"
+_HOLDERS = ("k3s", tools.CLUSTER_GROUP)
 _SHORT = len("k3s_vip")
 
 
@@ -36,9 +37,32 @@ def our_names() -> frozenset[str]:
 
 
 def unread(variables: Mapping[str, Any], in_inventory: Collection[str], translated: Collection[str]) -> dict[str, Any]:
-    """Return the slips among a task's variables, and warnings of another tool's variables that do not count."""
-    warnings = tools.unused(variables, translated) and tools.unused(variables, {*translated, *_used(variables)})
-    return {"misspelt": near_misses(variables, in_inventory), "warnings": [*warnings, *tools.nested(variables)]}
+    """Return the slips and the nested settings among a task's variables, and warnings of another tool's."""
+    return {
+        "misspelt": near_misses(variables, in_inventory),
+        "nested": nested(variables, in_inventory),
+        "warnings": tools.unused(variables, translated) and tools.unused(variables, {*translated, *_used(variables)}),
+    }
+
+
+def nested(variables: Mapping[str, Any], in_inventory: Collection[str]) -> dict[str, list[str]]:
+    """Return the settings that stand inside a variable, by that variable: `k3s: {version: ...}`, or a group's `vars`.
+
+    One is the user's own if it is also set where it counts, or if another variable's template refers to it.
+    """
+    found = {}
+    for holder in dict.fromkeys((*_HOLDERS, "all", *variables.get("group_names", ()))):
+        given = variables.get(holder)
+        inner = given.get("vars", given if holder in _HOLDERS else None) if isinstance(given, Mapping) else None
+        if not isinstance(inner, Mapping):
+            continue
+        known, is_set = {*our_names(), *tools.NAMES}, _set_by_user(variables, in_inventory)
+        templates = (set(mentioned(variables[name])) for name in variables if name not in (holder, *CONTAINERS))
+        used = {word for words in templates if holder in words for word in words}
+        meanings = {key: {key, f"k3s_{key}"} & known for key in inner if key not in used}
+        if keys := [key for key, names in meanings.items() if names and not names & is_set]:
+            found[holder] = keys
+    return found
 
 
 def _used(variables: Mapping[str, Any]) -> set[str]:
@@ -59,15 +83,14 @@ def near_misses(variables: Mapping[str, Any], in_inventory: Collection[str]) -> 
     pairs = [pair for pair in alike if _is_slip(*pair)]
     if not pairs:
         return {}
-    used = _used(variables)
-    defaults = _defaults()
-    is_set = {*in_inventory, *(name for name in variables if name not in defaults or variables[name] != defaults[name])}
+    used, is_set = _used(variables), _set_by_user(variables, in_inventory)
     return {name: ours for name, ours in pairs if name not in used and ours not in is_set}
 
 
-def _defaults() -> dict[str, Any]:
+def _set_by_user(variables: Mapping[str, Any], in_inventory: Collection[str]) -> set[str]:
     files = (yaml.safe_load(path.read_text()) for path in _ROLES.glob("*/defaults/main.yml"))
-    return {name: value for file in files for name, value in file.items()}
+    defaults = {name: value for file in files for name, value in file.items()}
+    return {*in_inventory, *(name for name in variables if name not in defaults or variables[name] != defaults[name])}
 
 
 def _is_slip(written: str, ours: str) -> bool:

@@ -63,14 +63,6 @@ def unused(names: Collection[str], used: Collection[str]) -> list[str]:
     ]
 
 
-def nested(variables: Mapping[str, Any]) -> list[str]:
-    """Return a warning if the tools' variables stand under the group's name, as they would in an inventory file."""
-    given = variables.get(CLUSTER_GROUP)
-    inner = given.get("vars", given) if isinstance(given, Mapping) else {}
-    found = ", ".join(name for name in inner if name in NAMES) if isinstance(inner, Mapping) else ""
-    return [f"The variable {CLUSTER_GROUP} holds {found}, where nothing reads it. Move it out."] if found else []
-
-
 def for_host(theirs: Mapping[str, Any], role: str) -> Translation:
     found = Translation(role)
     for tool in (k3s_ansible, timothystewart6, pyratlabs):
