@@ -49,7 +49,7 @@ class ActionModule(Stages):
         note = self._plan.note or stages.begin(
             self.call(rotation.keys_status, profile=self._profile), self._files(), self._plan.version
         )
-        if caution := stages.caution(self._plan.provider, len(self._plan.servers)):
+        if caution := stages.caution(note, self._plan.provider, len(self._plan.servers)):
             Display().warning(caution)
         if self.check_mode:
             Display().display(
@@ -93,6 +93,8 @@ class ActionModule(Stages):
         stage = stages.stage_of(note["settled"])
         status = self._wait(f"all servers to report the stage {stage}", stage, agreed=True)
         done = stages.is_done(note)
+        if note.get("first"):  # until their restart, the other servers went on storing Secrets in the clear
+            self.call(rotation.rewrite_secrets, profile=self._profile)
         self.call(rotation.amend, name="keys", changes=None if done else note)
         ROTATION.put(replace(self._plan, note=note))
         return {"done": done, "active_key": status.get("activekey")}

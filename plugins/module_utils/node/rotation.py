@@ -89,8 +89,8 @@ def rewrite_secrets(profile: dict[str, Any]) -> dict[str, Any]:
         except ApiError as error:
             if error.status not in (404, 409):  # gone, or just written by another
                 raise KeelsonError(
-                    f"Secret {namespace}/{name} could not be written again (status {error.status}), so the old key is "
-                    "kept. An admission webhook or policy may forbid it. Mend or delete that Secret, and run again."
+                    f"Secret {namespace}/{name} could not be written again (status {error.status}), so no key is "
+                    "dropped. An admission webhook or policy may forbid it. Mend or delete that Secret, and run again."
                 ) from None
     return {"count": count}
 

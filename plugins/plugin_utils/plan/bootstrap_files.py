@@ -16,7 +16,7 @@ from ...module_utils.node.facts.datastore import KEYS, PASSWORDS
 from ...module_utils.node.rollout import bootstrap_files as on_node
 from ...module_utils.node.rollout import service
 from ..calls import call
-from ..catalog.history import BOOTSTRAP_FROM_DATASTORE, TOKEN_ROTATION, Change
+from ..catalog.history import BOOTSTRAP_FROM_DATASTORE, ENABLES_ENCRYPTION_LATER, TOKEN_ROTATION, Change
 from . import bootstrap_data
 from .cluster import Cluster
 from .compose import Target
@@ -27,6 +27,7 @@ from .steps import Phase, Step
 
 # k3s takes a file for newer if it is so by this many seconds.
 _SKEW = 3
+_NO_KEY_YET = "Secrets are not encrypted yet. Run keelson.k3s.rotate_encryption_keys, which makes the first key."
 
 
 def newer_files(cluster: Cluster, node: Node) -> list[str]:
@@ -58,6 +59,18 @@ def check_restarts(cluster: Cluster, nodes: Iterable[Node], findings: Findings, 
                     "service key, use `k3s certificate rotate-ca`."
                 ),
             )
+
+
+def preparer(cluster: Cluster) -> Node | None:
+    """Return a server that can give all servers an encryption file without a key, so that none makes its own."""
+    members = cluster.members
+    if cluster.server_count == 1 or cluster.stored_files is None:
+        return None
+    if any(on_node.holds_key(node.stored["keys"]) for node in members):
+        return None
+    if not all(node.version and ENABLES_ENCRYPTION_LATER.within(node.version) for node in members):
+        return None
+    return next((node for node in members if node.selected and node.healthy and node.profile), None)
 
 
 class Changes:
@@ -140,10 +153,14 @@ class Changes:
         cluster, node = self._cluster, self._selected[0]
         if not self._targets[node].config.get("secrets-encryption"):
             return
-        if KEYS in (self._stored or {}):
-            if not cluster.members[0].established.get("secrets-encryption"):
-                advice = "Secrets are encrypted only once you have run `k3s secrets-encrypt rotate-keys` on a server."
-                self._findings.warn(self._selected, advice)
+        if self._stored and KEYS in self._stored:
+            if not on_node.holds_key(bootstrap_data.content(self._stored, KEYS).decode()):
+                self._findings.warn([], _NO_KEY_YET)
+            return
+        if (first := preparer(cluster)) and first.profile:
+            prepare = call(on_node.prepare_encryption, profile=asdict(first.profile))
+            first.steps.append(Step("before", "prepare secrets-encryption", prepare))
+            self._findings.warn([], _NO_KEY_YET)
             return
         can_save = self._all_have(TOKEN_ROTATION)
         if not cluster.members[0].established.get("secrets-encryption"):

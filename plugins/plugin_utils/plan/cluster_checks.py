@@ -11,15 +11,12 @@ from ...module_utils.node.facts.datastore import KEYS
 from ..catalog import history
 from ..config.addresses import parse_address, parse_network
 from ..config.evaluate import evaluate
+from . import bootstrap_files
 from .cluster import Cluster
 from .compose import Target
 from .findings import Findings, listed
 from .node import Node
 
-_ENABLE_FIRST = (
-    "secrets-encryption would be turned on, and each server would make a key of its own. First run "
-    "`k3s secrets-encrypt enable` on one server, and then this again."
-)
 _FIXED = {
     "cluster_cidrs": "cluster-cidr",
     "service_cidrs": "service-cidr",
@@ -124,11 +121,9 @@ def _check_fixed_in_cluster(cluster: Cluster, datastore: str, servers: list[Targ
         if first.established.get("secrets-encryption") != target.config.get("secrets-encryption"):
             on = bool(first.established.get("secrets-encryption"))
             # Each server would make a key of its own, unless the datastore has one for all.
-            own_keys = cluster.server_count > 1 and KEYS not in (cluster.stored_files or {})
-            turned_on = not on and target.config.get("secrets-encryption")
-            if turned_on and own_keys and node.version and history.ENABLES_ENCRYPTION_LATER.within(node.version):
-                findings.refuse("fixed-secrets-encryption", [node], _ENABLE_FIRST)
-            elif on != bool(target.config.get("secrets-encryption")) and (on or own_keys):
+            is_shared = KEYS in (cluster.stored_files or {}) or bootstrap_files.preparer(cluster)
+            own_keys = cluster.server_count > 1 and not is_shared
+            if on != bool(target.config.get("secrets-encryption")) and (on or own_keys):
                 _refuse_change(node, "secrets-encryption", on, not on, findings)
         if target.has_datastore and (cluster.datastore == "external") != (datastore == "external"):
             _refuse_change(node, "datastore", cluster.datastore, datastore, findings)

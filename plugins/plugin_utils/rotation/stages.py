@@ -3,6 +3,7 @@
 
 A server's state is the text of its encryption-state.json, `<stage>-<hash>`. The rotation's note has the state that it
 began at (`origin`), the last that all servers were restarted with (`settled`), and those before that (`passed`).
+With `first`, the cluster has had no key so far.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.node.rollout.bootstrap_files import holds_key
 from ..catalog import history
 from ..plan.findings import listed
 
@@ -33,7 +35,9 @@ def begin(status: dict[str, Any], files: dict[str, dict[str, Any]], version: str
             f"k3s {version} cannot rotate its encryption keys. "
             f"Upgrade to {history.KEY_ROTATION.releases} or newer first."
         )
-    if not status.get("enable"):
+    # That is how site.yml leaves several servers on which it has turned encryption on.
+    first = all(each and not holds_key(each["encryption-config.json"]["text"]) for each in files.values())
+    if not (status.get("enable") or (first and status.get("stage"))):
         raise KeelsonError("Secrets are not encrypted in this cluster, so there is no key. See secrets-encryption.")
     states = {state_of(each) for each in files.values()}
     if len(states) > 1 or not status.get("hashmatch"):
@@ -44,20 +48,24 @@ def begin(status: dict[str, Any], files: dict[str, dict[str, Any]], version: str
     (state,) = states
     if stage_of(state) not in _NEXT:
         raise KeelsonError(f"Secrets encryption is at the stage {stage_of(state)[:40]!r}, which is not known.")
-    return {"origin": state, "settled": state, "passed": []}
+    return {"origin": state, "settled": state, "passed": [], "first": first}
 
 
-def caution(provider: str, server_count: int) -> str | None:
-    if provider != "secretbox" or server_count == 1:
+def caution(note: dict[str, Any], provider: str, server_count: int) -> str | None:
+    if server_count == 1:
         return None
-    return (
-        "k3s replaces a secretbox key in one step, on one server. Until the others have the new key they cannot read "
-        "Secrets, and one that is written through another server in that time stays unreadable."
-    )
+    if note.get("first"):
+        return "k3s adds the first key in one step, on one server. Until the others have it they cannot read Secrets."
+    if provider == "secretbox":
+        return (
+            "k3s replaces a secretbox key in one step, on one server. Until the others have the new key they cannot "
+            "read Secrets, and one that is written through another server in that time stays unreadable."
+        )
+    return None
 
 
 def next_stage(note: dict[str, Any], provider: str) -> str:
-    return "rotate_keys" if provider == "secretbox" else _NEXT[stage_of(note["settled"])]
+    return "rotate_keys" if provider == "secretbox" or note.get("first") else _NEXT[stage_of(note["settled"])]
 
 
 def ahead(note: dict[str, Any], files: dict[str, dict[str, Any]]) -> dict[str, Any] | None:

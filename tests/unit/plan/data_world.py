@@ -21,10 +21,15 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from tests.unit.plan.world import NOW, World, digest
 
 SALT = b"0123456789abcdef"
+NO_KEY = json.dumps({"identity": {}})
 
 
 class Exited(Exception):
     """k3s cannot start."""
+
+
+def key_file(secret):
+    return json.dumps({"secret": secret})
 
 
 def sealed(files, password):
@@ -108,6 +113,10 @@ class DataWorld(World):
         elif function == "bootstrap_files.save":
             assert history.TOKEN_ROTATION.within(self.version(name)), "This release cannot save."
             self.save(name)
+        elif function == "bootstrap_files.prepare_encryption":
+            assert history.ENABLES_ENCRYPTION_LATER.within(self.version(name)), "This release cannot prepare."
+            self.disks[name][KEYS] = NO_KEY, self.now
+            self.save(name)
         elif function == "bootstrap_files.outdate_passwords":
             stored = given.get("stored")
             text = base64.b64decode(stored["content"]).decode() if stored else self.disks[name][PASSWORDS][0]
@@ -138,7 +147,7 @@ class DataWorld(World):
         """All stages of a rotation of the keys in one, which leaves each server a restart to do."""
         self.now += 10
         for name in self.servers:
-            self.disks[name][KEYS] = f"the key of {self.now}", self.now
+            self.disks[name][KEYS] = key_file(f"of {self.now}"), self.now
             self[name]["record"]["owed"] = ["encryption keys"]
         self.secrets = dict.fromkeys(self.secrets, self.key(self.servers[0]))
         self.save(self.servers[0])
@@ -199,6 +208,6 @@ class DataWorld(World):
             rows = [f"{password},{user},{user},k3s\n" for user, password in wanted.items()]
             self._put(name, PASSWORDS, "".join(self.chance.sample(rows, 2)), self.now)
         if rollout.config.get("secrets-encryption"):
-            disk.setdefault(KEYS, (f"the key that {name} made at {self.now}", self.now))
+            disk.setdefault(KEYS, (key_file(f"that {name} made at {self.now}"), self.now))
         if not self.saved or (had, identity["datastore"]) == ("sqlite", "etcd"):
             self.save(name)

@@ -7,7 +7,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import back
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Operation
 
-from tests.unit.plan.data_world import DataWorld
+from tests.unit.plan.data_world import NO_KEY, DataWorld, key_file
 from tests.unit.plan.world import World, digest, refused, rollout_of, steps, waves
 
 OLD, MIDDLE, NEW = "v1.26.5+k3s1", "v1.31.4+k3s1", "v1.33.6+k3s1"
@@ -87,15 +87,26 @@ def test_a_key_that_was_never_saved_is_saved_before_a_server_joins():
     assert {world.disks[name][KEYS] for name in world.servers} == {world.saved[KEYS]}
 
 
-def test_several_servers_turn_on_encryption_only_with_a_key_file_in_the_datastore():
+def test_several_servers_cannot_turn_on_encryption_before_the_release_that_shares_a_file():
     world = built(3, NEW).set(k3s_server_config=ENCRYPTED)
     assert "build anew" in refused(world.plan(), "fixed-secrets-encryption")
-    later = built(3, "v1.36.1+k3s1").set(k3s_server_config=ENCRYPTED)
-    assert "First run `k3s secrets-encrypt enable`" in refused(later.plan(), "fixed-secrets-encryption")
-    world.disks["s1"][KEYS] = "from k3s secrets-encrypt enable", world.now
-    world.save("s1")
+
+
+@pytest.mark.parametrize("killed_after", [None, 1, 2, 3])
+def test_from_that_release_all_get_the_same_file_and_are_told_of_the_key_to_make(killed_after):
+    world = built(3, "v1.36.1+k3s1").set(k3s_server_config=ENCRYPTED)
     assert waves(world.plan()) == ["restart s1", "restart s2", "restart s3"]
-    assert any("rotate-keys" in each for each in world.plan().findings.warnings)
+    assert_all_can_start(world.run(actions=killed_after).run())
+    assert [world.key(name) for name in world.servers] == [NO_KEY] * 3
+    assert any("keelson.k3s.rotate_encryption_keys" in each for each in world.plan().findings.warnings)
+    world.change_key()
+    assert world.run().plan().findings.warnings == []
+
+
+def test_a_key_that_one_server_has_made_is_not_overwritten():
+    world = built(3, "v1.36.1+k3s1").set(k3s_server_config=ENCRYPTED)
+    world.disks["s2"][KEYS] = key_file("of s2"), world.now
+    refused(world.plan(), "fixed-secrets-encryption")
 
 
 def test_a_move_that_a_killed_run_left_is_made_again_before_any_join():

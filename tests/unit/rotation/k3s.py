@@ -79,7 +79,7 @@ class Server:
     @property
     def keys(self):
         """The active one first."""
-        return json.loads((self.cred / "encryption-config.json").read_text())
+        return [key["secret"] for key in json.loads((self.cred / "encryption-config.json").read_text())]
 
     @property
     def loaded(self):
@@ -139,7 +139,7 @@ class Server:
         return all(server.annotation == self.annotation for server in self.cluster.servers.values())
 
     def _store(self, keys, stage):
-        text = json.dumps(keys)
+        text = json.dumps([{"secret": key} for key in keys])
         state = f"{stage}-{hashlib.sha256(text.encode()).hexdigest()}"
         (self.cred / "encryption-config.json").write_text(text)
         (self.cred / "encryption-state.json").write_text(state)

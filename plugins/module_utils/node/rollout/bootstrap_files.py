@@ -6,17 +6,23 @@ from __future__ import annotations
 import base64
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 from ...errors import KeelsonError
-from ...files import write_file
+from ...files import read_text, write_file
 from .. import web
 from ..facts import identity
-from ..facts.datastore import PASSWORDS
+from ..facts.datastore import KEYS, PASSWORDS
 from ..init_system import init
 from ..profile import Profile
 
 _PATIENCE = 60
+
+
+def holds_key(configuration: str | None) -> bool:
+    """Whether the text of encryption-config.json has more than the provider that encrypts nothing."""
+    return '"secret"' in (configuration or "")
 
 
 def save(profile: dict[str, Any]) -> dict[str, Any]:
@@ -25,22 +31,36 @@ def save(profile: dict[str, Any]) -> dict[str, Any]:
     password = identity.passwords(node.data_dir)["server"]
     # Releases before October 2025 take a full token for the agents' password, and later ones read K10 as its start.
     same = f"K10::server:{password}" if password.startswith("K10") else password
+    return _ask(node, "token", {"newToken": same}, "save its credentials to the datastore")
+
+
+def prepare_encryption(profile: dict[str, Any]) -> dict[str, Any]:
+    """As `k3s secrets-encrypt enable`: save an encryption file without a key, which each server gets at its start."""
+    node = Profile(**profile)
+    path = Path(node.data_dir, "server", KEYS)
+    if holds_key(read_text(str(path))):
+        raise KeelsonError(f"{path} has got a key since the plan was made. Run site.yml again.")
+    path.unlink(missing_ok=True)  # k3s's handler crashes over the file of an earlier request
+    return _ask(node, "encrypt/config", {"enable": True}, "prepare secrets-encryption")
+
+
+def _ask(node: Profile, path: str, body: dict[str, Any], what: str) -> dict[str, Any]:
     try:
         status, reply = web.request(
-            f"{node.supervisor_url}/v1-k3s/token",
+            f"{node.supervisor_url}/v1-k3s/{path}",
             web.tls(f"{node.tls_dir}/server-ca.crt"),
             method="PUT",
-            headers=web.basic_auth("server", password),
-            body=json.dumps({"newToken": same}).encode(),
+            headers=web.basic_auth("server", identity.passwords(node.data_dir)["server"]),
+            body=json.dumps(body).encode(),
             timeout=_PATIENCE,
         )
     except web.NoAnswer as error:
-        return {"waiting_for": f"k3s to save its credentials to the datastore ({error})"}
+        return {"waiting_for": f"k3s to {what} ({error})"}
     if status >= 500:
-        return {"waiting_for": f"k3s to save its credentials to the datastore (it gave {status})"}
+        return {"waiting_for": f"k3s to {what} (it gave {status})"}
     if status != 200:
         raise KeelsonError(
-            f"k3s did not save its credentials to the datastore ({status}: {reply[:300].decode(errors='replace')}). "
+            f"k3s did not {what} ({status}: {reply[:300].decode(errors='replace')}). "
             "Run site.yml again before this server restarts."
         )
     return {}

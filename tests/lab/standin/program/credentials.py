@@ -31,18 +31,19 @@ CLIENTS = {  # certificate: its kubeconfig, user and groups
     "client-kube-apiserver": ("api-server", "system:apiserver", ["system:masters"]),
     "client-k3s-cloud-controller": ("cloud-controller", "k3s-cloud-controller-manager", []),
 }
+KEYS = "cred/encryption-config.json"
 SHARED = [f"tls/{name}.{kind}" for name in AUTHORITIES for kind in ("crt", "key")]
-SHARED += ["tls/service.key", "cred/ipsec.psk", "cred/encryption-config.json"]
+SHARED += ["tls/service.key", "cred/ipsec.psk", KEYS, "cred/encryption-state.json"]
 # What k3s calls those files in the datastore, in the same order.
 FIELDS = [
     f"{name}CA{end}" for name in ("Client", "Server", "RequestHeader", "ETCDServer", "ETCDPeer") for end in ("", "Key")
 ]
-FIELDS += ["ServiceKey", "IPSECKey", "EncryptionConfig"]
+FIELDS += ["ServiceKey", "IPSECKey", "EncryptionConfig", "EncryptionHash"]
 _STORED = [*zip(SHARED, FIELDS), ("cred/passwd", "PasswdFile")]
 
 
 def has_authorities(settings):
-    return all((settings.root / name).exists() for name in SHARED[:-1])
+    return all((settings.root / name).exists() for name in SHARED[:-2])
 
 
 def generate(settings):
@@ -72,11 +73,19 @@ def generate(settings):
         pki.ensure_leaf(etcd / "server-client", etcd / "server-ca", "etcd-server", (), both, names)
     if not (cred / "ipsec.psk").exists():
         write(cred / "ipsec.psk", secrets.token_hex(48) + "\n")
-    if settings.config.on("secrets-encryption") and not (cred / "encryption-config.json").exists():
-        providers = [{"aescbc": {"keys": [{"name": "aescbckey", "secret": pki.b64(os.urandom(32))}]}}, {"identity": {}}]
-        head = {"kind": "EncryptionConfiguration", "apiVersion": "apiserver.config.k8s.io/v1"}
-        resources = [{"resources": ["secrets"], "providers": providers}]
-        write(cred / "encryption-config.json", json.dumps({**head, "resources": resources}))
+    keys, state = cred / "encryption-config.json", cred / "encryption-state.json"
+    if settings.config.on("secrets-encryption"):
+        if not keys.exists():
+            write_keys(settings, [{"name": "aescbckey", "secret": pki.b64(os.urandom(32))}])
+        if not state.exists():
+            write(state, f"start-{hashlib.sha256(keys.read_bytes()).hexdigest()}")
+
+
+def write_keys(settings, keys):
+    providers = [*([{"aescbc": {"keys": keys}}] if keys else []), {"identity": {}}]
+    head = {"kind": "EncryptionConfiguration", "apiVersion": "apiserver.config.k8s.io/v1"}
+    resources = [{"resources": ["secrets"], "providers": providers}]
+    write(settings.cred / "encryption-config.json", json.dumps({**head, "resources": resources}))
 
 
 def saved_password(settings):

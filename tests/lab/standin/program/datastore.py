@@ -180,7 +180,9 @@ class Embedded(Managed):
             self.folder.rename(settings.db / f"etcd-backup-{int(time.time())}")
         if self.initialised:
             log("info", "Managed etcd cluster bootstrap already complete and initialized")
-            if settings.password != credentials.saved_password(settings) or not credentials.has_authorities(settings):
+            lacks_keys = settings.config.on("secrets-encryption") and not (settings.root / credentials.KEYS).exists()
+            has_files = credentials.has_authorities(settings) and not lacks_keys
+            if settings.password != credentials.saved_password(settings) or not has_files:
                 self._read_copy()
         elif settings.join_url:
             log("info", "Managed etcd cluster not yet initialized")

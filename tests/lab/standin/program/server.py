@@ -49,6 +49,8 @@ def run(config):
         every(2, Deployer(settings), "Failed to process config")
         if store.managed:
             every(10, lambda: _publish_apiservers(supervisor, store))
+        if config.on("secrets-encryption") and not config.on("disable-agent"):
+            background(supervisor.encryption.announce)
         log("info", "Kube API server is now running")
         _announce()
     if not config.on("disable-agent"):
@@ -151,6 +153,7 @@ def _start_apiserver(settings, store):
     }
     if config.on("secrets-encryption"):
         options["encryption-provider-config"] = settings.cred / "encryption-config.json"
+        options["encryption-provider-config-automatic-reload"] = "true"
     # With WatchList, a watch waits for progress reports that this etcd is too old to send.
     _start(settings, "kube-apiserver", options, *(["--feature-gates=WatchList=false"] if MINOR >= 27 else []))
 

@@ -13,6 +13,7 @@ import tempfile
 from cryptography import x509
 
 from . import credentials, pki, web
+from .encryption import Encryption
 from .host import bracket
 from .network import Front, bind, failure
 from .runtime import RUNTIME, log, retry, write
@@ -92,12 +93,15 @@ class Supervisor:
         tls = settings.tls
         self.api = web.Client(settings.api_url, web.identity(tls / "server-ca", tls / "client-supervisor"))
         self.listener = Listener(settings)
+        self.encryption = Encryption(settings, store, self.api)
         self.routes = {
             "/ping": (None, lambda _: b"pong"),
             "/cacerts": (None, lambda _: (tls / "server-ca.crt").read_bytes()),
             "/db/info": (SERVER, self._members),
             "/v1-k3s/server-bootstrap": (SERVER, self._bootstrap),
             "/v1-k3s/token": (SERVER, self._rotate_token),
+            "/v1-k3s/encrypt/status": (SERVER, self.encryption.status),
+            "/v1-k3s/encrypt/config": (SERVER, self.encryption.change),
             "/v1-k3s/readyz": (AGENT, lambda _: b"ok" if self.ready else failure(503, "runtime core not ready")),
             "/v1-k3s/config": (AGENT, self._config),
             "/v1-k3s/apiservers": (AGENT, lambda _: self.apiservers()),
