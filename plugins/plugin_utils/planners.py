@@ -17,7 +17,7 @@ from .certs import options as certs_options
 from .config.document import secrets
 from .operations import export, reboot, removal, renewal, reset, restore_plan, site, stop
 from .operations.preflight import observe
-from .plan import hooks, workloads
+from .plan import hooks, other_runs, workloads
 from .plan.findings import Findings, listed, refusal
 from .plan.model import Operation, Plan
 from .plan.rollouts import AFTER, BEFORE
@@ -32,6 +32,7 @@ DATA_DIRS: Stored[list[str]] = Stored("data-dirs")
 def _site(run: Run) -> dict[str, Any]:
     course = run.course()
     workloads.watch_packaged(course.plan)
+    other_runs.check_at_the_end(course.plan)
     for (version, machine), nodes in course.later_releases().items():
         fetching.fetch(course.plan, run.source, version, machine, nodes, download=_downloads(run, course.plan))
     if course.goes_on:

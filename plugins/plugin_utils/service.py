@@ -15,7 +15,7 @@ from ..module_utils.node.reset import shutdown
 from ..module_utils.node.rollout import service
 from ..module_utils.wire import Identity
 from .calls import Call, call
-from .plan.rollouts import Begun, Rollout
+from .plan.rollouts import Begun, Rollout, not_in_effect
 from .plan.steps import Step
 
 _SLICE = 10
@@ -79,7 +79,7 @@ class Service:
         )
         reply = self._wait(rollout.profile, guard, None if patient else begun.crashes)
         if "identity" in reply:
-            if keys := rollout.not_in_effect(reply.get("config")):
+            if rollout.restarts and (keys := not_in_effect(rollout.config, reply.get("config"))):
                 raise KeelsonError(f"Another run replaced its {', '.join(keys)} before k3s started. {_ONE_RUN}")
             identity: Identity = reply["identity"]
             return identity
@@ -180,6 +180,8 @@ class Service:
             if step.optional:
                 return {"warnings": [str(error)]}
             raise
+        if step.expects is not None and (keys := not_in_effect(step.expects, reply.get("config"))):
+            raise KeelsonError(f"Another run has replaced its {', '.join(keys)}, so the nodes differ. {_ONE_RUN}")
         return reply
 
 

@@ -97,3 +97,11 @@ def test_no_agent_joins_a_new_server_that_does_not_answer(tmp_path):
         ["s1"],
         True,
     )
+
+
+def test_a_roll_fails_if_another_run_has_changed_a_node_that_it_had_no_work_for(tmp_path):
+    world = converged(1, 1).set("s1", k3s_host_config={"debug": True})
+    as_planned = world["a1"]["sources"]["text"]
+    assert not play(world, tmp_path, "site", replies={"a1": {"service.running_config": {"config": as_planned}}}).failed
+    run = play(world, tmp_path, "site", replies={"a1": {"service.running_config": {"config": f"{as_planned}v: 2\n"}}})
+    assert run.failed and "Another run has replaced its v," in run.output, run.output

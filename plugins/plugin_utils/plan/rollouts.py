@@ -75,12 +75,6 @@ class Rollout:
     def takes_new_way(self) -> bool:
         return self.change == "join" or bool({"server", "token"} & set(self.reasons))
 
-    def not_in_effect(self, started_with: str | None) -> list[str]:
-        """Return the keys in which the config.yaml that k3s was started with is not this rollout's."""
-        if not (self.restarts and started_with):
-            return []
-        return [key for key in changed_keys(started_with, self.config) if key not in (*_JOIN_KEYS, "token")]
-
 
 @dataclass
 class Begun:
@@ -232,6 +226,12 @@ class Scheduler:
                     # Its kubelet can register only once another server brings an apiserver.
                     rollouts[node].profile = {**rollout.profile, "kubelet": False}
         return later
+
+
+def not_in_effect(config: dict[str, Any], started_with: str | None) -> list[str]:
+    """Return the keys in which the config.yaml that k3s was started with is not `config`."""
+    keys = changed_keys(started_with, config) if started_with else []
+    return [key for key in keys if key not in (*_JOIN_KEYS, "token")]
 
 
 def batches(rollouts: list[Rollout], batching: Batching) -> list[Wave]:

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ..calls import Call
 
@@ -19,7 +19,7 @@ class Step:
     before    all hosts at once, ahead of any start or join; with `reboot`, the host is then rebooted
     rebooted  after that reboot
     drain     first in the node's rollout
-    rollout      then, before config.yaml is written; with `restart`, k3s owes a restart from then on
+    rollout   then, before config.yaml is written; with `restart`, k3s owes a restart from then on
     ready     in the node's rollout, once it is ready
     after     when all rollouts are done
     """
@@ -41,3 +41,5 @@ class Step:
     reads: bool = False
     # With `reads`: its failure is only a warning.
     optional: bool = False
+    # With `reads`: the settings that the `config` of its reply must have.
+    expects: dict[str, Any] | None = None

@@ -75,6 +75,11 @@ def hold(profile: dict[str, Any], guard: dict[str, Any] | None) -> dict[str, Any
     return {"waiting_for": obstacle} if obstacle else {}
 
 
+def running_config() -> dict[str, Any]:
+    """Return the `config` that k3s was last started with, as text."""
+    return {"config": record.load().get("started", {}).get("sources", {}).get("text")}
+
+
 def owe(reason: str) -> dict[str, Any]:
     record.update(owed=sorted({*record.load().get("owed", []), reason}))
     return {}
