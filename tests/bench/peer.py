@@ -66,6 +66,7 @@ class PyratLabs:
     def inventory(self, lab, servers, agents):
         theirs = {"k3s_airgap": True, "k3s_release_version": self.release.version, "k3s_become": True}
         theirs["k3s_skip_env_checks"] = True  # or it refuses hosts with cgroup v1
+        theirs["k3s_registration_address"] = lab.hosts[servers[0]].address
         ours = {"k3s_airgap_dir": None, "k3s_version": None}
         return lab.inventory(servers, agents, theirs | ours, {name: {"k3s_control_node": True} for name in servers})
 
