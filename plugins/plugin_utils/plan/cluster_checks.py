@@ -8,12 +8,13 @@ import re
 from typing import Any
 
 from ...module_utils.node.facts.datastore import KEYS
+from ...module_utils.parse import text
 from ..catalog import history
 from ..config.addresses import parse_address, parse_network
 from ..config.evaluate import evaluate
 from . import bootstrap_files
 from .cluster import Cluster
-from .compose import Target
+from .compose import Target, has_own_cni
 from .findings import Findings, listed
 from .node import Node
 
@@ -170,12 +171,15 @@ def _check_ranges(cluster: Cluster, server: Target, targets: dict[Node, Target],
     capacity = server.effective.get("node_capacity")
     needed = cluster.node_count - sum(not target.kubelet for target in targets.values())
     if capacity and needed > capacity:
-        findings.refuse(
-            "pod-range-capacity",
-            [node for node in cluster.servers if node.selected] or cluster.selected,
+        message = (
             f"cluster-cidr {_shown(server.effective['cluster_cidrs'])} holds {capacity} node subnets, but the "
-            f"inventory has {needed} nodes. Use a wider range.",
+            f"inventory has {needed} nodes. Use a wider range"
         )
+        if has_own_cni(targets) and text(server.node.wanted.variables.get("k3s_cni")).lower() != "cilium":
+            findings.warn([], f"{message}, unless your CNI hands out the pods' addresses by itself.")
+        else:
+            nodes = [node for node in cluster.servers if node.selected] or cluster.selected
+            findings.refuse("pod-range-capacity", nodes, f"{message}.")
     ranges = {key: server.effective.get(name) or [] for name, key in _FIXED.items() if name.endswith("cidrs")}
     networks: list[tuple[str, Any]] = [(key, parse_network(cidr)) for key, cidrs in ranges.items() for cidr in cidrs]
     families = {network.version for key, network in networks if key == "cluster-cidr"}

@@ -299,3 +299,11 @@ def test_clones_of_one_server_are_two_clusters():
 )
 def test_bare_hosts_meant_for_two_clusters_do_not_become_one(ours, theirs, check):
     assert refused(World(6, **ours).set("s4", "s5", "s6", **theirs).plan(), check)
+
+
+def test_too_few_node_subnets_only_warn_with_the_users_own_cni():
+    config = {"cluster-cidr": "10.42.0.0/24", "flannel-backend": "none"}
+    findings = World(1, 1, k3s_server_config=config).plan().findings
+    assert findings.problems == []
+    assert any("unless your CNI" in each for each in findings.warnings)
+    refused(World(1, 1, k3s_server_config=config, k3s_cni="cilium").plan(), "pod-range-capacity")
