@@ -152,12 +152,22 @@ class Sequence:
         self.newest = list(self.names), copy.deepcopy(self.site.variables)
 
     def restore(self):
-        """With today's inventory, or where the plan refuses that, with the variables of the backup's time."""
+        """With today's inventory, or as the plan's refusals advise: the backup's variables, and then one server."""
         site, (names, variables) = self.site, self.newest
-        if site.lab.playbook(RESTORE, site.inventory(k3s_restore_from=self.folder), "--check").returncode:
+        if self._restore_refusal():
             site.variables = copy.deepcopy(variables)
+            if "Restore it to one ordinary server" in self._restore_refusal():
+                for name in site.servers[1:]:
+                    site.lab.hosts[name].wipe()
+                site.servers = site.servers[:1]
         restore(site, self.folder)
         self.names = list(names)
+
+    def _restore_refusal(self):
+        done = self.site.lab.playbook(RESTORE, self.site.inventory(k3s_restore_from=self.folder), "--check")
+        refusal = flat(done.stdout).rpartition("fatal:")[2] if done.returncode else ""
+        print(f"REFUSED: {refusal}" if refusal else "ACCEPTED")
+        return refusal
 
 
 @pytest.mark.parametrize("seed", SEEDS)
