@@ -81,7 +81,7 @@ class Sequence:
         """Run under a writer, perhaps after a killed run. Return False if it is refused, with nothing changed."""
         site, lab = self.site, self.site.lab
         before = site.pids()
-        if lab.playbook(playbook, site.inventory(), "--check").returncode:
+        if self._refusal(playbook):
             output = site.run(playbook=playbook, fails=True)
             assert (changes(output), site.pids()) == ({}, before)
             assert re.search("No host was changed|cannot (change|rotate)|there is no key", flat(output))
@@ -117,6 +117,8 @@ class Sequence:
 
     def wipe(self):
         self.site.lab.hosts[self.chance.choice(self.site.servers)].wipe()
+        # While the others elect a leader, the count of etcd's members is in doubt.
+        assert wait_for(lambda: not self._refusal("site.yml"), 60, pause=2)
         assert self.run()
 
     def cut_off(self):
@@ -154,17 +156,17 @@ class Sequence:
     def restore(self):
         """With today's inventory, or as the plan's refusals advise: the backup's variables, and then one server."""
         site, (names, variables) = self.site, self.newest
-        if self._restore_refusal():
+        if self._refusal(RESTORE):
             site.variables = copy.deepcopy(variables)
-            if "Restore it to one ordinary server" in self._restore_refusal():
+            if "Restore it to one ordinary server" in self._refusal(RESTORE):
                 for name in site.servers[1:]:
                     site.lab.hosts[name].wipe()
                 site.servers = site.servers[:1]
         restore(site, self.folder)
         self.names = list(names)
 
-    def _restore_refusal(self):
-        done = self.site.lab.playbook(RESTORE, self.site.inventory(k3s_restore_from=self.folder), "--check")
+    def _refusal(self, playbook):
+        done = self.site.lab.playbook(playbook, self.site.inventory(k3s_restore_from=self.folder), "--check")
         refusal = flat(done.stdout).rpartition("fatal:")[2] if done.returncode else ""
         print(f"REFUSED: {refusal}" if refusal else "ACCEPTED")
         return refusal
