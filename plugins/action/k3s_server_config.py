@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from ..module_utils.errors import KeelsonError
 from ..module_utils.node import layout
 from ..module_utils.node.rollout import config_file
+from ..module_utils.wire import Network
 from ..plugin_utils.action import Action
 from ..plugin_utils.catalog import history
 from ..plugin_utils.config import document
@@ -97,7 +98,7 @@ def _installed(output: str | None) -> Version:
     return Version.parse(match[0])
 
 
-def _host(network: dict[str, Any], hostname: str | None, addresses: list[str] | None) -> Host:
+def _host(network: Network, hostname: str | None, addresses: list[str] | None) -> Host:
     host = Host.from_network(network)
     given = tuple(filter(None, (address.strip() for address in addresses or ())))
     for address in given:

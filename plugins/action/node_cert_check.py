@@ -3,12 +3,13 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.node.certs import cert_renewal, cert_scan
 from ..module_utils.node.certs.cert_pair import RENEW_BEFORE
 from ..module_utils.parse import text
+from ..module_utils.wire import Certificates
 from ..plugin_utils.action import Action
 from ..plugin_utils.certs import judge, request, window
 from ..plugin_utils.certs.due import due
@@ -38,10 +39,11 @@ class ActionModule(Action):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         renew_before = window.duration(args["renew_before"], "renew_before")
         addresses = request.addresses(args["addresses"])
+        found: Certificates
         facts = {}
         if args["installed"]:
             scan = self.call(cert_renewal.look)
-            found, facts = cast("dict[str, Any]", scan), {"role": scan["role"]}
+            found, facts = scan, {"role": scan["role"]}
             default = window.of_k3s(Version.parse(scan["version"]) if scan["version"] else None)
         elif text(args["data_dir"]):
             found, default = self._scan(args, ask_version=renew_before is None)
@@ -61,7 +63,7 @@ class ActionModule(Action):
             "renew_before": seconds,
         }
 
-    def _scan(self, args: dict[str, Any], ask_version: bool) -> tuple[dict[str, Any], int]:
+    def _scan(self, args: dict[str, Any], ask_version: bool) -> tuple[Certificates, int]:
         data_dir = text(args["data_dir"])
         version = Version.parse(args["k3s_version"]) if text(args["k3s_version"]) else None
         kubeconfigs = args["kubeconfigs"] and [text(path) for path in args["kubeconfigs"] if text(path)]

@@ -18,6 +18,15 @@ class System(TypedDict):
     cgroups: Cgroups
 
 
+class Network(TypedDict):
+    hostname: str
+    # Whether each is `up`, and its `addresses`.
+    interfaces: dict[str, dict[str, Any]]
+    # At most one for each family.
+    default_addresses: list[str]
+    default_interface: str | None
+
+
 class Binary(TypedDict):
     # None if it does not run.
     version: str | None
@@ -152,13 +161,17 @@ class LiveCluster(TypedDict, total=False):
     deprecated_apis: list[DeprecatedApi]
 
 
-class CertificateScan(TypedDict):
-    """A node's certificates, on its disk and on its ports."""
-
+class Certificates(TypedDict):
     clock: float
     entries: list[dict[str, Any]]
-    role: str
+    # That of k3s, if it is known.
     version: str | None
+
+
+class CertificateScan(Certificates):
+    """A node's certificates, on its disk and on its ports."""
+
+    role: str
     # Whether an interrupted renewal still owes a restart, and whether the node's etcd member has a leader.
     owed: bool
     etcd_up: bool
@@ -166,7 +179,7 @@ class CertificateScan(TypedDict):
 
 class _Surveyed(TypedDict):
     system: System
-    network: dict[str, Any]
+    network: Network
     # The TCP ports that are taken, each with its program.
     listeners: dict[str, str]
     binary: Binary | None

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
@@ -143,9 +143,9 @@ class Action(ActionBase):
         self, function: Callable[Arguments, _Reply], /, *unnamed: Arguments.args, **arguments: Arguments.kwargs
     ) -> _Reply:
         """Run a function of module_utils on the host."""
-        return cast(_Reply, self.send_call(call(function, *unnamed, **arguments)))
+        return self.send_call(call(function, *unnamed, **arguments))
 
-    def send_call(self, wanted: Call) -> dict[str, Any]:
+    def send_call(self, wanted: Call[_Reply]) -> _Reply:
         """Return the host's reply. Neither the arguments nor the reply reach any output."""
         request, key = pack_request(asdict(wanted))
         with self.while_the_host_answers():
@@ -160,7 +160,7 @@ class Action(ActionBase):
         reply = unseal(raw["sealed"], key)
         if "error" in reply:
             raise KeelsonError(reply["error"])
-        result: dict[str, Any] = reply["result"]
+        result: _Reply = reply["result"]
         return result
 
 

@@ -1,15 +1,16 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""A call of a function on a node. It is written with the function itself, so that mypy checks its arguments."""
+"""A call of a function on a node. It is written with the function itself, so mypy checks arguments and reply."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ParamSpec
+from typing import Any, Generic, ParamSpec, Protocol, TypeVar
 
 from ..module_utils.node.serve import name_of
 
 Arguments = ParamSpec("Arguments")
+Result_co = TypeVar("Result_co", covariant=True)
 
 # Each private module, and the files whose functions it runs. Ansible sends a host only what that module imports.
 MODULES = {
@@ -46,7 +47,7 @@ MODULES = {
 
 
 @dataclass(frozen=True)
-class Call:
+class Call(Generic[Result_co]):
     # As FILE.FUNCTION.
     function: str
     arguments: dict[str, Any] = field(repr=False)
@@ -56,7 +57,13 @@ class Call:
         return next(module for module, files in MODULES.items() if self.function.partition(".")[0] in files)
 
 
-def call(function: Callable[Arguments, Any], /, *unnamed: Arguments.args, **arguments: Arguments.kwargs) -> Call:
+class Send(Protocol):
+    def __call__(self, wanted: Call[Result_co], /) -> Result_co: ...
+
+
+def call(
+    function: Callable[Arguments, Result_co], /, *unnamed: Arguments.args, **arguments: Arguments.kwargs
+) -> Call[Result_co]:
     """Describe a call, to be sent now or later. Its arguments must be named, and fit into JSON."""
     if unnamed:
         raise TypeError(f"Name the arguments of {function.__name__}.")

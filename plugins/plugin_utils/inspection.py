@@ -7,7 +7,7 @@ import json
 import os
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from typing import Any
+from typing import Any, cast
 
 from ansible.utils.display import Display
 
@@ -15,6 +15,7 @@ from ..module_utils.errors import KeelsonError
 from ..module_utils.files import write_file
 from ..module_utils.node import diagnosis
 from ..module_utils.parse import flag, text
+from ..module_utils.replies import Collected, Verified
 from . import progress
 from .calls import call
 from .operations import status, status_file, support_archive, verify
@@ -77,7 +78,7 @@ def plan_verify(run: Run) -> dict[str, Any]:
 
 def report_verify(run: Run) -> dict[str, Any]:
     owner, problems = _VERIFYING.get()
-    reply = progress.outcome(owner).replies[0]
+    reply = cast(Verified, progress.outcome(owner).replies[0])
     problems = [progress.scrub(each) for each in (*problems, *reply["problems"])]
     Display().display(verify.table(reply["results"]))
     summary = {"nodes": reply["results"], "image": reply["image"], "problems": problems}
@@ -122,7 +123,7 @@ def report_diagnose(run: Run) -> dict[str, Any]:
     for host in gathered.hosts:
         outcome = progress.outcome(host)
         for index, step in enumerate(progress.work(host).steps):
-            if reply := outcome.replies.get(index):
+            if reply := cast("Collected | None", outcome.replies.get(index)):
                 gathered.secrets.update(reply["secrets"])
                 for name, content in reply["files"].items():
                     gathered.files[name if name.startswith("cluster/") else f"{step.on}/{name}"] = content

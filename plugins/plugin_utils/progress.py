@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..module_utils.errors import KeelsonError
+from ..module_utils.replies import Reply
 from ..module_utils.wire import Identity
 from .plan import tokens
 from .plan.findings import listed
@@ -49,7 +50,7 @@ class Outcome:
 
     failure: str | None = None
     # By the index of the step.
-    replies: dict[int, dict[str, Any]] = field(default_factory=dict)
+    replies: dict[int, Reply] = field(default_factory=dict)
     # By the number of the wave: its start, and then the node once it is ready.
     begun: dict[int, Begun] = field(default_factory=dict)
     ready: dict[int, Identity | None] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from ansible.utils.display import Display
 
@@ -13,11 +13,13 @@ from ..module_utils.errors import KeelsonError
 from ..module_utils.node.host import pending_reboot
 from ..module_utils.node.reset import shutdown
 from ..module_utils.node.rollout import service
+from ..module_utils.replies import Readiness, Reply, Running, Started
 from ..module_utils.wire import Identity
-from .calls import Call, call
+from .calls import Call, Send, call
 from .plan.rollouts import Begun, Rollout, not_in_effect
 from .plan.steps import Step
 
+_Reply = TypeVar("_Reply", bound=Reply)
 _SLICE = 10
 _RETRY_PAUSE = 2
 _REMIND_EVERY = 30
@@ -46,7 +48,7 @@ class Reminder:
 class Service:
     def __init__(
         self,
-        send: Callable[[Call], dict[str, Any]],
+        send: Send,
         host: str,
         timeout: int,
         run: str,
@@ -78,13 +80,12 @@ class Service:
             rollout.change in ("start", "reboot") or (rollout.change == "renew" and not guard)
         )
         reply = self._wait(rollout.profile, guard, None if patient else begun.crashes)
-        if "identity" in reply:
+        if not isinstance(reply, str):
             if rollout.restarts and (keys := not_in_effect(rollout.config, reply.get("config"))):
                 raise KeelsonError(f"Another run replaced its {', '.join(keys)} before k3s started. {_ONE_RUN}")
-            identity: Identity = reply["identity"]
-            return identity
+            return reply["identity"]
         seen = self._send(call(service.diagnose, role=rollout.profile["role"], since=begun.since, way=rollout.way))
-        lines = [reply["failure"], *([f"{seen['trouble']}."] if seen["trouble"] else [])]
+        lines = [reply, *([f"{seen['trouble']}."] if seen["trouble"] else [])]
         lines += _advice(seen["log"])
         if rollout.change in ("restart", "start", "wait"):
             lines += self._roll_back(guard)
@@ -109,7 +110,7 @@ class Service:
     def _guard(self, rollout: Rollout) -> dict[str, Any] | None:
         return rollout.guard and {**rollout.guard, "run": self._run}
 
-    def _start_call(self, rollout: Rollout, guard: dict[str, Any] | None) -> Call:
+    def _start_call(self, rollout: Rollout, guard: dict[str, Any] | None) -> Call[Started]:
         way = rollout.way if rollout.takes_new_way else None
         return call(
             service.start,
@@ -121,15 +122,14 @@ class Service:
             surveyed=rollout.surveyed,
         )
 
-    def _wait_call(self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None) -> Call:
+    def _wait_call(self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None) -> Call[Readiness]:
         return call(service.wait, profile=profile, seconds=seconds, guard=guard)
 
     def _put_back(self, restart: bool) -> dict[str, Any] | None:
         """Return to the last good configuration. Return its profile, or None if there was nothing to return to."""
-        profile: dict[str, Any] | None = self._send(call(service.put_back, restart=restart))["profile"]
-        return profile
+        return self._send(call(service.put_back, restart=restart))["profile"]
 
-    def _until_allowed(self, wanted: Call) -> dict[str, Any]:
+    def _until_allowed(self, wanted: Call[_Reply]) -> _Reply:
         deadline = time.monotonic() + self._timeout
         while True:
             reply = self._send(wanted)
@@ -142,16 +142,17 @@ class Service:
             self._reminder.say(reply["waiting_for"], deadline)
             time.sleep(_RETRY_PAUSE)
 
-    def _wait(self, profile: dict[str, Any], guard: dict[str, Any] | None, crashes: int | None) -> dict[str, Any]:
+    def _wait(self, profile: dict[str, Any], guard: dict[str, Any] | None, crashes: int | None) -> Readiness | str:
+        """Return the reply of the ready node, or why it was given up."""
         deadline = time.monotonic() + self._timeout
         while True:
             reply = self._send(self._wait_call(profile, min(_SLICE, deadline - time.monotonic()), guard))
             if "identity" in reply:
                 return reply
             if crashes is not None and reply["crashes"] - crashes >= _CRASH_LIMIT:
-                return {"failure": f"k3s keeps exiting: {reply['crashes'] - crashes} times so far."}
+                return f"k3s keeps exiting: {reply['crashes'] - crashes} times so far."
             if time.monotonic() >= deadline:
-                return {"failure": f"Waited {self._timeout} seconds for {reply['waiting_for']}."}
+                return f"Waited {self._timeout} seconds for {reply['waiting_for']}."
             self._reminder.say(reply["waiting_for"], deadline)
 
     def _roll_back(self, guard: dict[str, Any] | None) -> list[str]:
@@ -159,10 +160,10 @@ class Service:
         if not profile:
             return []
         reply = self._wait(profile, guard, 0)
-        after = "and the node is ready again." if "identity" in reply else f"but that did not help. {reply['failure']}"
+        after = f"but that did not help. {reply}" if isinstance(reply, str) else "and the node is ready again."
         return [f"The last good configuration was put back, {after}"]
 
-    def do(self, step: Step) -> dict[str, Any]:
+    def do(self, step: Step) -> Reply:
         """Send the step's call until it no longer waits for anything, and return its last reply."""
         timeout = step.timeout or self._timeout
         deadline = time.monotonic() + timeout
@@ -180,7 +181,7 @@ class Service:
             if step.optional:
                 return {"warnings": [str(error)]}
             raise
-        if step.expects is not None and (keys := not_in_effect(step.expects, reply.get("config"))):
+        if step.expects is not None and (keys := not_in_effect(step.expects, cast(Running, reply).get("config"))):
             raise KeelsonError(f"Another run has replaced its {', '.join(keys)}, so the nodes differ. {_ONE_RUN}")
         return reply
 

@@ -115,4 +115,5 @@ class ActionModule(BackupStages):
         return {"changed": True, "summary": summary}
 
     def stage_note(self, where: str) -> dict[str, Any]:
-        return self.call(bundling.note_backup, location=where)
+        self.call(bundling.note_backup, location=where)
+        return {}

@@ -165,7 +165,8 @@ class ActionModule(BackupStages):
         return {"changed": True}
 
     def stage_mark(self) -> dict[str, Any]:
-        return self.call(on_node.advance, stage="serving")
+        self.call(on_node.advance, stage="serving")
+        return {}
 
     def stage_finish(self, remaining: list[str], last: bool) -> dict[str, Any]:
         """The first server's note goes last, since it is the one that keeps a later run from starting over."""
@@ -179,7 +180,7 @@ class ActionModule(BackupStages):
             Display().display(f"Old data: {self.host}:{folder}")
         return {}
 
-    def _each(self, role: str, wanted: Call) -> dict[str, Any]:
+    def _each(self, role: str, wanted: Call[object]) -> dict[str, Any]:
         """An agent's trouble does not hold up the servers."""
         try:
             self.send_call(wanted)

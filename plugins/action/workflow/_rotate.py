@@ -11,6 +11,7 @@ from ansible.utils.display import Display
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node import rotation
+from ...module_utils.replies import KeysStatus
 from ...plugin_utils.action import Stages
 from ...plugin_utils.plan.findings import listed
 from ...plugin_utils.rotation import stages
@@ -113,7 +114,7 @@ class ActionModule(Stages):
         if failed := [host for host in self._plan.servers if host not in remaining]:
             raise KeelsonError(f"The rotation is half done, since {listed(failed)} failed. Mend that, and run again.")
 
-    def _wait(self, what: str, stage: str, agreed: bool, way_out: str = "") -> dict[str, Any]:
+    def _wait(self, what: str, stage: str, agreed: bool, way_out: str = "") -> KeysStatus:
         deadline, reminder = time.monotonic() + self._plan.timeout, Reminder(self.host, str)
         while True:
             try:

@@ -14,7 +14,7 @@ class ActionModule(Action):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         data_dirs = DATA_DIRS.get(self.host)
         reply = self.call(uninstall.find if self.check_mode else uninstall.uninstall, data_dirs=data_dirs)
-        removed = reply["found" if self.check_mode else "removed"]
+        removed = reply["removed"]
         result = {"changed": bool(removed), "removed": removed}
         if reply["kept"]:
             result["warnings"] = [f"{self.host}: kept, as mounts or targets of links: {', '.join(reply['kept'])}"]

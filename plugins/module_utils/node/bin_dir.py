@@ -4,8 +4,8 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
+from ..replies import Reply
 from . import layout, notes
 
 _NOTE = "bin-dir"
@@ -17,7 +17,7 @@ def noted() -> str | None:
     return folder
 
 
-def choose(folder: str) -> dict[str, Any]:
+def choose(folder: str) -> Reply:
     notes.save(_NOTE, {"folder": folder})
     return {}
 

@@ -8,12 +8,12 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
-from typing import Any
 
 from ..download import BINARY_LIMIT, Client, sha256_of
 from ..errors import KeelsonError
 from ..files import move_into_place, remove_file
 from ..partial import building, locked, partial_name
+from ..replies import LackingFiles, Reply
 from ..wire import Binary
 from . import bin_dir
 from .commands import run
@@ -37,7 +37,7 @@ def stamp() -> str | None:
     return found["stamp"] if found else None
 
 
-def lacking(assets: list[dict[str, str]], data_dir: str, tidy: bool) -> dict[str, Any]:
+def lacking(assets: list[dict[str, str]], data_dir: str, tidy: bool) -> LackingFiles:
     """Name the assets that must be sent. With `tidy`, drop a staged binary that could displace the right one."""
     names = []
     for asset in assets:
@@ -50,7 +50,7 @@ def lacking(assets: list[dict[str, str]], data_dir: str, tidy: bool) -> dict[str
     return {"names": names}
 
 
-def stage(assets: list[dict[str, str]], version: str, data_dir: str, environment: Mapping[str, str]) -> dict[str, Any]:
+def stage(assets: list[dict[str, str]], version: str, data_dir: str, environment: Mapping[str, str]) -> Reply:
     """Take in each asset from its `upload` or its `url`. The running k3s is not affected."""
     for asset in sorted(assets, key=lambda asset: asset["kind"] != "binary"):  # no images for a binary that fails
         path = _destination(asset, data_dir)

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..errors import KeelsonError
 from ..files import read_text
+from ..replies import Collected
 from . import web
 from .api import Api
 from .commands import run
@@ -38,7 +39,7 @@ _ETCD_METRICS = re.compile(
 )
 
 
-def collect(role: str, data_dir: str, profile: dict[str, Any] | None, with_cluster: bool) -> dict[str, Any]:
+def collect(role: str, data_dir: str, profile: dict[str, Any] | None, with_cluster: bool) -> Collected:
     """Return `files` by name, and the node's own `secrets`, which the controller removes from them with all others."""
     node = Profile(**profile) if profile else None
     log = _attempt(lambda: "\n".join(init.log(role, time.time() - _WEEK)) + "\n")

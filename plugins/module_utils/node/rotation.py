@@ -6,10 +6,11 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-from typing import Any
+from typing import Any, cast
 
 from ..errors import KeelsonError
 from ..files import read_text, write_file
+from ..replies import File, KeyFile, KeysStatus, Reply, Rewritten
 from . import notes, web
 from .api import Api, ApiError
 from .backup import backups
@@ -21,13 +22,13 @@ KEY_FILES = ("encryption-config.json", "encryption-state.json")
 _PATIENCE = 120
 
 
-def begin(profile: dict[str, Any], name: str, note: dict[str, Any]) -> dict[str, Any]:
+def begin(profile: dict[str, Any], name: str, note: dict[str, Any]) -> File:
     snapshot = backups.take_local(profile, f"before-new-{name}")
     notes.save(name, note)
     return snapshot
 
 
-def amend(name: str, changes: dict[str, Any] | None) -> dict[str, Any]:
+def amend(name: str, changes: dict[str, Any] | None) -> Reply:
     """None ends the rotation."""
     if changes is None:
         notes.drop(name)
@@ -36,7 +37,7 @@ def amend(name: str, changes: dict[str, Any] | None) -> dict[str, Any]:
     return {}
 
 
-def change_token(profile: dict[str, Any]) -> dict[str, Any]:
+def change_token(profile: dict[str, Any]) -> Reply:
     node, note = Profile(**profile), notes.load("token") or {}
     retired = (notes.load("retired") or {}).get("tokens", [])
     notes.save("retired", {"tokens": list(dict.fromkeys([*retired, note["old"]]))})
@@ -55,18 +56,18 @@ def change_token(profile: dict[str, Any]) -> dict[str, Any]:
     return amend("token", {"changed": True})
 
 
-def keys_status(profile: dict[str, Any]) -> dict[str, Any]:
+def keys_status(profile: dict[str, Any]) -> KeysStatus:
     """k3s's own answer; or `unsupported`, since a version without the feature hands the request to the apiserver."""
     status, reply = _ask_about_keys(profile, "status")
     if status in (401, 403, 404):
         return {"unsupported": True}
     with contextlib.suppress(ValueError):
         if status == 200 and isinstance(found := json.loads(reply), dict):
-            return found
+            return cast(KeysStatus, found)
     raise KeelsonError(f"k3s would not give the state of secrets encryption ({status}: {reply[:300]}).")
 
 
-def request_stage(profile: dict[str, Any], stage: str) -> dict[str, Any]:
+def request_stage(profile: dict[str, Any], stage: str) -> Reply:
     try:
         status, reply = _ask_about_keys(profile, "config", {"stage": stage, "force": False, "skip": False})
     except web.NoAnswer:
@@ -78,7 +79,7 @@ def request_stage(profile: dict[str, Any], stage: str) -> dict[str, Any]:
     return {}
 
 
-def rewrite_secrets(profile: dict[str, Any]) -> dict[str, Any]:
+def rewrite_secrets(profile: dict[str, Any]) -> Rewritten:
     """Some versions drop the old key even when their own pass over the Secrets failed, so this one comes first."""
     api, count = Api.as_admin(Profile(**profile)), 0
     for secret in api.items("/api/v1/secrets"):
@@ -95,16 +96,16 @@ def rewrite_secrets(profile: dict[str, Any]) -> dict[str, Any]:
     return {"count": count}
 
 
-def read_keys(data_dir: str) -> dict[str, Any]:
+def read_keys(data_dir: str) -> dict[str, KeyFile]:
     paths = {name: f"{data_dir}/server/cred/{name}" for name in KEY_FILES}
     return {
-        name: {"text": read_text(path), "time": os.stat(path).st_mtime}
+        name: {"text": read_text(path) or "", "time": os.stat(path).st_mtime}
         for name, path in paths.items()
         if os.path.exists(path)
     }
 
 
-def adopt_keys(data_dir: str, files: dict[str, Any]) -> dict[str, Any]:
+def adopt_keys(data_dir: str, files: dict[str, KeyFile]) -> Reply:
     """A starting server compares these with the disk of the one that its `server` names, and dies if that is behind."""
     for name in KEY_FILES:
         path = f"{data_dir}/server/cred/{name}"

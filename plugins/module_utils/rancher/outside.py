@@ -4,13 +4,13 @@
 from __future__ import annotations
 
 import time
-from typing import Any
 
 from ..errors import KeelsonError
 from ..node import web
+from ..replies import Reply
 
 
-def wait_healthy(address: str, port: int, timeout: int) -> dict[str, Any]:
+def wait_healthy(address: str, port: int, timeout: int) -> Reply:
     """The request carries no credential, so the certificate, which names Rancher's hostname, is not checked."""
     url = f"{web.base_url(address, port)}/healthz"
     deadline = time.monotonic() + timeout

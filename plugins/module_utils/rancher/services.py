@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import KeelsonError
 from ..kube.client import Kind, Object
 from ..kube.sync import Session
+from ..wire import Network
 from .kinds import SERVICE, SYSTEM
 from .semver import SemVer
 
@@ -42,8 +43,7 @@ def usable_address(text: str, name: str = "address") -> str:
     return str(address)
 
 
-def default_address(network: dict[str, Any], host: str, option: str) -> str:
-    """`network` is what node.network.collect() found on Rancher's host."""
+def default_address(network: Network, host: str, option: str) -> str:
     if not network["default_addresses"]:
         raise KeelsonError(f"{host} has no default route to take Rancher's address from. Set {option}.")
     return usable_address(network["default_addresses"][0])

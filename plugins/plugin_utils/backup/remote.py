@@ -6,12 +6,12 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.backup import shelf
+from ...module_utils.replies import Listing
 from .. import store
 from ..action import Stages
 from . import s3
@@ -55,7 +55,7 @@ class HostFolder:
     def __init__(self, action: BackupStages) -> None:
         self._action = action
 
-    def look(self, path: str) -> dict[str, Any]:
+    def look(self, path: str) -> Listing:
         return self._action.call(shelf.look, path=path)
 
     def put(self, source: str, path: str) -> None:

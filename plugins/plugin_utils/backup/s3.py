@@ -15,6 +15,7 @@ from typing import Any
 from ...module_utils.download import redact
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import flag, text
+from ...module_utils.replies import Listing
 from ..contents.reading import structure
 from ..plan.node import Node
 
@@ -160,7 +161,7 @@ class Bucket:
         self._ca.write(options["ca"].encode())
         return self._ca.name
 
-    def look(self, path: str) -> dict[str, Any]:
+    def look(self, path: str) -> Listing:
         # A policy that allows only the prefix `FOLDER/*` denies this question about FOLDER itself.
         with contextlib.suppress(_Denied), self._explained("list"):
             exact = self._client.list_objects_v2(Bucket=self._name, Prefix=path, MaxKeys=1).get("Contents", [])

@@ -5,24 +5,25 @@ from __future__ import annotations
 
 import os
 import shutil
-from typing import Any, Protocol
+from typing import Protocol
 
 from ...module_utils.download import sha256_of
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.backup import shelf
+from ...module_utils.replies import Listing
 from . import bundle
 from .location import Location
 
 
 class Shelf(Protocol):
-    def look(self, path: str) -> dict[str, Any]: ...
+    def look(self, path: str) -> Listing: ...
     def put(self, source: str, path: str) -> None: ...
     def get(self, path: str, target: str) -> None: ...
     def remove(self, path: str) -> None: ...
 
 
 class Folder:
-    def look(self, path: str) -> dict[str, Any]:
+    def look(self, path: str) -> Listing:
         return shelf.look(path)
 
     def put(self, source: str, path: str) -> None:

@@ -4,11 +4,12 @@
 from __future__ import annotations
 
 import time
-from typing import Any, cast
+from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.certs import cert_renewal
-from ...module_utils.wire import CertificateScan, Identity
+from ...module_utils.replies import Readiness, Started
+from ...module_utils.wire import Identity
 from ..calls import Call, call
 from ..plan.rollouts import Begun, Rollout
 from ..service import Service
@@ -42,16 +43,16 @@ class Renewal(Service):
         return identity
 
     def _look(self, rollout: Rollout, api_urls: list[str] | None) -> Certificates:
-        scan = cast(CertificateScan, self._send(call(cert_renewal.look, peer_urls=api_urls)))
+        scan = self._send(call(cert_renewal.look, peer_urls=api_urls))
         return Certificates(scan, rollout.renew_before)
 
-    def _start_call(self, rollout: Rollout, guard: dict[str, Any] | None) -> Call:
+    def _start_call(self, rollout: Rollout, guard: dict[str, Any] | None) -> Call[Started]:
         found = self._found
         return call(
             cert_renewal.start, profile=rollout.profile, guard=guard, replace=found.replace, listener=found.listener
         )
 
-    def _wait_call(self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None) -> Call:
+    def _wait_call(self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None) -> Call[Readiness]:
         return call(cert_renewal.wait, profile=profile, seconds=seconds, guard=guard, peer_urls=self._api_urls)
 
 

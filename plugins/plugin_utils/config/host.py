@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils.wire import Network
+
 
 @dataclass(frozen=True)
 class Interface:
@@ -41,7 +43,7 @@ class Host:
         return tuple(dict.fromkeys((*self.default_addresses, *on_interfaces)))
 
 
-def disown(network: dict[str, Any], virtual_ip: str | None) -> None:
+def disown(network: Network, virtual_ip: str | None) -> None:
     """Take the virtual IP out of a node's addresses. It moves, so nothing may take it for one of its holder's own."""
     for interface in network["interfaces"].values():
         interface["addresses"] = [each for each in interface["addresses"] if each != virtual_ip]

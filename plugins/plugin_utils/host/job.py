@@ -6,6 +6,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils.replies import Reply
 from ..calls import Call
 from ..plan.compose import Target
 from ..plan.model import Plan
@@ -38,7 +39,7 @@ class Job:
         """Hosts are rebooted all at once, so one that may carry pods or a vote in etcd never is."""
         return self.node.joined and self.node.survey["service"]["active"] == "active"
 
-    def ask(self, phase: Phase, what: str, wanted: Call, **extras: Any) -> None:
+    def ask(self, phase: Phase, what: str, wanted: Call[Reply], **extras: Any) -> None:
         self.node.steps.append(Step(phase, what, wanted, **extras))
 
     def refuse(self, check: str, message: str) -> None:

@@ -6,6 +6,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ...module_utils.replies import Reply
 from ..calls import Call
 from ..plan.compose import Target
 from ..plan.node import Node
@@ -31,8 +32,8 @@ class Opening(NamedTuple):
 class Change:
     """The two calls that open and close, and the rules concerned as a diff shows them."""
 
-    opening: Call | None = None
-    closing: Call | None = None
+    opening: Call[Reply] | None = None
+    closing: Call[Reply] | None = None
     opened: list[str] = field(default_factory=list)
     closed: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 
 from ...module_utils.node.reset import uninstall
 from ...module_utils.node.rollout import lifecycle, service
+from ...module_utils.replies import Reply
 from ...module_utils.wire import Member, Registered
 from ..calls import Call, call
 from ..plan import compose, release_checks, upkeep, workloads
@@ -126,7 +127,7 @@ def _steps(cluster: Cluster, leaver: Leaver, server: Node, drain: bool, stop_fir
     targets = {node: target for node in cluster.members if (target := compose.as_found(node))}
     guard = {"peers": peers_of(host, targets)} if host.role == "server" and stop_first else None
 
-    def on_host(what: str, wanted: Call) -> Step:
+    def on_host(what: str, wanted: Call[Reply]) -> Step:
         return Step("after", f"{what} {host.name}", wanted, on=host.name)
 
     # A member that is removed while it may restart would join again. With two members, it must run to be removed.

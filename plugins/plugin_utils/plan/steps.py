@@ -6,6 +6,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ...module_utils.replies import Reply
 from ..calls import Call
 
 Phase = Literal["before", "rebooted", "drain", "rollout", "ready", "after"]
@@ -27,14 +28,14 @@ class Step:
     phase: Phase
     # A few words for the plan and the summary. Like `diff`, and unlike the call's arguments, they hold no secret.
     what: str
-    call: Call
+    call: Call[Reply]
     restart: bool = False
     reboot: bool = False
     diff: dict[str, str] | None = None
     # The inventory host on which it runs, if not the node itself. It may be outside the limit.
     on: str | None = None
     # Sent if `call` fails, or the time limit is reached.
-    undo: Call | None = None
+    undo: Call[Reply] | None = None
     # In seconds, if not k3s_timeout.
     timeout: int | None = None
     # It leaves all as it was, so it is neither a change nor listed in the plan. Its reply's `warnings` are shown.

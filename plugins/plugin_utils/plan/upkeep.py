@@ -11,6 +11,7 @@ from ...module_utils.node.backup import backups
 from ...module_utils.node.rollout import lifecycle, service
 from ...module_utils.node.rollout.lifecycle import CORDONED
 from ...module_utils.node.workloads.evicted import EVICTED
+from ...module_utils.replies import Reply
 from ...module_utils.wire import Member
 from ..calls import Call, call
 from . import lineage
@@ -41,7 +42,7 @@ def draining(server: Node, phase: Phase, what: str, name: str, options: DrainOpt
     return Step(phase, what, drain, on=server.name, undo=_uncordon(server, name), timeout=options.timeout)
 
 
-def _uncordon(server: Node, name: str) -> Call:
+def _uncordon(server: Node, name: str) -> Call[Reply]:
     return call(lifecycle.uncordon, profile=profile_of(server), name=name)
 
 

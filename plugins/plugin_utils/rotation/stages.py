@@ -12,6 +12,7 @@ from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.rollout.bootstrap_files import holds_key
+from ...module_utils.replies import KeysStatus
 from ..catalog import history
 from ..plan.findings import listed
 
@@ -28,7 +29,7 @@ def stage_of(state: str) -> str:
     return state.partition("-")[0]
 
 
-def begin(status: dict[str, Any], files: dict[str, dict[str, Any]], version: str) -> dict[str, Any]:
+def begin(status: KeysStatus, files: dict[str, dict[str, Any]], version: str) -> dict[str, Any]:
     """`files` are each server's. A rotation that was begun by hand is carried on, if the servers agree."""
     if status.get("unsupported"):
         raise KeelsonError(

@@ -123,7 +123,9 @@ def test_a_host_without_k3s_keeps_what_other_software_made(perform, host):
 def test_uninstall_takes_what_is_k3s_and_nothing_else(perform, host):
     host.run(LEFTOVERS)
     found, first, second = perform("find", "uninstall", "uninstall")
-    assert {"service k3s-agent", "link cni0", "k3s's files in /srv/k3s"} <= set(found["found"]) & set(first["removed"])
+    assert {"service k3s-agent", "link cni0", "k3s's files in /srv/k3s"} <= set(found["removed"]) & set(
+        first["removed"]
+    )
     assert first["removed"][-1] == "/etc/rancher/k3s"
     assert first["kept"] == ["/srv/k3s/server/db", "/var/lib/kubelet/own"]
     assert second["removed"] == []

@@ -17,6 +17,7 @@ from typing import Any
 from ...errors import KeelsonError
 from ...files import move_into_place, read_text, remove_file, write_file
 from ...partial import locked
+from ...replies import File
 from .. import bin_dir, notes
 from ..commands import run
 from ..facts import etcd, identity
@@ -57,7 +58,7 @@ def brief(data_dir: str) -> dict[str, Any]:
     return {**found, "last_backup": last, "last_snapshot": max(times, default=None)}
 
 
-def take_local(profile: dict[str, Any], name: str) -> dict[str, Any]:
+def take_local(profile: dict[str, Any], name: str) -> File:
     """Save the datastore, with its token beside it. `path` is empty on a server that holds no datastore itself."""
     node = Profile(**profile)
     if identity.move_is_cut_short(node.data_dir):

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from ...download import sha256_of
 from ...files import read_text
+from ...replies import File, Reply
 from .. import notes
 from ..facts import config_sources
 from ..facts.datastore import KEYS, KEYS_STATE
@@ -24,7 +25,7 @@ KIND = "keelson.k3s backup"
 MANIFEST, DATASTORE, TOKEN = "manifest.json", "datastore", "token"
 
 
-def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str) -> dict[str, Any]:
+def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str) -> File:
     """Take a snapshot, and leave its bundle in the login user's folder `outbox`."""
     snapshot = backups.take_local(profile, "backup")["path"]
     sources = config_sources.collect(CONFIG, SERVICES["server"])
@@ -53,7 +54,7 @@ def pack(file: IO[bytes], snapshot: str, texts: dict[str, str], facts: dict[str,
             archive.addfile(_entry(DATASTORE, os.path.getsize(snapshot)), source)
 
 
-def note_backup(location: str) -> dict[str, Any]:
+def note_backup(location: str) -> Reply:
     notes.save("backup", {"time": int(time.time()), "location": location})
     return {}
 

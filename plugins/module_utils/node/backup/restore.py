@@ -20,6 +20,7 @@ from ...download import sha256_of
 from ...errors import KeelsonError
 from ...files import move_into_place, remove_file, write_file
 from ...partial import building, locked
+from ...replies import Admitted, OldData, Reply
 from .. import binary, notes, record
 from ..api import Api, ApiError
 from ..facts import etcd, identity
@@ -38,7 +39,7 @@ _OF_AN_AGENT = ("*.crt", "*.key", "*.kubeconfig", "etc/k3s-*-load-balancer.json"
 _NODES = "/api/v1/nodes"
 
 
-def receive(upload: str, sha256: str, data_dir: str) -> dict[str, Any]:
+def receive(upload: str, sha256: str, data_dir: str) -> Reply:
     """Take the datastore in, while the cluster still runs."""
     db = f"{data_dir}/server/db/etcd"
     if os.path.ismount(db):
@@ -54,7 +55,7 @@ def receive(upload: str, sha256: str, data_dir: str) -> dict[str, Any]:
     return {}
 
 
-def stop(role: str, note: dict[str, Any]) -> dict[str, Any]:
+def stop(role: str, note: dict[str, Any]) -> Reply:
     """Disabled too, since a host that rebooted without its data would start an empty cluster."""
     etcd_reset.end_leftover()
     os.makedirs(CONFIG_DIR, mode=0o755, exist_ok=True)
@@ -67,7 +68,7 @@ def stop(role: str, note: dict[str, Any]) -> dict[str, Any]:
     return {}
 
 
-def clear(role: str, data_dirs: list[str], stamp: str) -> dict[str, Any]:
+def clear(role: str, data_dirs: list[str], stamp: str) -> OldData:
     """Move aside all that ties the node to a cluster. Return where, with the folders of earlier attempts."""
     with locked(CONFIG_DIR, _PATIENCE):
         for data_dir in dict.fromkeys(data_dirs):
@@ -112,7 +113,7 @@ def _move(source: str, path: str) -> None:
         shutil.move(source, path)
 
 
-def put_in_place(data_dir: str, kind: str, version: str, config: str, files: dict[str, Any]) -> dict[str, Any]:
+def put_in_place(data_dir: str, kind: str, version: str, config: str, files: dict[str, Any]) -> Reply:
     """`files` are the CAs and keys out of the datastore. With them in place, k3s never makes its own in between."""
     server = f"{data_dir}/server"
     with locked(CONFIG_DIR, _PATIENCE):
@@ -143,7 +144,7 @@ def _reset_etcd(data_dir: str, files: dict[str, Any]) -> None:
     bootstrap_files.outdate_passwords(data_dir, stored=files[PASSWORDS])
 
 
-def admit(profile: dict[str, Any], hosts: dict[str, list[str]]) -> dict[str, Any]:
+def admit(profile: dict[str, Any], hosts: dict[str, list[str]]) -> Admitted:
     """Fit the restored Nodes to `hosts`, the node names and addresses of today. Name those `removed` and `absent`."""
     deadline = time.monotonic() + _PATIENCE
     while True:
@@ -156,7 +157,7 @@ def admit(profile: dict[str, Any], hosts: dict[str, list[str]]) -> dict[str, Any
         time.sleep(0.5)
 
 
-def _admit(api: Api, hosts: dict[str, list[str]]) -> dict[str, Any]:
+def _admit(api: Api, hosts: dict[str, list[str]]) -> Admitted:
     for name in hosts:
         api.delete(f"/api/v1/namespaces/kube-system/secrets/{name}.node-password.k3s")
     taken = {address for addresses in hosts.values() for address in addresses}
@@ -183,12 +184,12 @@ def _admit(api: Api, hosts: dict[str, list[str]]) -> dict[str, Any]:
     return {"removed": removed, "absent": absent}
 
 
-def advance(stage: str) -> dict[str, Any]:
+def advance(stage: str) -> Reply:
     notes.save("restore", {**(notes.load("restore") or {}), "stage": stage})
     return {}
 
 
-def finish(data_dir: str) -> dict[str, Any]:
+def finish(data_dir: str) -> OldData:
     with contextlib.suppress(OSError):
         os.unlink(_incoming(data_dir))
     if (note := notes.load("restore")) and (name := identity.etcd_name(data_dir)):

@@ -7,23 +7,24 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 from ...errors import KeelsonError
 from ...files import remove_file
 from ...partial import building, locked
+from ...replies import File, Listing, Reply
 from .backups import require_space
 
 _PATIENCE = 900
 
 
-def look(path: str) -> dict[str, Any]:
+def look(path: str) -> Listing:
     """`names` is None unless the path is a folder."""
     path = os.path.expanduser(path)
     return {"is_file": os.path.isfile(path), "names": sorted(os.listdir(path)) if os.path.isdir(path) else None}
 
 
-def put(source: str, path: str) -> dict[str, Any]:
+def put(source: str, path: str) -> Reply:
     path = os.path.expanduser(path)
     folder = os.path.dirname(path)
     try:
@@ -36,12 +37,12 @@ def put(source: str, path: str) -> dict[str, Any]:
     return {}
 
 
-def remove(path: str) -> dict[str, Any]:
+def remove(path: str) -> Reply:
     remove_file(os.path.expanduser(path))
     return {}
 
 
-def offer(path: str, outbox: str) -> dict[str, Any]:
+def offer(path: str, outbox: str) -> File:
     path = os.path.expanduser(path)
     require_space(outbox, os.path.getsize(path), f"a copy of {path}")
     with open(path, "rb") as source, handing_over(outbox) as (copy, file):

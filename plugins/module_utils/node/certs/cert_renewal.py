@@ -12,6 +12,7 @@ from typing import Any
 
 from ...errors import KeelsonError
 from ...files import move_into_place
+from ...replies import Readiness, Started
 from ...wire import CertificateScan
 from .. import binary, record, web
 from ..facts import config_sources
@@ -59,14 +60,12 @@ def look(peer_urls: list[str] | None = None) -> CertificateScan:
     }
 
 
-def start(
-    profile: dict[str, Any], guard: dict[str, Any] | None, replace: list[str], listener: str | None
-) -> dict[str, Any]:
+def start(profile: dict[str, Any], guard: dict[str, Any] | None, replace: list[str], listener: str | None) -> Started:
     """Restart k3s as it is, once the guard allows, without the files in `replace`, which k3s then issues afresh."""
     node = Profile(**profile)
     state = init.state(node.role)
-    if state.running and (obstacle := service.hold(profile, guard)):
-        return obstacle
+    if state.running and (reason := service.obstacle(profile, guard)):
+        return {"waiting_for": reason}
     now = time.time()
     # Noted first, so that the next run of this playbook or of site.yml finishes the job if this one is killed.
     record.update(started={**record.load()["started"], "replaces": state.invocation}, renewal=state.invocation)
@@ -83,7 +82,7 @@ def start(
     return {"since": now, "crashes": 0}
 
 
-def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None, peer_urls: list[str]) -> dict[str, Any]:
+def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None, peer_urls: list[str]) -> Readiness:
     """The usual wait, which an expired listener would never let end."""
     listener = Listener(Profile(**profile))
     listener.share(peer_urls)

@@ -16,6 +16,7 @@ from functools import partial
 from typing import Any
 
 from ...errors import KeelsonError
+from ...wire import Certificates
 from .. import binary, layout, web
 from . import cert_pair, certificates, x509
 from .certificates import AGENT_AUTHORITIES, AGENT_LEAVES, AUTHORITIES, LISTENER, OPTIONAL_LEAVES, SERVER_LEAVES, TLS
@@ -26,12 +27,12 @@ _EMBEDDED = re.compile(
 )
 
 
-def pair(cert_path: str, key_path: str) -> dict[str, Any]:
+def pair(cert_path: str, key_path: str) -> Certificates:
     entry = cert_pair.from_files(os.path.expanduser(cert_path), os.path.expanduser(key_path))
-    return {"clock": time.time(), "entries": [{**entry, "name": "", "kind": "leaf", "ca": None}]}
+    return {"clock": time.time(), "entries": [{**entry, "name": "", "kind": "leaf", "ca": None}], "version": None}
 
 
-def folder(data_dir: str, kubeconfigs: list[str] | None, ask_version: bool) -> dict[str, Any]:
+def folder(data_dir: str, kubeconfigs: list[str] | None, ask_version: bool) -> Certificates:
     data_dir = os.path.abspath(os.path.expanduser(data_dir))
     if kubeconfigs is None:
         kubeconfigs = [ADMIN_KUBECONFIG] if data_dir == layout.DEFAULT_DATA_DIR else []

@@ -4,10 +4,10 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
 from ...errors import KeelsonError
 from ...files import remove_file
+from ...replies import Reply
 from . import owned
 
 GROUP = "images"
@@ -19,7 +19,7 @@ def noted() -> dict[str, str | None]:
     return {path: each["sha256"] if each["stamp"] == _stamp(path) else None for path, each in entries.items()}
 
 
-def settle(checksums: dict[str, str]) -> dict[str, Any]:
+def settle(checksums: dict[str, str]) -> Reply:
     """Note these archives, which have been sent, and remove the others that were. Their images stay in containerd."""
     entries = {path: {"sha256": sha256, "stamp": _stamp(path)} for path, sha256 in checksums.items()}
     if missing := [path for path, each in entries.items() if not each["stamp"]]:

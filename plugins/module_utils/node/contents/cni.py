@@ -7,10 +7,10 @@ The Node's own condition does not tell: it stays Ready for as long as Cilium's c
 from __future__ import annotations
 
 import time
-from typing import Any
 from urllib.parse import quote
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from ..api import Api, ready_condition
 from ..profile import Profile
 from . import owned
@@ -26,7 +26,7 @@ def lacking(profile: Profile) -> str | None:
     return _cilium_lacking(profile) if profile.kubelet and GROUP in owned.groups() else None
 
 
-def wait(seconds: float = 5) -> dict[str, Any]:
+def wait(seconds: float = 5) -> Reply:
     """Wait until Cilium's pod on this node and the Node itself are ready, and note that."""
     profile, deadline = own_profile(), time.monotonic() + seconds
     while reason := _cilium_lacking(profile):
@@ -37,7 +37,7 @@ def wait(seconds: float = 5) -> dict[str, Any]:
     return {}
 
 
-def wait_for_update(api: Api | None = None) -> dict[str, Any]:
+def wait_for_update(api: Api | None = None) -> Reply:
     """On a server: wait until every node that is up runs Cilium as its chart now has it."""
     api = api or own_api()
     try:
@@ -59,7 +59,7 @@ def wait_for_update(api: Api | None = None) -> dict[str, Any]:
     return {"waiting_for": f"Cilium's pods ({'; '.join(filter(None, [counts, pod_trouble(pods)]))})"}
 
 
-def forget() -> dict[str, Any]:
+def forget() -> Reply:
     owned.note(GROUP, name=None)
     return {}
 

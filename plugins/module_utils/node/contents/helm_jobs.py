@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from ..api import Api
 from .access import own_api, passing
 from .pods import has_condition, helm_error, pod_trouble
@@ -39,7 +40,7 @@ def unfinished(api: Api, names: list[str]) -> dict[str, str]:
     return found
 
 
-def wait(names: list[str], most_failures: int | None, seconds: float = 5, api: Api | None = None) -> dict[str, Any]:
+def wait(names: list[str], most_failures: int | None, seconds: float = 5, api: Api | None = None) -> Reply:
     """Wait until Helm has installed the charts. Raise once each that is left has failed `most_failures` times."""
     api = api or own_api()
     deadline = time.monotonic() + seconds
@@ -61,7 +62,7 @@ def wait(names: list[str], most_failures: int | None, seconds: float = 5, api: A
         time.sleep(1)
 
 
-def retry(name: str, namespace: str, api: Api | None = None) -> dict[str, Any]:
+def retry(name: str, namespace: str, api: Api | None = None) -> Reply:
     """Have Helm try again where it failed, without an uninstall.
 
     With `failurePolicy: abort`, the job does nothing while Helm's last record is of a failure. Without that record,

@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from .. import web
 from ..commands import run
 from ..facts import network
@@ -33,7 +34,7 @@ def running() -> bool:
     return all(run("systemctl", asked, SERVICE, check=False).returncode == 0 for asked in ("is-active", "is-enabled"))
 
 
-def start(address: str, files: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def start(address: str, files: dict[str, dict[str, Any]]) -> Reply:
     owned.note(GROUP, address=address, started=None, settled=None)
     owned.put(GROUP, files)
     if init.is_openrc():
@@ -47,7 +48,7 @@ def start(address: str, files: dict[str, dict[str, Any]]) -> dict[str, Any]:
     return {}
 
 
-def answers(address: str, port: int, tls_dir: str) -> dict[str, Any]:
+def answers(address: str, port: int, tls_dir: str) -> Reply:
     """Only this cluster has a certificate from its CA, and clients also need the address to be in it."""
     if not running():
         return {"waiting_for": f"the service {SERVICE} to run; its log says why it does not"}
@@ -60,7 +61,7 @@ def answers(address: str, port: int, tls_dir: str) -> dict[str, Any]:
     return {} if status == 200 else {"waiting_for": f"{address} to be ready (/readyz gave {status})"}
 
 
-def settle(address: str, interface: str) -> dict[str, Any]:
+def settle(address: str, interface: str) -> Reply:
     """Servers that do not hear each other all take the address, and each of them answers well enough."""
     since = time.time() - owned.groups().get(GROUP, {}).get("started", 0)
     time.sleep(min(_ELECTION, max(0, _ELECTION - since)))
@@ -77,7 +78,7 @@ def settle(address: str, interface: str) -> dict[str, Any]:
     )
 
 
-def remove() -> dict[str, Any]:
+def remove() -> Reply:
     """keepalived gives the address up as it stops. Its package stays."""
     if init.is_openrc():
         if os.path.exists(f"/etc/init.d/{SERVICE}"):

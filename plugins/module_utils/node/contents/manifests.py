@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from ..api import Api, ApiError
 from . import owned
 from .access import own_api, passing
@@ -26,7 +27,7 @@ Objects = dict[str, list[list[str]]]
 
 def write(
     files: dict[str, dict[str, Any]], folders: list[str], objects: Objects, versions: dict[str, str] | None = None
-) -> dict[str, Any]:
+) -> Reply:
     """Write the files. `objects` are those of each, by its Addon; `versions` are those of Cilium and MetalLB."""
     known = _noted()
     for addon, listed in objects.items():
@@ -35,7 +36,7 @@ def write(
     return owned.put(GROUP, files, folders)
 
 
-def settle(objects: Objects, checksums: dict[str, str], seconds: float = 5, api: Api | None = None) -> dict[str, Any]:
+def settle(objects: Objects, checksums: dict[str, str], seconds: float = 5, api: Api | None = None) -> Reply:
     """Delete what is no longer listed, and wait until k3s has applied the files that have these `checksums`."""
     api = api or own_api()
     deadline = time.monotonic() + seconds

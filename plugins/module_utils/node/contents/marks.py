@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from ..api import Api
 from .access import own_api, passing
 
@@ -63,7 +64,7 @@ def mark(
     taints: list[dict[str, str]],
     machine_id: str | None = None,
     api: Api | None = None,
-) -> dict[str, Any]:
+) -> Reply:
     """With `machine_id`, the Node's name is `name` and a suffix that k3s has yet to tell us."""
     api = api or own_api()
     try:

@@ -7,6 +7,7 @@ import json
 from typing import Any
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from ..api import Api, ApiError
 from .access import own_api, passing
 from .owned import digest
@@ -45,7 +46,7 @@ def present(api: Api) -> Specs:
     }
 
 
-def apply(specs: Specs, api: Api | None = None) -> dict[str, Any]:
+def apply(specs: Specs, api: Api | None = None) -> Reply:
     """Make these our only objects, once MetalLB accepts them, and wait until it runs on the nodes."""
     api = api or own_api()
     try:

@@ -9,6 +9,7 @@ import stat
 from typing import Any
 
 from ...files import read_text, remove_file, write_file
+from ...replies import Reply
 from .. import notes
 
 NOTE = "contents"
@@ -45,7 +46,7 @@ def note(group: str, **entries: Any) -> None:
 
 def put(
     group: str, files: dict[str, dict[str, Any]], folders: list[str] | None = None, shared: str | None = None
-) -> dict[str, Any]:
+) -> Reply:
     """Make `files`, each a `content` and a `mode`, the whole of the group.
 
     `folders` are made private if they are missing. Another's file at the path `shared` is kept, and is put back
@@ -73,7 +74,7 @@ def put(
     return {}
 
 
-def hand_over(group: str, files: dict[str, str], folders: list[str]) -> dict[str, Any]:
+def hand_over(group: str, files: dict[str, str], folders: list[str]) -> Reply:
     """Write private files that are k3s's from then on, and so never removed. The note says only that it was done."""
     note(group, given=True)
     for folder in folders:

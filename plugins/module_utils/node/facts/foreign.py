@@ -12,6 +12,7 @@ import shutil
 from typing import Any
 
 from ...files import read_text, remove_file, write_file
+from ...replies import Reply
 from .. import bin_dir, record
 from ..host.service_settings import quoted
 from ..init_system import init, systemd
@@ -85,7 +86,7 @@ def adopt(
     private_files: list[str],
     superseded: list[str],
     root: str = "",
-) -> dict[str, Any]:
+) -> Reply:
     """Move every setting to our files; k3s runs on untouched. In this order, a start at any moment loses none."""
     role, name = profile["role"], foreign["name"]
     old = sources(role, foreign)
@@ -129,7 +130,7 @@ def retire(foreign: dict[str, Any], role: str, root: str = "") -> None:
         shutil.rmtree(f"{root}/etc/systemd/system/{name}.service.d", ignore_errors=True)
 
 
-def forget() -> dict[str, Any]:
+def forget() -> Reply:
     record.update(adopted={})
     return {}
 

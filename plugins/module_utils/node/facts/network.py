@@ -9,6 +9,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
+from ...wire import Network
+
 _GET_LINK, _GET_ADDRESS, _GET_ROUTE = 18, 22, 26
 _DUMP_REQUEST = 0x301
 _ERROR, _DONE = 2, 3
@@ -19,7 +21,7 @@ _ROUTE_INTERFACE, _ROUTE_METRIC, _ROUTE_HOPS = 4, 6, 9
 _MAIN_TABLE, _UNICAST = 254, 1
 
 
-def collect() -> dict[str, Any]:
+def collect() -> Network:
     names: dict[int, str] = {}
     interfaces: dict[str, dict[str, Any]] = {}
     for (index, flags), attributes in _dump(_GET_LINK, struct.Struct("=4xiI4x")):

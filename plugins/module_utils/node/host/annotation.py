@@ -3,16 +3,16 @@
 
 from __future__ import annotations
 
-from typing import Any
 from urllib.parse import quote
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from .. import record
 from ..api import Api, ApiError
 from ..profile import Profile
 
 
-def write(node: str, annotations: dict[str, str | None]) -> dict[str, Any]:
+def write(node: str, annotations: dict[str, str | None]) -> Reply:
     started = record.load().get("started")
     if not started:
         raise KeelsonError(f"k3s has not been started on this server, so Node {node} is out of reach. Run again.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from .machine import HERE, Machine
 
 _FAMILIES = {
@@ -58,7 +59,7 @@ def read_only(folders: list[str], machine: Machine) -> list[str]:
     return found
 
 
-def install(packages: list[str], environment: Mapping[str, str], machine: Machine = HERE) -> dict[str, Any]:
+def install(packages: list[str], environment: Mapping[str, str], machine: Machine = HERE) -> Reply:
     """Each package is a name, or the path of an RPM file that the operator supplied."""
     env = {"DEBIAN_FRONTEND": "noninteractive", **environment}
     command = _installer(machine, own_file=packages[0].startswith("/"))

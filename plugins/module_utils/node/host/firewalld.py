@@ -8,6 +8,7 @@ import json
 from typing import Any
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from ..layout import CONFIG_DIR
 from .machine import HERE, Machine
 
@@ -70,9 +71,7 @@ def own_rules(machine: Machine) -> list[list[str]]:
         raise KeelsonError(f"{LEDGER} is damaged. Remove it; the rules that it listed then count as yours.") from None
 
 
-def change(
-    add: list[list[str]], remove: list[list[str]], claim: list[list[str]], machine: Machine = HERE
-) -> dict[str, Any]:
+def change(add: list[list[str]], remove: list[list[str]], claim: list[list[str]], machine: Machine = HERE) -> Reply:
     """`claim` is the part of `add` that is new, and so ours. It is noted first, in case the run is killed."""
     ours = own_rules(machine)
     ours += [rule for rule in claim if rule not in ours]

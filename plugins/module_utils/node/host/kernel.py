@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from .machine import HERE, Machine
 
 MODULES_FILE = "/etc/modules-load.d/keelson-k3s.conf"
@@ -60,9 +61,7 @@ def _sysctl(name: str, machine: Machine) -> str | None:
     return None if value is None else " ".join(value.split())
 
 
-def change(
-    files: dict[str, str | None], load: list[str], sysctls: dict[str, str], machine: Machine = HERE
-) -> dict[str, Any]:
+def change(files: dict[str, str | None], load: list[str], sysctls: dict[str, str], machine: Machine = HERE) -> Reply:
     """The files come last, so that a value which the kernel rejects is not tried again at each boot."""
     for name in load:
         machine.run("modprobe", "--", name)

@@ -6,9 +6,9 @@ from __future__ import annotations
 import glob
 import os
 import time
-from typing import Any
 
 from ...files import read_text
+from ...replies import PendingReboot
 from ..commands import run
 
 # Of Debian, Ubuntu and Flatcar; of SUSE; and of systems that ostree updates.
@@ -16,7 +16,7 @@ _FLAGS = ("/run/reboot-required", "/run/reboot-needed", "/run/ostree/staged-depl
 _KERNELS = ("/boot/vmlinu[xz]*", "/boot/Image*")
 
 
-def look(root: str = "") -> dict[str, Any]:
+def look(root: str = "") -> PendingReboot:
     """Return the `reason` for a reboot, or None."""
     if flag := next((path for path in _FLAGS if os.path.exists(root + path)), None):
         return {"reason": f"{flag} exists"}

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
 
 from ...files import write_file
+from ...replies import Reply
 from .machine import HERE, Machine
 
 _BEGIN, _END = "# Begin of {} (keelson.k3s, format 1)", "# End of {}"
@@ -21,7 +21,7 @@ def read(file: str, machine: Machine) -> dict[str, str]:
     return dict(re.findall(r"(?m)^(\w+)='(.*)'$", read_block(file, "k3s_proxy", machine)))
 
 
-def write(file: str, variables: dict[str, str], machine: Machine = HERE) -> dict[str, Any]:
+def write(file: str, variables: dict[str, str], machine: Machine = HERE) -> Reply:
     """Write the proxy's block. Values hold no quote or line break: the plan refuses those."""
     write_block(file, "k3s_proxy", [f"{name}='{value}'" for name, value in variables.items()], machine)
     return {}

@@ -9,6 +9,7 @@ import stat
 from typing import Any
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from ..facts import system
 from .machine import HERE, Machine
 
@@ -59,7 +60,7 @@ def with_cgroups(text: str) -> str:
     return f"{' '.join(words)}{dashes}{init}".rstrip() + f"\n{rest}"
 
 
-def enable_cgroups(path: str, machine: Machine = HERE) -> dict[str, Any]:
+def enable_cgroups(path: str, machine: Machine = HERE) -> Reply:
     text = machine.read(path)
     if not text:
         raise KeelsonError(f"{path} is gone or empty. Is the boot partition mounted?")
@@ -71,7 +72,7 @@ def enable_cgroups(path: str, machine: Machine = HERE) -> dict[str, Any]:
     return {}
 
 
-def verify(path: str, machine: Machine = HERE) -> dict[str, Any]:
+def verify(path: str, machine: Machine = HERE) -> Reply:
     if "memory" in system.cgroups(machine.root)["controllers"]:
         return {}
     if FLAGS[-1] in (machine.read("/proc/cmdline") or "").split():

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from .. import bin_dir
 from . import distribution
 from .machine import HERE, Machine
@@ -31,7 +32,7 @@ def collect(machine: Machine) -> dict[str, Any]:
 
 def install(
     repo: dict[str, str] | None, rpm: str | None, environment: Mapping[str, str], machine: Machine = HERE
-) -> dict[str, Any]:
+) -> Reply:
     """From `rpm` (a file in base64), else from the host's repositories, to which `repo` adds one."""
     try:
         if distribution.collect(machine)["family"] == "suse":
@@ -73,7 +74,7 @@ def _in_transaction(machine: Machine) -> list[str]:
     return words if machine.has(words[0]) else []
 
 
-def verify(machine: Machine = HERE) -> dict[str, Any]:
+def verify(machine: Machine = HERE) -> Reply:
     if not collect(machine)["policy"]:
         raise KeelsonError(
             f"{PACKAGE} is installed, but SELinux has no module k3s. Its script fails when container-selinux is too"

@@ -6,6 +6,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...replies import Reply
 from ..layout import SERVICES, unit_path
 from . import proxy
 from .machine import HERE, Machine
@@ -30,13 +31,13 @@ def collect(role: str, init: str, machine: Machine) -> dict[str, Any]:
     }
 
 
-def write_environment(role: str, init: str, variables: dict[str, str], machine: Machine = HERE) -> dict[str, Any]:
+def write_environment(role: str, init: str, variables: dict[str, str], machine: Machine = HERE) -> Reply:
     lines = [f"{name}={quoted(value)}" for name, value in variables.items()]
     proxy.write_block(environment_path(role, init), _VARIABLE, lines, machine)
     return {}
 
 
-def write_drop_in(role: str, text: str | None, machine: Machine = HERE) -> dict[str, Any]:
+def write_drop_in(role: str, text: str | None, machine: Machine = HERE) -> Reply:
     """Write the drop-in, or with None remove it."""
     machine.write(drop_in_path(role), text, 0o600)
     machine.run("systemctl", "daemon-reload")

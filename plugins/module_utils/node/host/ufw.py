@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...replies import Reply
 from .machine import HERE, Machine
 
 COMMENT = "keelson.k3s format 1"
@@ -55,7 +56,7 @@ def rules(machine: Machine) -> list[dict[str, Any]]:
     return found
 
 
-def change(add: list[dict[str, Any]], remove: list[dict[str, Any]], machine: Machine = HERE) -> dict[str, Any]:
+def change(add: list[dict[str, Any]], remove: list[dict[str, Any]], machine: Machine = HERE) -> Reply:
     for rule in add:
         # The operator's own denials still limit who reaches the API, but never cut one member off from another.
         place = [] if rule["source"] in _ANYWHERE else ["prepend"]

@@ -6,6 +6,7 @@ from __future__ import annotations
 import time
 from typing import Any
 
+from ...replies import Stopped
 from ..init_system import init
 from ..profile import Profile
 from ..rollout import service
@@ -13,13 +14,13 @@ from ..rollout.guard import Guard
 from . import leftovers, uninstall
 
 
-def stop(profile: dict[str, Any], guard: dict[str, Any] | None, grace_period: int) -> dict[str, Any]:
+def stop(profile: dict[str, Any], guard: dict[str, Any] | None, grace_period: int) -> Stopped:
     """Return what was `stopped`, or what it is `waiting_for` if the cluster cannot spare this server now."""
     node, stopped = Profile(**profile), []
     uninstall.refuse_if_shared()
     if init.state(node.role).running:
-        if obstacle := service.hold(profile, guard):
-            return obstacle
+        if reason := service.obstacle(profile, guard):
+            return {"waiting_for": reason}
         # First, or the kubelet would start each container again.
         init.stop(node.role)
         stopped.append("k3s")

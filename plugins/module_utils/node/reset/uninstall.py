@@ -10,11 +10,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from ...errors import KeelsonError
 from ...files import read_text, remove_file
 from ...partial import partial_name
+from ...replies import Uninstalled
 from .. import bin_dir, layout
 from ..commands import run
 from ..contents import owned
@@ -42,16 +42,16 @@ class _Step:
     do: Callable[[], object]
 
 
-def find(data_dirs: list[str]) -> dict[str, Any]:
+def find(data_dirs: list[str]) -> Uninstalled:
     """What would go, and (`kept`) the mounts and link targets inside k3s's folders that would stay."""
     folders = data_dir.checked(data_dirs)
     if not _present(folders):
-        return {"found": [step.what for step in _host_settings(folders)], "kept": []}
+        return {"removed": [step.what for step in _host_settings(folders)], "kept": []}
     refuse_if_shared()
-    return {"found": [step.what for phase in _PHASES for step in phase(folders)], "kept": _kept(folders)}
+    return {"removed": [step.what for phase in _PHASES for step in phase(folders)], "kept": _kept(folders)}
 
 
-def uninstall(data_dirs: list[str]) -> dict[str, Any]:
+def uninstall(data_dirs: list[str]) -> Uninstalled:
     folders = data_dir.checked(data_dirs)
     # A first run may have prepared the host and got no further.
     if present := _present(folders):

@@ -11,6 +11,7 @@ from typing import Any
 
 from ...errors import KeelsonError
 from ...files import read_text, write_file
+from ...replies import Reply
 from .. import web
 from ..facts import identity
 from ..facts.datastore import KEYS, PASSWORDS
@@ -25,7 +26,7 @@ def holds_key(configuration: str | None) -> bool:
     return '"secret"' in (configuration or "")
 
 
-def save(profile: dict[str, Any]) -> dict[str, Any]:
+def save(profile: dict[str, Any]) -> Reply:
     """Have k3s save its disk's files to the datastore, which it does when asked to change its token for the same."""
     node = Profile(**profile)
     password = identity.passwords(node.data_dir)["server"]
@@ -34,7 +35,7 @@ def save(profile: dict[str, Any]) -> dict[str, Any]:
     return _ask(node, "token", {"newToken": same}, "save its credentials to the datastore")
 
 
-def prepare_encryption(profile: dict[str, Any]) -> dict[str, Any]:
+def prepare_encryption(profile: dict[str, Any]) -> Reply:
     """As `k3s secrets-encrypt enable`: save an encryption file without a key, which each server gets at its start."""
     node = Profile(**profile)
     path = Path(node.data_dir, "server", KEYS)
@@ -44,7 +45,7 @@ def prepare_encryption(profile: dict[str, Any]) -> dict[str, Any]:
     return _ask(node, "encrypt/config", {"enable": True}, "prepare secrets-encryption")
 
 
-def _ask(node: Profile, path: str, body: dict[str, Any], what: str) -> dict[str, Any]:
+def _ask(node: Profile, path: str, body: dict[str, Any], what: str) -> Reply:
     try:
         status, reply = web.request(
             f"{node.supervisor_url}/v1-k3s/{path}",
@@ -66,7 +67,7 @@ def _ask(node: Profile, path: str, body: dict[str, Any], what: str) -> dict[str,
     return {}
 
 
-def outdate_passwords(data_dir: str, stop: bool = False, stored: dict[str, Any] | None = None) -> dict[str, Any]:
+def outdate_passwords(data_dir: str, stop: bool = False, stored: dict[str, Any] | None = None) -> Reply:
     """Make the datastore's password file win at the next start: by putting `stored` in place, or else by age.
 
     `stop` is for a k3s that keeps exiting, which would start by itself and write the file again.

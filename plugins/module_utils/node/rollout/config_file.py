@@ -6,17 +6,17 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from typing import Any
 
 from ...errors import KeelsonError
 from ...files import write_file
+from ...replies import ConfigFile, Reply
 from .. import bin_dir, layout
 from ..commands import run
 from ..contents import keepalived, owned
 from ..facts import config_sources, network
 
 
-def read(path: str, service: str, files: list[str], ask_version: bool) -> dict[str, Any]:
+def read(path: str, service: str, files: list[str], ask_version: bool) -> ConfigFile:
     sources = config_sources.collect(os.path.abspath(os.path.expanduser(path)), service)
     binary = (shutil.which(_our_binary()) or shutil.which("k3s")) if ask_version else None
     return {
@@ -34,7 +34,7 @@ def _virtual_ip() -> str | None:
     return None
 
 
-def write(path: str, text: str) -> dict[str, Any]:
+def write(path: str, text: str) -> Reply:
     write_file(path, text, 0o600)
     return {}
 

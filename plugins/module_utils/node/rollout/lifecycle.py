@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from ...wire import Member
 from ..api import Api, ApiError, ready_condition
 from ..facts import cluster
@@ -26,11 +27,11 @@ if TYPE_CHECKING:
     _Arguments = ParamSpec("_Arguments")
 
 
-def _repeated(attempt: Callable[_Arguments, str | None]) -> Callable[_Arguments, dict[str, Any]]:
+def _repeated(attempt: Callable[_Arguments, str | None]) -> Callable[_Arguments, Reply]:
     """Make an operation of a function that returns what it still waits for. An API in trouble is waited for too."""
 
     @functools.wraps(attempt)
-    def operation(*unnamed: _Arguments.args, **arguments: _Arguments.kwargs) -> dict[str, Any]:
+    def operation(*unnamed: _Arguments.args, **arguments: _Arguments.kwargs) -> Reply:
         deadline = time.monotonic() + _SLICE
         while True:
             try:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...errors import KeelsonError
 from ...files import read_text, write_file
+from ...replies import FailedStart, PutBack, Readiness, Reply, Running, Started
 from .. import binary, record
 from ..facts import config_sources, foreign, identity
 from ..facts.datastore import PASSWORDS
@@ -31,7 +32,7 @@ def start(
     guard: dict[str, Any] | None = None,
     way: dict[str, Any] | None = None,
     surveyed: str | None = None,
-) -> dict[str, Any]:
+) -> Started:
     """Install the unit and, with `restart`, start k3s afresh. Return `waiting_for` if that is not yet safe.
 
     `way` is the server to try first, for a node that joins. `guard` protects the quorum. `version` is the binary to
@@ -48,8 +49,8 @@ def start(
     if surveyed and running_with not in (None, surveyed, read_text(CONFIG)):
         write_file(CONFIG, running_with)
         return {"overtaken": True}
-    if restart and service.running and (obstacle := hold(noted.get("started", {}).get("profile", profile), guard)):
-        return obstacle
+    if restart and service.running and (reason := obstacle(noted.get("started", {}).get("profile", profile), guard)):
+        return {"waiting_for": reason}
 
     now = time.time()
     if version:
@@ -66,36 +67,40 @@ def start(
     return {"since": now if restart else service.started_at, "crashes": 0 if restart else service.crashes}
 
 
-def hold(profile: dict[str, Any], guard: dict[str, Any] | None) -> dict[str, Any]:
-    """Take the lock on restarts. Return nothing if k3s may now go down here, and else what it is `waiting_for`."""
+def hold(profile: dict[str, Any], guard: dict[str, Any] | None) -> Reply:
+    reason = obstacle(profile, guard)
+    return {"waiting_for": reason} if reason else {}
+
+
+def obstacle(profile: dict[str, Any], guard: dict[str, Any] | None) -> str | None:
+    """Take the lock on restarts, or return why k3s may not go down here yet."""
     try:
-        obstacle = Guard(Profile(**profile), **guard).enter() if guard else None
+        return Guard(Profile(**profile), **guard).enter() if guard else None
     except KeelsonError as error:
-        obstacle = f"the lock on restarts ({error})"
-    return {"waiting_for": obstacle} if obstacle else {}
+        return f"the lock on restarts ({error})"
 
 
-def running_config() -> dict[str, Any]:
+def running_config() -> Running:
     """Return the `config` that k3s was last started with, as text."""
     return {"config": record.load().get("started", {}).get("sources", {}).get("text")}
 
 
-def owe(reason: str) -> dict[str, Any]:
+def owe(reason: str) -> Reply:
     record.update(owed=sorted({*record.load().get("owed", []), reason}))
     return {}
 
 
-def owe_hook(hook: dict[str, str] | None) -> dict[str, Any]:
+def owe_hook(hook: dict[str, str] | None) -> Reply:
     """Note the `action` and the `file` of the user's tasks that are to follow, or with None that they are done."""
     record.update(owed_hook=hook)
     return {}
 
 
-def retire(profile: dict[str, Any], guard: dict[str, Any] | None, stop: bool) -> dict[str, Any]:
+def retire(profile: dict[str, Any], guard: dict[str, Any] | None, stop: bool) -> Reply:
     """See that k3s never starts here again. The lock is kept until it runs out, which covers the member's removal."""
     role = profile["role"]
-    if init.state(role).running and (obstacle := hold(profile, guard)):
-        return obstacle
+    if init.state(role).running and (reason := obstacle(profile, guard)):
+        return {"waiting_for": reason}
     init.disable(role)
     if stop and init.state(role).running:
         init.stop(role)
@@ -104,7 +109,7 @@ def retire(profile: dict[str, Any], guard: dict[str, Any] | None, stop: bool) ->
     return {}
 
 
-def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None = None) -> dict[str, Any]:
+def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None = None) -> Readiness:
     """Return the node's `identity` and `config` once it is ready, or after `seconds` what it is `waiting_for`."""
     node = Profile(**profile)
     started = record.load().get("started", {})
@@ -147,11 +152,12 @@ def _move_again(profile: dict[str, Any]) -> None:
     )
 
 
-def diagnose(role: str, since: float, way: dict[str, Any] | None) -> dict[str, Any]:
-    return {"log": logs.telling_lines(init.log(role, since)), "trouble": way and join.probe(**way)["trouble"]}
+def diagnose(role: str, since: float, way: dict[str, Any] | None) -> FailedStart:
+    log = logs.telling_lines(init.log(role, since))
+    return {"log": log, "trouble": join.probe(**way)["trouble"] if way else None}
 
 
-def put_back(restart: bool) -> dict[str, Any]:
+def put_back(restart: bool) -> PutBack:
     """Return to the last configuration that was healthy, if it differs and was for this same binary."""
     good = record.load().get("good")
     if not good or good["binary"] != binary.stamp() or good["sources"]["text"] in (None, read_text(CONFIG)):

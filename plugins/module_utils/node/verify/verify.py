@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ...errors import KeelsonError
+from ...replies import Verified
 from ..api import Api, ready_condition
 from ..profile import Profile
 from ..workloads import packaged, pods, selector
@@ -27,7 +28,7 @@ _LINUX = "labelSelector=kubernetes.io%2Fos%3Dlinux"
 
 def run(
     profile: dict[str, Any], cluster: dict[str, Any], image: str, skip: list[str], excused: list[str], timeout: int
-) -> dict[str, Any]:
+) -> Verified:
     """Return `problems`, and each node's `results`.
 
     `cluster` has `cluster_domain`, `flannel_backend` and `registry`. The nodes in `excused` need not be Ready.

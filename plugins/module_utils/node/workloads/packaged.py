@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from ...errors import KeelsonError
+from ...replies import Reply
 from ...wire import Ailing
 from ..api import Api
 from ..profile import Profile
@@ -63,7 +64,7 @@ def may_be_starting(component: Ailing) -> bool:
     return not component["cause"] or "probe failed" in component["cause"]
 
 
-def look(profile: dict[str, Any], patience: float) -> dict[str, Any]:
+def look(profile: dict[str, Any], patience: float) -> Reply:
     """Return warnings on the packaged components, after giving them `patience` seconds to start. It never fails."""
     deadline = time.monotonic() + patience
     while True:
