@@ -18,7 +18,6 @@ from tests.scenarios.faults import run_killed
 from tests.scenarios.test_backup import BACKUP, RESTORE, restore, write, written
 from tests.scenarios.witness import nothing_lost, restart
 
-pytestmark = pytest.mark.long
 FIRST = int(os.environ.get("KEELSON_LAB_SEED", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("KEELSON_LAB_SEQUENCES", "1")))
 STEPS = int(os.environ.get("KEELSON_LAB_STEPS", "4"))

@@ -19,6 +19,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import From
 from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.tokens import Token
 from ansible_collections.keelson.k3s.plugins.plugin_utils.rotation import checks
 
+from tests.lab.base import IN_CI
 from tests.unit.plan.data_world import DataWorld
 from tests.unit.plan.world import steps, waves
 
@@ -215,7 +216,7 @@ class Sequence:
         self._plan_restore()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("KEELSON_SEQUENCES", "6"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KEELSON_SEQUENCES", 150 if IN_CI else 6))))
 def test_a_run_is_refused_or_leaves_the_data_whole(seed):
     sequence = Sequence(seed)
     with contextlib.ExitStack() as stack:
