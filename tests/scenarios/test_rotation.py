@@ -51,6 +51,7 @@ def test_the_token_is_rotated_where_the_release_can(site, release):
         assert NEW_TOKEN not in site.run("-vvv", "--diff", playbook=playbook)
     for host in site.lab.hosts.values():
         assert NEW_TOKEN in host.run(f"cat {CONFIG}").stdout
+    assert changes(site.run(playbook=playbook)) == {}
     assert_whole(site)
 
 

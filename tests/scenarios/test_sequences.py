@@ -166,6 +166,7 @@ class Sequence:
 
     def _refusal(self, playbook):
         done = self.site.lab.playbook(playbook, self.site.inventory(k3s_restore_from=self.folder), "--check")
+        assert "PLAY RECAP" in done.stdout, f"The run broke off: {done.stderr}"
         refusal = flat(done.stdout).rpartition("fatal:")[2] if done.returncode else ""
         print(f"REFUSED: {refusal}" if refusal else "ACCEPTED")
         return refusal

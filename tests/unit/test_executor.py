@@ -3,6 +3,7 @@
 import hashlib
 import re
 
+from tests.lab.base import CHECKOUT
 from tests.scripted import path_of, play
 from tests.unit.plan.world import World, converged
 
@@ -67,6 +68,15 @@ def test_an_import_with_a_condition_leaves_the_other_hosts_alone(tmp_path):
     run = play(changed(1, 2), tmp_path, plays)
     assert (run.failed, run.hosts_of("service.start")) == (False, ["a2"]), run.output
     assert run.hosts_of("survey.survey") == ["a2", "s1", "a1", "s1"]
+
+
+def test_any_role_or_playbook_can_be_imported_with_a_condition_that_is_false(tmp_path):
+    roles = [path.name for path in CHECKOUT.glob("roles/*") if path.name != "k3s_common"]
+    tasks = [{"import_role": {"name": f"keelson.k3s.{name}"}, "when": "false"} for name in roles]
+    plays = [{"hosts": "all", "gather_facts": False, "tasks": tasks}]
+    plays += [{"import_playbook": str(path), "when": "false"} for path in CHECKOUT.glob("playbooks/[!_]*.yml")]
+    run = play(changed(1, 1), tmp_path, plays)
+    assert (run.failed, run.calls) == (False, []), run.output
 
 
 def test_a_role_alone_refuses_a_strategy_that_would_plan_before_every_survey(tmp_path):

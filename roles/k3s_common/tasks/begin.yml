@@ -6,9 +6,9 @@
 - name: Upgrade through the stops on the way
   ansible.builtin.include_tasks: stepwise.yml
   when: k3s_common_plan.later_rounds > 0
-  run_once: "{{ not k3s_common_plan.later_rounds }}"
+  run_once: "{{ not k3s_common_plan.later_rounds | default(0) }}"
 
 - name: Prepare the hosts
   ansible.builtin.include_tasks: prepare.yml
   when: inventory_hostname in k3s_common_plan.to_prepare
-  run_once: "{{ not k3s_common_plan.to_prepare }}"
+  run_once: "{{ not k3s_common_plan.to_prepare | default([]) }}"

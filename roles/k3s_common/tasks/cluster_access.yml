@@ -1,5 +1,5 @@
 ---
-# Leaves k3s_common_access.server, to which a role delegates keelson.k3s._cluster_module.
+# Leaves k3s_common_access.server, to which a role delegates its modules.
 - name: Find a live server
   keelson.k3s.workflow._cluster_access:
     servers: "{{ k3s_common_candidates }}"

@@ -2,7 +2,7 @@
 - name: Complete the work
   ansible.builtin.include_tasks: complete.yml
   when: inventory_hostname in k3s_common_plan.to_complete
-  run_once: "{{ not k3s_common_plan.to_complete }}"
+  run_once: "{{ not k3s_common_plan.to_complete | default([]) }}"
 
 - name: Sum up, and write the kubeconfig
   keelson.k3s.workflow._finish:
@@ -19,4 +19,4 @@
   ansible.builtin.fail:
     msg: "{{ k3s_common_result.failures[inventory_hostname] }}"
   when: inventory_hostname in k3s_common_result.failures
-  run_once: "{{ not k3s_common_result.failures }}"
+  run_once: "{{ not k3s_common_result.failures | default([]) }}"

@@ -10,7 +10,7 @@
     - name: Reboot, if the kernel's settings need it
       ansible.builtin.include_tasks: prepare_reboot.yml
       when: inventory_hostname in k3s_common_plan.reboots
-      run_once: "{{ not k3s_common_plan.reboots }}"
+      run_once: "{{ not k3s_common_plan.reboots | default([]) }}"
 
     - name: Send the release
       keelson.k3s.workflow._rollout:

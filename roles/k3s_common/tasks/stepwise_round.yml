@@ -2,7 +2,7 @@
 - name: Prepare the hosts
   ansible.builtin.include_tasks: prepare.yml
   when: inventory_hostname in k3s_common_plan.to_prepare
-  run_once: "{{ not k3s_common_plan.to_prepare }}"
+  run_once: "{{ not k3s_common_plan.to_prepare | default([]) }}"
 
 - name: Roll out
   ansible.builtin.import_tasks: roll.yml

@@ -26,6 +26,6 @@
     wait_timeout: "{{ mic_identity_wait_timeout }}"
   vars:
     k3s_common_as_admin: true
-  delegate_to: "{{ k3s_common_access.server }}"
+  delegate_to: "{{ k3s_common_access.server | default(inventory_hostname) }}"
   run_once: true
   register: mic_identity_result

@@ -16,6 +16,6 @@
       replicas: "{{ workload_identity_replicas }}"
       wait: "{{ workload_identity_wait }}"
       wait_timeout: "{{ workload_identity_wait_timeout }}"
-  delegate_to: "{{ k3s_common_access.server }}"
+  delegate_to: "{{ k3s_common_access.server | default(inventory_hostname) }}"
   run_once: true
   register: workload_identity_result
