@@ -65,3 +65,10 @@ def test_a_node_is_not_ready_by_the_word_of_the_kubelet_before(kubelet):
 def test_a_kubelet_that_has_nothing_to_post_is_believed_in_the_end(kubelet, monkeypatch):
     monkeypatch.setattr(service, "_CONFIRM_WITHIN", 1)
     assert "identity" in service.wait(kubelet.profile, 0)
+
+
+def test_a_new_node_is_ready_before_it_has_a_lease(kubelet):
+    kubelet.api.delete(f"{LEASES}/restarted")
+    assert "has not reported since it started" in service.wait(kubelet.profile, 0)["waiting_for"]
+    kubelet.post("True")
+    assert "identity" in service.wait(kubelet.profile, 0)

@@ -9,7 +9,8 @@ from tests.lab.base import LabError, say
 
 from .measure import Row, site, timed
 
-VALUES = 1920  # of 1 MiB, which is 2.0 GB and within etcd's default quota
+SIZE = 2 * 10**9  # etcd's default quota is 2 GiB
+_DATABASE = "/var/lib/rancher/k3s/server/db/etcd/member/snap/db"
 _TLS = "/var/lib/rancher/k3s/server/tls/etcd"
 # It prints the memory of the largest process below it, in KiB.
 _METER = (
@@ -26,14 +27,14 @@ def backup_and_restore(_):
         variables |= dict.fromkeys(("k3s_backup_to", "k3s_restore_from"), lab.folder / "backups")
         inventory, server = lab.inventory(["server-1"], [], variables), lab.hosts["server-1"]
         site(lab, inventory)
-        fill = f"seq {VALUES} | xargs -P 3 -I N sh -c '{etcdctl} put /bench/N < /root/value' > /dev/null"
-        server.run(f"head -c 1M /dev/urandom > /root/value && {fill}", timeout=1800)
+        fill = f"while [ $(stat -c %s {_DATABASE}) -lt {SIZE} ]; do {etcdctl} put /bench/$((++n)) < /root/value; done"
+        values = server.run(f"head -c 1M /dev/urandom > /root/value && {fill}", timeout=1800).stdout.count("OK")
         for name in ("backup", "restore"):
             argv = [sys.executable, "-c", _METER, "ansible-playbook", "--inventory", inventory, f"playbooks/{name}.yml"]
             seconds, output = timed(lab, argv)
-            say(f"The {name} took {seconds:.0f} s.")
+            say(f"The {name} of {values} values of 1 MiB took {seconds:.0f} s.")
             yield Row(
                 f"A {name} of 2 GB in etcd, peak memory", int(output.split()[-1]) / 1024, "the limit", 400, 1, "MB"
             )
-        if (kept := len(server.run(f"{etcdctl} get --prefix --keys-only /bench/").stdout.split())) != VALUES:
-            raise LabError(f"The restore brought back {kept} of {VALUES} values.")
+        if (kept := len(server.run(f"{etcdctl} get --prefix --keys-only /bench/").stdout.split())) != values:
+            raise LabError(f"The restore brought back {kept} of {values} values.")

@@ -69,10 +69,11 @@ def _node_lacking(profile: Profile, started_at: int, confirmed: bool) -> str | N
         return f"Node {name} ({error})"
     if not node:
         return f"Node {name} (not registered)"
-    # A Node stays Ready for 40 seconds after its kubelet dies; only the lease shows that this process is alive.
-    if not lease or parse_time(lease["spec"].get("renewTime")) < started_at:
-        return f"Node {name} (the kubelet has not reported since it started)"
     condition = ready_condition(node)
+    # A Node stays Ready for 40 seconds after its kubelet dies; only the lease shows that this process is alive.
+    # A new Node gets its first lease ten seconds after it has registered.
+    if parse_time(lease["spec"].get("renewTime") if lease else condition.get("lastHeartbeatTime")) < started_at:
+        return f"Node {name} (the kubelet has not reported since it started)"
     message = condition.get("message", "no status yet")
     if condition["status"] != "True" and not (profile.own_cni and _NO_NETWORK.search(message)):
         return f"Node {name} (not Ready: {message})"
