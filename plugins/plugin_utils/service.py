@@ -79,7 +79,7 @@ class Service:
         patient = rollout.profile["etcd"] and (
             rollout.change in ("start", "reboot") or (rollout.change == "renew" and not guard)
         )
-        reply = self._wait(rollout.profile, guard, None if patient else begun.crashes)
+        reply = self._wait(rollout.profile, guard, None if patient else begun.crashes, rollout.overlaps)
         if not isinstance(reply, str):
             if rollout.restarts and (keys := not_in_effect(rollout.config, reply.get("config"))):
                 raise KeelsonError(f"Another run replaced its {', '.join(keys)} before k3s started. {_ONE_RUN}")
@@ -122,8 +122,10 @@ class Service:
             surveyed=rollout.surveyed,
         )
 
-    def _wait_call(self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None) -> Call[Readiness]:
-        return call(service.wait, profile=profile, seconds=seconds, guard=guard)
+    def _wait_call(
+        self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None, registered: bool
+    ) -> Call[Readiness]:
+        return call(service.wait, profile=profile, seconds=seconds, guard=guard, registered=registered)
 
     def _put_back(self, restart: bool) -> dict[str, Any] | None:
         """Return to the last good configuration. Return its profile, or None if there was nothing to return to."""
@@ -142,11 +144,13 @@ class Service:
             self._reminder.say(reply["waiting_for"], deadline)
             time.sleep(_RETRY_PAUSE)
 
-    def _wait(self, profile: dict[str, Any], guard: dict[str, Any] | None, crashes: int | None) -> Readiness | str:
+    def _wait(
+        self, profile: dict[str, Any], guard: dict[str, Any] | None, crashes: int | None, registered: bool = False
+    ) -> Readiness | str:
         """Return the reply of the ready node, or why it was given up."""
         deadline = time.monotonic() + self._timeout
         while True:
-            reply = self._send(self._wait_call(profile, min(_SLICE, deadline - time.monotonic()), guard))
+            reply = self._send(self._wait_call(profile, min(_SLICE, deadline - time.monotonic()), guard, registered))
             if "identity" in reply:
                 return reply
             if crashes is not None and reply["crashes"] - crashes >= _CRASH_LIMIT:

@@ -67,8 +67,8 @@ def test_a_kubelet_that_has_nothing_to_post_is_believed_in_the_end(kubelet, monk
     assert "identity" in service.wait(kubelet.profile, 0)
 
 
-def test_a_new_node_is_ready_before_it_has_a_lease(kubelet):
-    kubelet.api.delete(f"{LEASES}/restarted")
-    assert "has not reported since it started" in service.wait(kubelet.profile, 0)["waiting_for"]
-    kubelet.post("True")
-    assert "identity" in service.wait(kubelet.profile, 0)
+def test_a_founder_can_be_joined_once_its_node_exists(kubelet):
+    kubelet.post("False")
+    assert "identity" in service.wait(kubelet.profile, 0, registered=True)
+    kubelet.api.delete(NODE)
+    assert service.wait(kubelet.profile, 0, registered=True)["waiting_for"] == "Node restarted (not registered)"

@@ -71,8 +71,7 @@ class ActionModule(Action):
             return {"skipped": True}
         if not rollout:
             return self._send()
-        # With a CNI of its own, a Node counts as ready without the pod network. Cilium is waited for all the same.
-        return self._wait(wave, replace(rollout, overlaps=False, profile={**rollout.profile, "own_cni": True}))
+        return self._note_ready(wave, rollout)
 
     def _stop_roll(self, wave: int, message: str) -> KeelsonError:
         progress.halt(wave)
@@ -123,8 +122,11 @@ class ActionModule(Action):
         return {"changed": rollout.change != "wait" and not begun.needless, **diff}
 
     def _wait(self, wave: int, rollout: Rollout) -> dict[str, Any]:
+        return {} if rollout.overlaps else self._note_ready(wave, rollout)
+
+    def _note_ready(self, wave: int, rollout: Rollout) -> dict[str, Any]:
         outcome = progress.outcome(self.host)
-        if wave not in outcome.ready and not rollout.overlaps:
+        if wave not in outcome.ready:
             begun = outcome.begun.get(wave, Begun())
             progress.succeed(wave, rollout, None if self.check_mode else self._service(rollout).wait(rollout, begun))
         return {}

@@ -22,10 +22,11 @@ _NO_NETWORK = re.compile(r"NetworkPluginNotReady|network plugin is not ready")
 UNCONFIRMED = "the new kubelet to confirm that its Node is Ready"
 
 
-def lacking(profile: Profile, service: State, confirmed: bool = False) -> str | None:
+def lacking(profile: Profile, service: State, confirmed: bool = False, registered: bool = False) -> str | None:
     """Return the first thing that the node still lacks, worded to follow "waiting for", or None if it is ready.
 
     With `confirmed`, a Node's status counts only if it was posted since the service started, and Cilium must be up.
+    With `registered`, it is enough that the Node exists.
     """
     if not service.running or service.detail.startswith("auto-restart"):
         return f"the k3s service, which is {service.active} ({service.detail})"
@@ -36,7 +37,7 @@ def lacking(profile: Profile, service: State, confirmed: bool = False) -> str | 
             return f"the apiserver ({reason})"
     except KeelsonError as error:
         return f"the apiserver ({error})"
-    reason = _node_lacking(profile, int(service.started_at), confirmed) if profile.kubelet else None
+    reason = _node_lacking(profile, int(service.started_at), confirmed, registered) if profile.kubelet else None
     # Not in a survey: servers that it finds unready are restarted together, and a broken CNI is no reason for that.
     return (cni.lacking(profile) or reason) if confirmed and reason in (None, UNCONFIRMED) else reason
 
@@ -58,7 +59,7 @@ def etcd_trouble(profile: Profile) -> str | None:
         return str(error)
 
 
-def _node_lacking(profile: Profile, started_at: int, confirmed: bool) -> str | None:
+def _node_lacking(profile: Profile, started_at: int, confirmed: bool, registered: bool) -> str | None:
     name = profile.registered_name()
     try:
         api = Api.as_kubelet(profile)
@@ -69,11 +70,12 @@ def _node_lacking(profile: Profile, started_at: int, confirmed: bool) -> str | N
         return f"Node {name} ({error})"
     if not node:
         return f"Node {name} (not registered)"
-    condition = ready_condition(node)
+    if registered:
+        return None
     # A Node stays Ready for 40 seconds after its kubelet dies; only the lease shows that this process is alive.
-    # A new Node gets its first lease ten seconds after it has registered.
-    if parse_time(lease["spec"].get("renewTime") if lease else condition.get("lastHeartbeatTime")) < started_at:
+    if not lease or parse_time(lease["spec"].get("renewTime")) < started_at:
         return f"Node {name} (the kubelet has not reported since it started)"
+    condition = ready_condition(node)
     message = condition.get("message", "no status yet")
     if condition["status"] != "True" and not (profile.own_cni and _NO_NETWORK.search(message)):
         return f"Node {name} (not Ready: {message})"

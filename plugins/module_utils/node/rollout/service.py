@@ -109,8 +109,13 @@ def retire(profile: dict[str, Any], guard: dict[str, Any] | None, stop: bool) ->
     return {}
 
 
-def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None = None) -> Readiness:
-    """Return the node's `identity` and `config` once it is ready, or after `seconds` what it is `waiting_for`."""
+def wait(
+    profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None = None, registered: bool = False
+) -> Readiness:
+    """Return the node's `identity` and `config` once it is ready, or after `seconds` what it is `waiting_for`.
+
+    `registered` is for the founder of a cluster, which agents can join as soon as its kubelet has made its Node.
+    """
     node = Profile(**profile)
     started = record.load().get("started", {})
     lock = Guard(node, **guard) if guard else None
@@ -118,7 +123,7 @@ def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None =
     while True:
         service = init.state(node.role)
         replaced = not service.invocation or service.invocation != started.get("replaces")
-        lacking = health.lacking(node, service, confirmed=True) if replaced else "the old k3s process to stop"
+        lacking = health.lacking(node, service, True, registered) if replaced else "the old k3s process to stop"
         past_the_copy = replaced and (service.crashes or lacking in (None, health.UNCONFIRMED))
         if past_the_copy and node.role == "server" and identity.move_is_cut_short(node.data_dir):
             _move_again(started["profile"])
