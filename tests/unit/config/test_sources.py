@@ -9,6 +9,8 @@ from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonE
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import config_sources, network
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.sources import read_sources
 
+from tests.lab.base import CHECKOUT
+
 OURS = "token: hunter2\ntls-san: [a]\nkubelet-arg: [max-pods=50]\ndata-dir: /srv/k3s\n"
 
 
@@ -136,10 +138,10 @@ def test_network_in_a_namespace():
         ip address add fd00::5/64 dev one nodad
         ip route add default via 192.0.2.1 metric 200; ip route add default via 198.51.100.1 metric 100
         ip route add default via 192.0.2.1 table 7; ip route add default via fd00::1
-        "$0" -I -c 'import json, runpy, sys; print(json.dumps(runpy.run_path(sys.argv[1])["collect"]()))' "$1"
+        "$0" -c "import json, $1; print(json.dumps($1.collect()))"
     """
-    command = ["unshare", "--net", "sh", "-ec", script, sys.executable, network.__file__]
-    found = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    command = ["unshare", "--net", "sh", "-ec", script, sys.executable, network.__name__]
+    found = json.loads(subprocess.run(command, cwd=CHECKOUT / "collections", check=True, capture_output=True).stdout)
     assert (found["default_addresses"], found["default_interface"]) == (["198.51.100.5", "fd00::5"], "two")
     assert found["interfaces"]["two"] == {"up": True, "addresses": ["198.51.100.5", "198.51.100.6"]}
     assert found["interfaces"]["idle"] == {"up": False, "addresses": []}
