@@ -15,10 +15,12 @@ AGENT_TOKEN = "a:b::c,\"d' #{e} $f %g \\h é🔑\ttail-of-it"
 
 
 @pytest.fixture(scope="module")
-def site(module_lab_up):
+def site(module_lab_up, release):
     lab = module_lab_up("server-1", "server-2", "server-3", "agent-1")
     second = {name: {"k3s_host_config": {"node-ip": host.second_address}} for name, host in lab.hosts.items()}
     config = {"k3s_server_config": {**S3, "agent-token": AGENT_TOKEN}, "k3s_waive": ["s3"]}
+    if release.is_before("v1.23.2"):  # such a release may admit no server while the agents have a token of their own
+        del config["k3s_server_config"]["agent-token"]
     return Site(lab, ["server-1"], [], config, second)
 
 
@@ -92,9 +94,7 @@ def test_the_agent_joins_once_the_port_is_open(site):
 
 
 @pytest.mark.long
-def test_one_server_grows_to_three(site, release):
-    if release.is_before("v1.23.2"):  # such a release may admit no server while the agents have a token of their own
-        del site.variables["k3s_server_config"]["agent-token"]
+def test_one_server_grows_to_three(site):
     site.lab.run([*kube.kubectl(), "create", "configmap", "from-sqlite"], check=True)
     site.servers += ["server-2", "server-3"]
     assert "Must move from SQLite to etcd" in flat(site.run("--limit", "server-2", fails=True))
