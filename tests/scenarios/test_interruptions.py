@@ -70,10 +70,10 @@ def test_a_restart_that_lost_ssh_is_still_owed(site):
     site.assert_settled()
 
 
-@pytest.mark.parametrize("fault", ["partition", pytest.param("power cut", marks=pytest.mark.long)])
-def test_a_host_that_goes_silent_in_a_call_fails_the_run_in_time(site, fault):
+@pytest.mark.parametrize(("fault", "pods"), [("partition", 88), pytest.param("power cut", 99, marks=pytest.mark.long)])
+def test_a_host_that_goes_silent_in_a_call_fails_the_run_in_time(site, fault, pods):
     host, before = site.lab.hosts["agent-1"], site.pids()
-    site.variables["k3s_agent_config"] = {"kubelet-arg": [f"max-pods={80 + len(fault)}"]}
+    site.variables["k3s_agent_config"] = {"kubelet-arg": [f"max-pods={pods}"]}
     # The run finds a shared connection that is not its own, and has no keepalive.
     site.lab.run(["ssh", "-F", site.lab.ssh_config, "-O", "exit", host.address])
     shared = ["ssh", "-F", site.lab.ssh_config, "-o", "ControlMaster=yes", "-o", "ControlPersist=10m", host.address]
