@@ -69,8 +69,8 @@ class TestOneServer:
         before = written(site)
         site.variables.setdefault("k3s_server_config", {})["cluster-init"] = True
         site.run()
-        host.run(f"ls -d {SERVER}/db/etcd-cut-short-* && test ! -e {SERVER}/db/state.db")
         assert written(site) == before != []
+        host.run(f"ls -d {SERVER}/db/etcd-cut-short-* && test ! -e {SERVER}/db/state.db")
 
 
 class TestThreeServers:
