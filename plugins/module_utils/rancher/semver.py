@@ -1,5 +1,8 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Semantic versions, as charts and image tags write them."""
+"""Semantic versions, as charts and image tags write them.
+
+Ansible's SemanticVersion is not sent to hosts, where rancher_service may run, and refuses Helm's v2.9.
+"""
 
 from __future__ import annotations
 
