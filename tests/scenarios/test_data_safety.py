@@ -96,8 +96,11 @@ class TestThreeServers:
         write(site, "since")
 
     def test_those_are_refused_when_they_come_back_and_join_once_wiped(self, site):
+        # Together, since a server's boot ends only once k3s has a quorum.
         for name in SERVERS[1:]:
-            site.lab.hosts[name].start()
+            site.lab.hosts[name].power_on()
+        for name in SERVERS[1:]:
+            site.lab.hosts[name].wait_until_booted()
         site.servers = SERVERS
         assert "server-2, server-3: Holds data from before server-1 was restored" in flat(site.run(fails=True))
         wipe(site, *SERVERS[1:])
