@@ -57,7 +57,8 @@ def test_the_token_is_rotated_where_the_release_can(site, release):
 
 def test_the_keys_are_rotated_where_the_release_can(site, release):
     playbook = "playbooks/rotate_encryption_keys.yml"
-    if release.is_before("v1.22.5"):
+    # A build from between two releases has the earlier one's number.
+    if release.is_before("v1.22.5") and "secrets-encrypt" not in site.lab.hosts["server-1"].run("k3s --help").stdout:
         assert "cannot rotate its encryption keys" in flat(site.run(playbook=playbook, fails=True))
         left_out("k3s cannot rotate its encryption keys")
     [old] = keys(site, "server-1")
