@@ -29,6 +29,14 @@ def server(cluster, tmp_path, monkeypatch):
     make("any").api().delete(LEASE)
 
 
+def be_first_of(monkeypatch, count, trouble=None):
+    members = [{"name": f"m{n}", "url": n, "address": "", "learner": False} for n in range(count)]
+    monkeypatch.setattr(guard.etcd, "members", lambda _: members)
+    monkeypatch.setattr(guard.etcd, "is_listening", lambda: True)
+    monkeypatch.setattr(guard, "etcd_name", lambda _: "m0")
+    monkeypatch.setattr(guard.health, "etcd_trouble", lambda _: trouble)
+
+
 def test_one_server_at_a_time_holds_the_lock(server):
     assert server("s1").enter() is None
     server("s2", "other").leave()
@@ -58,12 +66,23 @@ def test_a_killed_runs_lock_passes_to_the_same_server_or_runs_out(server):
     ],
 )
 def test_a_restart_never_costs_the_quorum(server, monkeypatch, count, down, trouble, allowed):
-    members = [{"name": f"m{n}", "url": n, "address": "", "learner": False} for n in range(count)]
-    monkeypatch.setattr(guard.etcd, "members", lambda _: members)
-    monkeypatch.setattr(guard.etcd, "is_listening", lambda: True)
-    monkeypatch.setattr(guard, "etcd_name", lambda _: "m0")
-    monkeypatch.setattr(guard.health, "etcd_trouble", lambda _: trouble)
+    be_first_of(monkeypatch, count, trouble)
     monkeypatch.setattr(guard.leadership, "answers", lambda _, number: number > down)
-    monkeypatch.setattr(guard.leadership, "step_down", lambda _: None)
+    monkeypatch.setattr(guard.leadership, "step_down", lambda _: False)
     own = server("s1", etcd=True)
     assert (own.enter() is None, bool(own.api().get(LEASE))) == (allowed, allowed)
+
+
+def test_a_member_that_the_change_of_leader_stalls_is_waited_for(server, monkeypatch):
+    stalled = set()
+
+    def step_down(_):
+        stalled.add(2)
+        return True
+
+    be_first_of(monkeypatch, 3)
+    monkeypatch.setattr(guard.leadership, "answers", lambda _, number: number not in stalled)
+    monkeypatch.setattr(guard.leadership, "step_down", step_down)
+    own = server("s1", etcd=True)
+    assert own.enter() == "etcd member m2, without which this restart would cost the cluster its quorum"
+    assert own.api().get(LEASE) is None

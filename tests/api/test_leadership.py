@@ -56,15 +56,15 @@ def members(tmp_path_factory):
 
 def step_down(members, port, monkeypatch):
     monkeypatch.setattr(etcd, "ADDRESSES", (("127.0.0.1", free_port()), ("127.0.0.1", port)))
-    leadership.step_down(members.profile)
+    return leadership.step_down(members.profile)
 
 
 def test_the_leader_hands_on_and_a_follower_does_nothing(members, monkeypatch):
     first = eventually(members.leader, 90)
-    step_down(members, first, monkeypatch)
+    assert step_down(members, first, monkeypatch)
     second = eventually(members.leader)
     assert second != first
-    step_down(members, first, monkeypatch)
+    assert not step_down(members, first, monkeypatch)
     assert eventually(members.leader) == second
 
 

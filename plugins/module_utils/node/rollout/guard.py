@@ -55,10 +55,11 @@ class Guard:
         if api and (holder := self._take(api)):
             return f"another run, which is restarting {holder}"
         obstacle = self._head_count()
+        if not obstacle and self._profile.etcd and leadership.step_down(self._profile):
+            # etcd 3.4 can drop a member's read while the leader changes, which stalls its apiserver for 15 seconds.
+            obstacle = self._head_count()
         if obstacle:
             self.leave()
-        elif self._profile.etcd:
-            leadership.step_down(self._profile)
         return obstacle
 
     def renew(self) -> None:

@@ -19,8 +19,8 @@ _ID, _PEER_URLS, _IS_LEARNER = 1, 3, 5
 _TARGET = 1
 
 
-def step_down(profile: Profile) -> None:
-    """This only shortens a pause, so a failure is no reason to hold up the restart."""
+def step_down(profile: Profile) -> bool:
+    """Return whether the leadership was handed on. That only shortens a pause, so a failure is not raised."""
     with contextlib.suppress(KeelsonError, ValueError, KeyError):
         status = etcd.call(profile.data_dir, "Maintenance/Status")
         own = grpc.fields(status[_HEADER][0])[_MEMBER_ID]
@@ -28,7 +28,8 @@ def step_down(profile: Profile) -> None:
         for member in map(grpc.fields, members):
             if member[_ID] != own and _IS_LEARNER not in member and answers(profile, member[_PEER_URLS][0].decode()):
                 etcd.call(profile.data_dir, "Maintenance/MoveLeader", grpc.number_field(_TARGET, member[_ID][0]))
-                break
+                return True
+    return False
 
 
 def answers(profile: Profile, peer_url: str) -> bool:

@@ -1,0 +1,3 @@
+---
+bugfixes:
+  - A server that had just handed on etcd's leadership restarted even if that had stalled another server. Now it waits for that one.
