@@ -56,7 +56,7 @@ class Guard:
             return f"another run, which is restarting {holder}"
         obstacle = self._head_count()
         if not obstacle and self._profile.etcd and leadership.step_down(self._profile):
-            # etcd 3.4 can drop a member's read while the leader changes, which stalls its apiserver for 15 seconds.
+            # etcd 3.4 can drop a member's read while the leader changes, and so stall its apiserver for up to 15 s.
             obstacle = self._head_count()
         if obstacle:
             self.leave()
