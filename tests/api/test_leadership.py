@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import operator
 import subprocess
 
 import pytest
@@ -77,7 +78,9 @@ def test_a_member_gives_its_members_large_values_and_a_whole_snapshot(members, m
     assert sorted(each["name"] for each in etcd.members(folder)) == sorted(map(str, members.ports))
     etcd.save_snapshot(folder, snapshot := str(tmp_path / "snapshot"))
     assert backups.etcd_snapshot_is_whole(snapshot)
-    assert etcd.members_in(snapshot) == etcd.members(folder)
+    # etcd orders its reply by the members' random IDs as numbers, and its file by those IDs as text.
+    by_name = operator.itemgetter("name")
+    assert sorted(etcd.members_in(snapshot), key=by_name) == sorted(etcd.members(folder), key=by_name)
 
 
 def test_a_refused_call_is_an_error(members):
