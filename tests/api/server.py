@@ -39,9 +39,17 @@ _AUDITED = {
 }
 
 
+_ports_given = set()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Never the same twice: the kernel may offer a port again before its server has started."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+        if port not in _ports_given:
+            _ports_given.add(port)
+            return port
 
 
 def eventually(condition, timeout=30):
