@@ -13,6 +13,12 @@ KILL_IN_THE_COPY = f"""
 until [ -d {SERVER}/db/etcd/member/wal ] && journalctl -u k3s -o cat -n 400 | grep -q 'Migrating '; do sleep 0.05; done
 systemctl kill -s KILL k3s
 """
+# What newer releases say while they take a scheduled snapshot.
+BUSY_K3S = """#!/bin/sh
+[ "$1" = etcd-snapshot ] || exec /root/k3s "$@"
+echo 'level=fatal msg="snapshot save already in progress"' | tee /root/refused >&2
+exit 1
+"""
 WAIVED = ["unsaved-file", "fixed-agent-token"]
 
 
@@ -71,6 +77,19 @@ class TestOneServer:
         site.run()
         assert written(site) == before != []
         host.run(f"ls -d {SERVER}/db/etcd-cut-short-* && test ! -e {SERVER}/db/state.db")
+
+    def test_a_backup_restores_though_k3s_refused_the_snapshot(self, site):
+        host, folder = site.lab.hosts["server-1"], str(site.lab.folder / "busy")
+        write(site, "last")
+        before = written(site)
+        host.run("mv /usr/local/bin/k3s /root/k3s")
+        host.put("/usr/local/bin/k3s", BUSY_K3S, 0o755)
+        site.run(playbook=BACKUP, k3s_backup_to=folder)
+        host.run("test -s /root/refused")
+        host.wipe()
+        restore(site, folder)
+        assert written(site) == before
+        restart(site, "server-1")
 
 
 class TestThreeServers:
