@@ -3,8 +3,11 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar
 
 from ..module_utils.node.serve import name_of
@@ -12,38 +15,7 @@ from ..module_utils.node.serve import name_of
 Arguments = ParamSpec("Arguments")
 Result_co = TypeVar("Result_co", covariant=True)
 
-# Each private module, and the files whose functions it runs. Ansible sends a host only what that module imports.
-MODULES = {
-    "_node_access": ("admin",),
-    "_node_adopt": ("foreign",),
-    "_node_backup": ("bundling", "shelf"),
-    "_node_binary": ("binary",),
-    "_node_certs": ("cert_renewal", "cert_scan"),
-    "_node_config": ("config_file",),
-    "_node_contents": ("archives", "cni", "helm_jobs", "keepalived", "manifests", "marks", "metallb", "owned"),
-    "_node_diagnosis": ("diagnosis",),
-    "_node_host": (
-        "annotation",
-        "bin_dir",
-        "distribution",
-        "firewalld",
-        "kernel",
-        "proxy",
-        "raspberry",
-        "selinux",
-        "service_settings",
-        "ufw",
-    ),
-    "_node_lifecycle": ("backups", "lifecycle"),
-    "_node_rancher": ("network", "outside"),
-    "_node_rancher_config": ("node_config",),
-    "_node_restore": ("restore",),
-    "_node_rotation": ("rotation",),
-    "_node_service": ("bootstrap_files", "pending_reboot", "service"),
-    "_node_survey": ("survey",),
-    "_node_uninstall": ("shutdown", "uninstall"),
-    "_node_verify": ("packaged", "verify"),
-}
+_NODE_MODULES = Path(__file__).parents[1] / "modules" / "sent_to_nodes"
 
 
 @dataclass(frozen=True)
@@ -51,10 +23,8 @@ class Call(Generic[Result_co]):
     # As FILE.FUNCTION.
     function: str
     arguments: dict[str, Any] = field(repr=False)
-
-    @property
-    def module(self) -> str:
-        return next(module for module, files in MODULES.items() if self.function.partition(".")[0] in files)
+    # The private module that takes it to the host.
+    module: str
 
 
 class Send(Protocol):
@@ -67,4 +37,23 @@ def call(
     """Describe a call, to be sent now or later. Its arguments must be named, and fit into JSON."""
     if unnamed:
         raise TypeError(f"Name the arguments of {function.__name__}.")
-    return Call(f"{name_of(function.__module__)}.{function.__name__}", arguments)
+    return Call(f"{name_of(function.__module__)}.{function.__name__}", arguments, _module_for(function))
+
+
+def _module_for(function: Callable[..., Any]) -> str:
+    file = "module_utils." + function.__module__.rpartition(".module_utils.")[2]
+    if file not in _modules_by_file():
+        raise TypeError(f"No module in {_NODE_MODULES} imports {file}, so {function.__name__} cannot be sent.")
+    return _modules_by_file()[file]
+
+
+@cache
+def _modules_by_file() -> dict[str, str]:
+    """Return the module that serves each file. A module serves what it imports, and Ansible sends a host only that."""
+    return {
+        f"{statement.module}.{imported.name}": path.stem
+        for path in _NODE_MODULES.glob("_*.py")
+        for statement in ast.parse(path.read_bytes()).body
+        if isinstance(statement, ast.ImportFrom)
+        for imported in statement.names
+    }
