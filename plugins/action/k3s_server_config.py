@@ -11,15 +11,15 @@ from ..module_utils.errors import KeelsonError
 from ..module_utils.node import layout
 from ..module_utils.node.rollout import config_file
 from ..module_utils.wire import Network
-from ..plugin_utils.action import Action
-from ..plugin_utils.catalog import history
 from ..plugin_utils.config import document
 from ..plugin_utils.config.addresses import parse_address
 from ..plugin_utils.config.evaluate import evaluate, wanted_files
 from ..plugin_utils.config.host import Host, disown
 from ..plugin_utils.config.layers import merge
 from ..plugin_utils.config.problems import WAIVABLE, Problem, quote
-from ..plugin_utils.version import Version
+from ..plugin_utils.releases import history
+from ..plugin_utils.releases.version import Version
+from ..plugin_utils.run.action import Action
 
 _PRIVATE = 0o600
 

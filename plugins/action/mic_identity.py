@@ -8,7 +8,7 @@ from typing import Any
 from ..module_utils.identity import reconcile, wanted
 from ..module_utils.identity.values import checked
 from ..module_utils.kube.sync import Session
-from ..plugin_utils.cluster_access import ModuleAction
+from ..plugin_utils.run.cluster_access import ModuleAction
 
 
 class ActionModule(ModuleAction):

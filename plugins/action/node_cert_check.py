@@ -10,10 +10,11 @@ from ..module_utils.node.certs import cert_renewal, cert_scan
 from ..module_utils.node.certs.cert_pair import RENEW_BEFORE
 from ..module_utils.parse import text
 from ..module_utils.wire import Certificates
-from ..plugin_utils.action import Action
-from ..plugin_utils.certs import judge, request, window
-from ..plugin_utils.certs.due import due
-from ..plugin_utils.version import Version
+from ..plugin_utils.features.certs import window
+from ..plugin_utils.operations.certs import judge, request
+from ..plugin_utils.operations.certs.due import due
+from ..plugin_utils.releases.version import Version
+from ..plugin_utils.run.action import Action
 
 _WAYS = ("cert_path", "kubelet_command", "data_dir", "installed")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..module_utils.rancher import node_config
-from ..plugin_utils.action import Action
-from ..plugin_utils.certs import rancher_request
+from ..module_utils.rke1 import node_config
+from ..module_utils.rke1 import request as rancher_request
+from ..plugin_utils.run.action import Action
 
 
 class ActionModule(Action):

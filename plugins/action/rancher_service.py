@@ -7,7 +7,7 @@ from typing import Any
 
 from ..module_utils.kube.sync import Session
 from ..modules import rancher_service
-from ..plugin_utils.cluster_access import ModuleAction
+from ..plugin_utils.run.cluster_access import ModuleAction
 
 
 class ActionModule(ModuleAction):

@@ -33,12 +33,12 @@ from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import host_names, names
-from ..plugin_utils.action import plain
-from ..plugin_utils.plan.findings import how_to_waive, refusal
-from ..plugin_utils.plan.inventory import folders, groups, references, spelling
-from ..plugin_utils.plan.other_tools import tools
-from ..plugin_utils.plan.settings import waivers
-from ..plugin_utils.store import Stored
+from ..plugin_utils.inventory import folders, groups, references, spelling
+from ..plugin_utils.inventory.other_tools import tools
+from ..plugin_utils.inventory.settings import waivers
+from ..plugin_utils.model.findings import how_to_waive, refusal
+from ..plugin_utils.run.action import plain
+from ..plugin_utils.run.store import Stored
 
 
 @dataclass

@@ -30,12 +30,12 @@ from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import flag, host_names, text
-from ..plugin_utils import progress, surveys
-from ..plugin_utils.action import plain
-from ..plugin_utils.backup.location import Location
-from ..plugin_utils.features import rancher
 from ..plugin_utils.features import registry as features
-from ..plugin_utils.plan.findings import listed
+from ..plugin_utils.features.rancher import plan as rancher
+from ..plugin_utils.model.findings import listed
+from ..plugin_utils.operations.backup.location import Location
+from ..plugin_utils.run import progress, surveys
+from ..plugin_utils.run.action import plain
 
 
 class LookupModule(LookupBase):

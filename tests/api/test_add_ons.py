@@ -7,8 +7,10 @@ import time
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import CRD, NAMESPACE, POD, SECRET, Kind, locate
-from ansible_collections.keelson.k3s.plugins.module_utils.node.contents import cni, helm_jobs, live, metallb
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.metallb import LoadBalancer
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features import cni, load_balancer
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import helm_jobs
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.shared import live
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.load_balancer.metallb import LoadBalancer
 
 from tests.api.rancher.world import define, deployment, thing
 from tests.api.server import OLDEST, eventually, oldest_is_long
@@ -146,41 +148,43 @@ def test_an_update_of_cilium_is_waited_for_except_on_nodes_that_are_down(cluster
 
 @oldest_is_long
 def test_metallbs_objects_wait_for_it_and_leave_the_operators_own_alone(cluster, api, make, defined):
-    client, home = cluster.client, metallb.NAMESPACE
+    client, home = cluster.client, load_balancer.NAMESPACE
     pool = Kind("metallb.io/v1beta1", "IPAddressPool")
     layer_2 = LoadBalancer.read("192.0.2.200").specs()
     peer = {"peer_address": "192.0.2.254", "peer_asn": 1, "my_asn": 2, "password": "hunter2"}
     bgp = LoadBalancer.read({"addresses": "192.0.2.201", "bgp": peer}).specs()
     assert live.collect(api, {}, {"metallb": True})["metallb"] is None
-    assert "MetalLB to accept" in metallb.apply(layer_2, api)["waiting_for"]
+    assert "MetalLB to accept" in load_balancer.apply(layer_2, api)["waiting_for"]
     with pytest.raises(KeelsonError, match="MetalLB is not installed"):
-        metallb.require(api)
+        load_balancer.require(api)
 
     client.create(thing(NAMESPACE, home))
     advertisements = (Kind(pool.api_version, f"{mode}Advertisement") for mode in ("L2", "BGP"))
     defined(pool, Kind("metallb.io/v1beta2", "BGPPeer"), *advertisements)
     client.create(thing(pool, "theirs", home, spec={"addresses": ["192.0.2.7/32"]}))
-    assert metallb.apply(layer_2, api) == metallb.require(api) == {}
+    assert load_balancer.apply(layer_2, api) == load_balancer.require(api) == {}
     client.patch(pool, "keelson", home, {"spec": {"avoidBuggyIPs": True}})
-    assert metallb.apply(bgp, api) == {}
+    assert load_balancer.apply(bgp, api) == {}
     assert {each["metadata"]["name"]: each["spec"] for each in client.items(pool, home)} == {
         "keelson": {"addresses": ["192.0.2.201/32"], "avoidBuggyIPs": True},
         "theirs": {"addresses": ["192.0.2.7/32"]},
     }
     seen = live.collect(api, {"versions": {"metallb": "0.16.1"}}, {"metallb": True})
-    assert seen["pools"] == {"specs": metallb.shown(bgp), "trouble": None} and "hunter2" not in str(seen)
+    assert seen["pools"] == {"specs": load_balancer.shown(bgp), "trouble": None} and "hunter2" not in str(seen)
 
     make(deployment("controller", home, {"app.kubernetes.io/name": "metallb"}))
-    assert metallb.apply(bgp, api) == {"waiting_for": "MetalLB (controller has no pod that is ready)"}
+    assert load_balancer.apply(bgp, api) == {"waiting_for": "MetalLB (controller has no pod that is ready)"}
     assert live.collect(api, {}, {"metallb": True})["metallb"] == {"addon": "", "version": ""}
 
     name, peers = "keelson-192-0-2-254", Kind("metallb.io/v1beta2", "BGPPeer")
     client.patch(peers, name, home, {"spec": {"password": "hunter2", "passwordSecret": None}})
-    metallb.apply(LoadBalancer.read({"addresses": "192.0.2.201", "bgp": {**peer, "password": "new"}}).specs(), api)
+    load_balancer.apply(
+        LoadBalancer.read({"addresses": "192.0.2.201", "bgp": {**peer, "password": "new"}}).specs(), api
+    )
     spec, secret = client.get(peers, name, home)["spec"], client.get(SECRET, name, home)
     assert "password" not in spec and spec["passwordSecret"] == {"name": name, "namespace": home}
     assert (secret["type"], secret["data"]) == ("kubernetes.io/basic-auth", {"password": "bmV3"})
-    metallb.apply(layer_2, api)
+    load_balancer.apply(layer_2, api)
     assert client.get(SECRET, name, home) is None
 
 

@@ -1,7 +1,9 @@
 """What a server does through its API for labels and manifests. The test plays k3s's deploy controller."""
 
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import CRD, NAMESPACE, SECRET, Kind, locate
-from ansible_collections.keelson.k3s.plugins.module_utils.node.contents import manifests, marks, owned
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features import labels as marks
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import deploy
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.shared import owned
 
 from tests.api.rancher.world import define, thing
 
@@ -31,7 +33,7 @@ def test_only_our_own_labels_and_taints_come_and_go(cluster, api):
 def test_a_manifests_objects_go_with_it_unless_they_have_another_home(cluster, api):
     def applied(kind, name, addon="keelson-old"):
         namespace = "default" if kind == SECRET else None
-        made.append(client.create(thing(kind, name, namespace, annotations={manifests.OWNER: addon})))
+        made.append(client.create(thing(kind, name, namespace, annotations={deploy.OWNER: addon})))
         return [kind.api_version.rpartition("/")[0], kind.name, "default", name]
 
     client, made = cluster.client, []
@@ -42,11 +44,11 @@ def test_a_manifests_objects_go_with_it_unless_they_have_another_home(cluster, a
         old += [["", "Namespace", "default", "default"], ["absent.example", "Thing", "default", "a"]]
         for name in ("keelson-old", "keelson-new"):
             client.create(thing(ADDON, name, "kube-system", spec={"checksum": "earlier"}))
-        manifests.write({}, [], {"keelson-old": old})
+        deploy.write({}, [], {"keelson-old": old})
         wanted = {"keelson-new": [moved]}
-        manifests.write({}, [], wanted)
+        deploy.write({}, [], wanted)
 
-        waiting = manifests.settle(wanted, {"keelson-new": "later"}, 0, api)
+        waiting = deploy.settle(wanted, {"keelson-new": "later"}, 0, api)
         assert waiting == {"waiting_for": "k3s to apply keelson-new.yaml"}
         assert [each["metadata"]["name"] for each in made if client.get(*locate(each))] == ["moved", "taken"]
         assert [each["metadata"]["name"] for each in client.items(ADDON)] == ["keelson-new"]
@@ -55,11 +57,11 @@ def test_a_manifests_objects_go_with_it_unless_they_have_another_home(cluster, a
         about = {"kind": "Addon", "name": "keelson-new", "namespace": "kube-system"}
         event = {"involvedObject": about, "type": "Warning", "reason": "ApplyManifestFailed", "message": "hunter2"}
         made.append(client.create(thing(Kind("v1", "Event"), "keelson-new.1", "kube-system", **event)))
-        said = manifests.settle(wanted, {"keelson-new": "later"}, 0, api)["waiting_for"]
+        said = deploy.settle(wanted, {"keelson-new": "later"}, 0, api)["waiting_for"]
         assert "ApplyManifestFailed" in said and "hunter2" not in said
 
         client.patch(ADDON, "keelson-new", "kube-system", {"spec": {"checksum": "later"}})
-        assert manifests.settle(wanted, {"keelson-new": "later"}, 0, api) == {}
+        assert deploy.settle(wanted, {"keelson-new": "later"}, 0, api) == {}
         assert owned.groups() == {"manifests": {"objects": wanted, "settled": True}}
     finally:
         for each in made:

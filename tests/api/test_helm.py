@@ -9,8 +9,9 @@ import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import NAMESPACE, SECRET, Kind, locate
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
-from ansible_collections.keelson.k3s.plugins.module_utils.node.contents import helm_jobs, live
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents import files
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import helm_jobs
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.shared import live
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared import files
 
 from tests.api.helm_controller import CHART, CONFIG, HOME, Controller, pack
 from tests.api.rancher.world import thing

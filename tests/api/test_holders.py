@@ -2,8 +2,8 @@
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import CRD, NAMESPACE, SECRET, Kind, locate
-from ansible_collections.keelson.k3s.plugins.module_utils.node.contents import holders, manifests
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import volumes
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import deploy, holders
 from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads import forecast
 
 from tests.api.rancher.world import define, thing
@@ -12,7 +12,7 @@ from tests.api.server import eventually
 CLAIM, VOLUME = Kind("v1", "PersistentVolumeClaim"), Kind("v1", "PersistentVolume")
 CHART, POD = Kind("helm.cattle.io/v1", "HelmChart"), Kind("v1", "Pod")
 DATABASE, UNUSED = Kind("held.example/v1", "Database"), Kind("held.example/v1", "Widget")
-OURS = {manifests.OWNER: "keelson-app"}
+OURS = {deploy.OWNER: "keelson-app"}
 OF_THE_RELEASE = {"meta.helm.sh/release-name": "pg", "meta.helm.sh/release-namespace": "held"}
 
 
@@ -46,7 +46,7 @@ def make(cluster):
 def test_each_holder_is_traced_to_the_manifest_or_release_that_would_take_it(cluster, api, make):
     client = cluster.client
     assert holders.collect(api, []) == []
-    manifests.write({}, [], {"keelson-app": [["", "Namespace", "default", "held"]]})
+    deploy.write({}, [], {"keelson-app": [["", "Namespace", "default", "held"]]})
     for kind in (DATABASE, UNUSED, CHART):
         define(client, kind, "Namespaced")
     client.patch(CRD, "databases.held.example", None, {"metadata": {"annotations": OF_THE_RELEASE}})

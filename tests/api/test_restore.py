@@ -10,7 +10,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import volu
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
 from ansible_collections.keelson.k3s.plugins.module_utils.node.verify import verify
 from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads import packaged, pods
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import stored_volumes
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import stored_volumes
 
 from tests.api.server import eventually
 from tests.api.test_workloads import pytestmark, stage  # noqa: F401

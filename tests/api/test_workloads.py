@@ -10,6 +10,7 @@ import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node import diagnosis
 from ansible_collections.keelson.k3s.plugins.module_utils.node.api import Api, ApiError
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features import hardening
 from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system.systemd import State
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
 from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import guard, lifecycle
@@ -20,7 +21,6 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads import 
     evicted,
     forecast,
     packaged,
-    pod_security,
     pods,
     selector,
 )
@@ -244,7 +244,7 @@ def test_the_namespaces_that_hardening_would_break(stage):
     stage.deploy("asleep", [], hostNetwork=True)
 
     def found(*exempt):
-        return [each for each in pod_security.violations(stage.api, exempt) if each["namespace"] == stage.namespace]
+        return [each for each in hardening.violations(stage.api, exempt) if each["namespace"] == stage.namespace]
 
     [own] = found()
     assert own["workloads"] == ["Deployment asleep", "Deployment web"]
@@ -326,7 +326,7 @@ def test_the_restricted_standard_is_judged_as_the_apiserver_judges_it(cluster, s
 
     template = objects.job("tried", "i", 1)["spec"]["template"]["spec"]
     eventually(lambda: stage.api.get(f"/api/v1/namespaces/{stage.namespace}/serviceaccounts/default"))
-    assert admitted(template) and not pod_security.breaches({"spec": template})
+    assert admitted(template) and not hardening.breaches({"spec": template})
     stage.api.send(
         "PATCH", stage.made[0], {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
     )
@@ -334,7 +334,7 @@ def test_the_restricted_standard_is_judged_as_the_apiserver_judges_it(cluster, s
         eventually(lambda: not admitted({**template, "hostIPC": True}))
         spec = json.loads(json.dumps({**template, **of_pod}))
         spec["containers"][0]["securityContext"] |= of_container
-        assert admitted(spec) == (not pod_security.breaches({"spec": spec})), (of_pod, of_container)
+        assert admitted(spec) == (not hardening.breaches({"spec": spec})), (of_pod, of_container)
 
 
 def helm_pod(stage, node, state=None, age=0, policy="reinstall"):

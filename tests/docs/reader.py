@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ansible_collections.keelson.k3s.plugins.module_utils.node.verify.verdict import COLUMNS
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import findings, report
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model import findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import report
 from markdown_it import MarkdownIt
 
 from tests.lab.base import CHECKOUT

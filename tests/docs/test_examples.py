@@ -12,7 +12,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.host import Host
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.layers import merge
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features import registry as features
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 from tests.docs import sources, variables
 from tests.lab.base import CHECKOUT, TOOLS

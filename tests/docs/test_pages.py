@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import WAIVABLE
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import WAIVABLE
 from markdown_it import MarkdownIt
 
 from tests.docs import reference, sources, variables

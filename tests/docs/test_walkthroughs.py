@@ -2,9 +2,12 @@
 
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import backup, removal, restore, restore_plan
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import FromBackup, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import FromBackup, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import remove_node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import checks as restore
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import plan as restore_plan
 
 from tests.docs.reader import Command, Hosts, blocks, by_planner, by_playbook, commands, shows
 from tests.unit.plan.world import waves
@@ -58,7 +61,7 @@ def test_a_dead_server_is_replaced_only_in_the_runbooks_order(cluster):
     cluster.switch_off("server-1")
     assert backup.choose_server(cluster.nodes(cluster.servers), cluster.request()).name == "server-2"
     observed, findings = cluster.observe()
-    [step] = removal.plan(observed, ["server-1"], True, findings)
+    [step] = remove_node.plan(observed, ["server-1"], True, findings)
     assert (findings.problems, step.what) == ([], "remove Node server-1")
 
     replace_host(cluster, "server-1", "server-4", "192.0.2.14")

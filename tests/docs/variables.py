@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features import registry as features
-from ansible_collections.keelson.k3s.plugins.plugin_utils.host import options
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host import options
 
 from tests.lab.base import CHECKOUT
 

@@ -5,7 +5,7 @@ Before a release, add the new ones to the list: python -m tests.packaging.public
 
 from pathlib import Path
 
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import WAIVABLE
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import WAIVABLE
 
 from tests.docs import sources, variables
 from tests.packaging.playbooks import PLAYBOOKS

@@ -10,12 +10,12 @@ import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.identity import wanted
 from ansible_collections.keelson.k3s.plugins.module_utils.identity.values import checked
 from ansible_collections.keelson.k3s.plugins.module_utils.parse import flag, names, text
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import location
-from ansible_collections.keelson.k3s.plugins.plugin_utils.certs.window import DAY, duration
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.certs.window import DAY, duration
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host.options import words
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import settings as rancher
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.registry import FEATURES
-from ansible_collections.keelson.k3s.plugins.plugin_utils.host.options import words
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher import settings as rancher
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import location
 from dateutil.rrule import rrulestr
 
 from tests.lab.base import CHECKOUT, TOOLS, run

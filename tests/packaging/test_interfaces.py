@@ -4,7 +4,7 @@ import importlib
 
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.inventory.spelling import near_misses, our_names
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.spelling import near_misses, our_names
 
 from tests.docs.variables import everywhere
 from tests.lab.base import CHECKOUT

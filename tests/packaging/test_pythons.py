@@ -10,7 +10,7 @@ import ansible
 import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup.s3 import Bucket
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.s3 import Bucket
 
 from tests import scripted
 from tests.api.server import Authority

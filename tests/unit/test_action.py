@@ -2,7 +2,7 @@
 
 import pytest
 from ansible.errors import AnsibleConnectionFailure
-from ansible_collections.keelson.k3s.plugins.plugin_utils.action import connection_trouble, python_trouble
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run.action import connection_trouble, python_trouble
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import importlib
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.node import commands
-from ansible_collections.keelson.k3s.plugins.module_utils.node.host import survey as host_survey
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host import survey as host_survey
 from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import lifecycle
 from ansible_collections.keelson.k3s.plugins.module_utils.node.serve import name_of
-from ansible_collections.keelson.k3s.plugins.plugin_utils.calls import call
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.calls import call
 
 from tests.lab.base import CHECKOUT
 

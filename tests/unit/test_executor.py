@@ -139,9 +139,9 @@ def test_no_cluster_is_founded_where_its_backups_lie(tmp_path, on_a_host):
     for name in names * (not on_a_host):
         (folder / name).touch()
     world = World(1, 1, k3s_cluster_name="shop", k3s_backup_to=f"a1:{folder}" if on_a_host else str(folder))
-    replies = {"a1": {"shelf.look": {"is_file": False, "names": names}}}
+    replies = {"a1": {"storage.look": {"is_file": False, "names": names}}}
     run = play(world, tmp_path, "site", "--check", replies=replies)
     assert run.failed and f"{folder}/{names[1]}" in run.output, run.output
-    assert run.hosts_of("shelf.look") == ["a1"] * on_a_host
+    assert run.hosts_of("storage.look") == ["a1"] * on_a_host
     other = play(world.set(k3s_cluster_name="other"), tmp_path, "site", "--check", replies=replies)
     assert "Look for backups" in other.output and "has backups" not in " ".join(other.output.split())

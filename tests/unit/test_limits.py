@@ -5,10 +5,11 @@ import tarfile
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import bundle
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config import yaml_text
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents import manifests, reading
-from ansible_collections.keelson.k3s.plugins.plugin_utils.host import options
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host import options
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared import manifests
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory import reading
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import bundle
 
 LONG_ALIAS = f"a: &a {'x' * 10_000}\nb: [{', '.join(['*a'] * 1000)}]\n"
 CYCLE = "a: &a [*a]\n"

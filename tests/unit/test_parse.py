@@ -6,9 +6,9 @@ from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonE
 from ansible_collections.keelson.k3s.plugins.module_utils.identity import values as identity
 from ansible_collections.keelson.k3s.plugins.module_utils.identity import wanted
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher import features
-from ansible_collections.keelson.k3s.plugins.plugin_utils.certs import window
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config import values as config
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.other_tools import tools
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.certs import window
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.other_tools import tools
 
 TRUE = [True, 1, "true", "True", "TRUE", "t", "T", "yes", "y", "Y", "on", "1", " Yes\n"]
 FALSE = [False, 0, "false", "False", "FALSE", "f", "F", "no", "n", "N", "off", "0", " No\n"]

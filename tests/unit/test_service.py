@@ -5,8 +5,8 @@ from unittest.mock import Mock
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import service as on_node
-from ansible_collections.keelson.k3s.plugins.plugin_utils import service
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.rollouts import Rollout
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner.waves import Rollout
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run import service
 
 PROFILE = {"role": "server", "etcd": True}
 BEGUN, READY = {"since": 1, "crashes": 0}, {"identity": {"token": "t"}}

@@ -33,7 +33,7 @@ def test_a_backup_does_not_leave_in_the_clear(tmp_path, place):
 )
 def test_a_backup_that_is_sealed_or_meant_or_stays_goes_ahead(tmp_path, given):
     world = converged(1, 1, **given)
-    replies = {name: {"shelf.look": {"is_file": False, "names": []}} for name in world.hosts}
+    replies = {name: {"storage.look": {"is_file": False, "names": []}} for name in world.hosts}
     run = play(world, tmp_path, "backup", "--check", replies=replies)
     assert not run.failed and "Would back up s1" in run.output, run.output
 

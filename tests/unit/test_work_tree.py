@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils import work_tree
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import bundle
+from ansible_collections.keelson.k3s.plugins.plugin_utils.access import work_tree
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import bundle
 
 from tests.scripted import play
 from tests.unit.plan.world import converged

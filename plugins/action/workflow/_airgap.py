@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import flag, text
-from ...plugin_utils.action import Action
-from ...plugin_utils.catalog.route import Routes
-from ...plugin_utils.host.options import words
-from ...plugin_utils.release.assets import architecture
-from ...plugin_utils.release.folder import Folder, local_path
-from ...plugin_utils.release.source import Source
-from ...plugin_utils.version import Version, channel
+from ...plugin_utils.features.host.options import words
+from ...plugin_utils.releases.assets import architecture
+from ...plugin_utils.releases.folder import Folder, local_path
+from ...plugin_utils.releases.route import Routes
+from ...plugin_utils.releases.source import Source
+from ...plugin_utils.releases.version import Version, channel
+from ...plugin_utils.run.action import Action
 
 _OPTIONS = ("dir", "version", "start", "architectures", "images", "release_url", "channel_url")
 

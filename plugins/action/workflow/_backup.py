@@ -14,14 +14,15 @@ from ansible.utils.display import Display
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.backup import bundling
 from ...module_utils.parse import flag, host_names, text
-from ...plugin_utils import surveys, work_tree
-from ...plugin_utils.backup import age, bundle, location, s3, shelves, source, volumes
-from ...plugin_utils.backup.location import Location
-from ...plugin_utils.backup.remote import BackupStages
-from ...plugin_utils.operations import backup
-from ...plugin_utils.operations.backup import check_restorable
-from ...plugin_utils.plan.model import Operation, Request
-from ...plugin_utils.store import Stored
+from ...plugin_utils.access import work_tree
+from ...plugin_utils.model.plan import Operation, Request
+from ...plugin_utils.operations.backup import age, bundle, location, s3, source, storage, volumes
+from ...plugin_utils.operations.backup import plan as backup
+from ...plugin_utils.operations.backup.location import Location
+from ...plugin_utils.operations.backup.plan import check_restorable
+from ...plugin_utils.operations.backup.remote import BackupStages
+from ...plugin_utils.run import surveys
+from ...plugin_utils.run.store import Stored
 
 
 @dataclass
@@ -113,7 +114,7 @@ class ActionModule(BackupStages):
             size = os.path.getsize(path)
             if not (folder.host or folder.bucket):
                 work_tree.keep_out((folder / plan.name).path, like=bundle.ANY_NAME)
-            pruned = shelves.deposit(self.shelf(folder, plan.s3), folder, path, plan.name, plan.keep)
+            pruned = storage.deposit(self.shelf(folder, plan.s3), folder, path, plan.name, plan.keep)
         finally:
             shutil.rmtree(work)
         where = str(folder / plan.name)

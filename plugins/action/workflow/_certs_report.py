@@ -9,10 +9,10 @@ from ansible.utils.display import Display
 
 from ...module_utils.files import read_text, write_file
 from ...module_utils.parse import host_names, text
-from ...plugin_utils import progress, summary
-from ...plugin_utils.action import Action, plain
-from ...plugin_utils.certs import report
-from ...plugin_utils.certs.options import Options
+from ...plugin_utils.operations.certs import report
+from ...plugin_utils.operations.certs.options import Options
+from ...plugin_utils.run import progress, summary
+from ...plugin_utils.run.action import Action, plain
 
 _TEXTFILE_LIMIT = 64 * 1024 * 1024
 

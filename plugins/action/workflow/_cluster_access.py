@@ -9,9 +9,9 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.facts import admin
-from ...plugin_utils.action import Action, connection_trouble
-from ...plugin_utils.cluster_access import CREDENTIALS
-from ...plugin_utils.store import Stored
+from ...plugin_utils.run.action import Action, connection_trouble
+from ...plugin_utils.run.cluster_access import CREDENTIALS
+from ...plugin_utils.run.store import Stored
 
 _NO_SERVER = "k3s is not installed"
 # What each server that was tried lacks.

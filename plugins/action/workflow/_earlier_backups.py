@@ -9,11 +9,11 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import host_names
-from ...plugin_utils import surveys
-from ...plugin_utils.backup import bundle, s3
-from ...plugin_utils.backup.location import Location
-from ...plugin_utils.backup.remote import BackupStages
-from ...plugin_utils.plan.model import EarlierBackups
+from ...plugin_utils.model.plan import EarlierBackups
+from ...plugin_utils.operations.backup import bundle, s3
+from ...plugin_utils.operations.backup.location import Location
+from ...plugin_utils.operations.backup.remote import BackupStages
+from ...plugin_utils.run import surveys
 
 
 class ActionModule(BackupStages):

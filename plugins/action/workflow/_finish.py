@@ -7,9 +7,9 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ...plugin_utils import progress, summary
-from ...plugin_utils.action import Action
-from ...plugin_utils.plan import report
+from ...plugin_utils.planner import report
+from ...plugin_utils.run import progress, summary
+from ...plugin_utils.run.action import Action
 
 
 class ActionModule(Action):

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import host_names
-from ...plugin_utils import surveys
-from ...plugin_utils.action import Action, plain
-from ...plugin_utils.plan.model import Operation, Request
-from ...plugin_utils.plan.other_tools import tools
-from ...plugin_utils.planners import PLANNERS
-from ...plugin_utils.planning import Run
+from ...plugin_utils.inventory.other_tools import tools
+from ...plugin_utils.model.plan import Operation, Request
+from ...plugin_utils.operations.registry import PLANNERS
+from ...plugin_utils.run import surveys
+from ...plugin_utils.run.action import Action, plain
+from ...plugin_utils.run.planning import Run
 
 
 class ActionModule(Action):

@@ -10,10 +10,10 @@ from ...module_utils.kube.sync import Session
 from ...module_utils.node.facts import network
 from ...module_utils.rancher import outside
 from ...module_utils.rancher.services import default_address
-from ...plugin_utils.cluster_access import ClusterAction
-from ...plugin_utils.rancher import install
-from ...plugin_utils.rancher.register import Registration
-from ...plugin_utils.rancher.settings import External, Import, Install, Settings
+from ...plugin_utils.features.rancher import install
+from ...plugin_utils.features.rancher.register import Registration
+from ...plugin_utils.features.rancher.settings import External, Import, Install, Settings
+from ...plugin_utils.run.cluster_access import ClusterAction
 
 
 class ActionModule(ClusterAction):

@@ -18,19 +18,20 @@ from ...module_utils.node.backup import restore as on_node
 from ...module_utils.node.rollout import service
 from ...module_utils.parse import flag, host_names, text
 from ...module_utils.wire import LiveCluster
-from ...plugin_utils import progress, surveys
-from ...plugin_utils.backup import bundle, location, obtaining, quota, s3, volumes
-from ...plugin_utils.backup.location import Location
-from ...plugin_utils.backup.remote import BackupStages
-from ...plugin_utils.calls import Call, call
 from ...plugin_utils.config.document import render
-from ...plugin_utils.operations import from_backup, restore
-from ...plugin_utils.plan.findings import Findings, listed, refusal
-from ...plugin_utils.plan.model import Operation, Request
-from ...plugin_utils.planning import stop_on
-from ...plugin_utils.restore_job import JOB, Job
-from ...plugin_utils.store import Stored
-from ...plugin_utils.version import Version
+from ...plugin_utils.model.calls import Call, call
+from ...plugin_utils.model.findings import Findings, listed, refusal
+from ...plugin_utils.model.plan import Operation, Request
+from ...plugin_utils.operations.backup import bundle, location, s3, volumes
+from ...plugin_utils.operations.backup.location import Location
+from ...plugin_utils.operations.backup.remote import BackupStages
+from ...plugin_utils.operations.restore import checks as restore
+from ...plugin_utils.operations.restore import from_backup, obtaining, quota
+from ...plugin_utils.operations.restore.state import JOB, Job
+from ...plugin_utils.releases.version import Version
+from ...plugin_utils.run import progress, surveys
+from ...plugin_utils.run.planning import stop_on
+from ...plugin_utils.run.store import Stored
 
 _WANTED: Stored[obtaining.Wanted] = Stored("restore-request")
 # The agents that could not be stopped.

@@ -11,12 +11,12 @@ from ansible.errors import AnsibleConnectionFailure
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.rollout import service
 from ...module_utils.parse import truth
-from ...plugin_utils import fetching, progress, store
-from ...plugin_utils.action import Action, connection_trouble
-from ...plugin_utils.certs.restart import Renewal
-from ...plugin_utils.plan.rollouts import AFTER, Begun, Rollout
-from ...plugin_utils.release.deliver import deliver
-from ...plugin_utils.service import Service
+from ...plugin_utils.operations.certs.restart import Renewal
+from ...plugin_utils.planner.waves import AFTER, Begun, Rollout
+from ...plugin_utils.run import fetching, progress, store
+from ...plugin_utils.run.action import Action, connection_trouble
+from ...plugin_utils.run.deliver import deliver
+from ...plugin_utils.run.service import Service
 
 _PARTS = ("hold", "start", "stop", "wait", "owe_hook", "settle_hook")
 _OTHERS = ("send", "overlap", "confirm", "fail_hook", "note_failure")

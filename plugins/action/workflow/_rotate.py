@@ -12,11 +12,11 @@ from ansible.utils.display import Display
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node import rotation
 from ...module_utils.replies import KeysStatus
-from ...plugin_utils.action import Stages
-from ...plugin_utils.plan.findings import listed
-from ...plugin_utils.rotation import stages
-from ...plugin_utils.rotation.state import KEYS, ROTATION
-from ...plugin_utils.service import Reminder
+from ...plugin_utils.model.findings import listed
+from ...plugin_utils.operations.rotation import key_stages
+from ...plugin_utils.operations.rotation.state import KEYS, ROTATION
+from ...plugin_utils.run.action import Stages
+from ...plugin_utils.run.service import Reminder
 
 
 class ActionModule(Stages):
@@ -47,10 +47,10 @@ class ActionModule(Stages):
         return {}
 
     def stage_begin_keys(self) -> dict[str, Any]:
-        note = self._plan.note or stages.begin(
+        note = self._plan.note or key_stages.begin(
             self.call(rotation.keys_status, profile=self._profile), self._files(), self._plan.version
         )
-        if caution := stages.caution(note, self._plan.provider, len(self._plan.servers)):
+        if caution := key_stages.caution(note, self._plan.provider, len(self._plan.servers)):
             Display().warning(caution)
         if self.check_mode:
             Display().display(
@@ -62,12 +62,12 @@ class ActionModule(Stages):
 
     def stage_advance_keys(self) -> dict[str, Any]:
         note = self._plan.note
-        if stages.ahead(note, self._files()):
+        if key_stages.ahead(note, self._files()):
             return {}
-        stage = stages.next_stage(note, self._plan.provider)
+        stage = key_stages.next_stage(note, self._plan.provider)
         before = self.call(rotation.keys_status, profile=self._profile)
         # Anything else means that k3s is at work on an earlier run's request.
-        if before.get("stage") == stages.stage_of(note["settled"]):
+        if before.get("stage") == key_stages.stage_of(note["settled"]):
             if stage == "reencrypt_active":
                 count = self.call(rotation.rewrite_secrets, profile=self._profile)["count"]
                 Display().display(f"Wrote {count} Secrets with the new key.")
@@ -77,12 +77,12 @@ class ActionModule(Stages):
                 "k3s does not repeat a pass that failed: if `kubectl get events` shows SecretsUpdateError, "
                 f"restart k3s on {self.host}. "
             )
-            self._wait("k3s to encrypt all Secrets anew", stages.FINISHED, agreed=False, way_out=way_out)
+            self._wait("k3s to encrypt all Secrets anew", key_stages.FINISHED, agreed=False, way_out=way_out)
             time.sleep(2)  # it reports the stage before it saves the keys
         return {"changed": True}
 
     def stage_spread_keys(self) -> dict[str, Any]:
-        files = stages.ahead(self._plan.note, self._files())
+        files = key_stages.ahead(self._plan.note, self._files())
         if not files:
             raise KeelsonError("k3s accepted the stage, but no server has its keys yet. See the log, and run again.")
         self.call(rotation.adopt_keys, data_dir=self._plan.servers[self.host], files=files)
@@ -90,10 +90,10 @@ class ActionModule(Stages):
 
     def stage_settle_keys(self, remaining: list[str]) -> dict[str, Any]:
         self._require_all(remaining)
-        note = stages.settled(self._plan.note, self._files())
-        stage = stages.stage_of(note["settled"])
+        note = key_stages.settled(self._plan.note, self._files())
+        stage = key_stages.stage_of(note["settled"])
         status = self._wait(f"all servers to report the stage {stage}", stage, agreed=True)
-        done = stages.is_done(note)
+        done = key_stages.is_done(note)
         if note.get("first"):  # until their restart, the other servers went on storing Secrets in the clear
             self.call(rotation.rewrite_secrets, profile=self._profile)
         self.call(rotation.amend, name="keys", changes=None if done else note)

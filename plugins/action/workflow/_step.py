@@ -9,9 +9,9 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
 from ...module_utils.errors import KeelsonError
-from ...plugin_utils import progress, store
-from ...plugin_utils.action import Action, connection_trouble, plain
-from ...plugin_utils.service import Service
+from ...plugin_utils.run import progress, store
+from ...plugin_utils.run.action import Action, connection_trouble, plain
+from ...plugin_utils.run.service import Service
 
 
 class ActionModule(Action):

@@ -11,20 +11,20 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.certs import cert_renewal
-from ...module_utils.node.host import pending_reboot
+from ...module_utils.node.features.host import pending_reboot
 from ...module_utils.node.survey import survey as survey_host
 from ...module_utils.parse import names, text
 from ...module_utils.wire import Survey
-from ...plugin_utils.action import Action, connection_trouble
 from ...plugin_utils.config.evaluate import wanted_files
 from ...plugin_utils.features import registry as features
 from ...plugin_utils.features import workloads
+from ...plugin_utils.inventory.settings import Settings
+from ...plugin_utils.model.node import Node
 from ...plugin_utils.operations import reboot
-from ...plugin_utils.plan import compose
-from ...plugin_utils.plan.node import Node
-from ...plugin_utils.plan.settings import Settings
-from ...plugin_utils.surveys import SURVEYS
-from ...plugin_utils.version import channel
+from ...plugin_utils.planner import compose
+from ...plugin_utils.releases.version import channel
+from ...plugin_utils.run.action import Action, connection_trouble
+from ...plugin_utils.run.surveys import SURVEYS
 
 
 class ActionModule(Action):

@@ -6,8 +6,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils.node.reset import uninstall
-from ...plugin_utils.action import Action
-from ...plugin_utils.planners import DATA_DIRS
+from ...plugin_utils.operations.registry import DATA_DIRS
+from ...plugin_utils.run.action import Action
 
 
 class ActionModule(Action):

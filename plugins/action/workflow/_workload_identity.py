@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from ...module_utils.identity import federate, successor
 from ...module_utils.identity.values import checked
-from ...plugin_utils.cluster_access import ClusterAction
+from ...plugin_utils.run.cluster_access import ClusterAction
 
 
 class ActionModule(ClusterAction):

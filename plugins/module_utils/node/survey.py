@@ -15,10 +15,10 @@ from . import bin_dir, binary, record
 from .api import Api
 from .backup import backups
 from .certs import certificates
-from .contents import holders
-from .contents import survey as contents
 from .facts import cluster, datastore, deprecated_apis, foreign, identity, network, storage, system
-from .host import survey as host
+from .features.host import survey as host
+from .features.manifests import holders
+from .features.shared import survey as contents
 from .init_system import data_guard, init
 from .layout import DEFAULT_DATA_DIR
 from .profile import Profile

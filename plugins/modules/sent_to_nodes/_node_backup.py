@@ -14,12 +14,12 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ...module_utils.node.backup import bundling, shelf
+from ...module_utils.node.backup import bundling, storage
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(bundling, shelf)
+    serve(bundling, storage)
 
 
 if __name__ == "__main__":

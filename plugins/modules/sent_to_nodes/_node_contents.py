@@ -14,12 +14,15 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ...module_utils.node.contents import archives, cni, helm_jobs, keepalived, manifests, marks, metallb, owned
+from ...module_utils.node.features import cni, images, labels, load_balancer
+from ...module_utils.node.features.manifests import deploy, helm_jobs
+from ...module_utils.node.features.shared import owned
+from ...module_utils.node.features.vip import keepalived
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(archives, cni, helm_jobs, keepalived, manifests, marks, metallb, owned)
+    serve(images, cni, helm_jobs, keepalived, deploy, labels, load_balancer, owned)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ EXAMPLES = r"""
 """
 
 from ...module_utils.node import bin_dir
-from ...module_utils.node.host import (
+from ...module_utils.node.features.host import (
     annotation,
     distribution,
     firewalld,

@@ -15,7 +15,7 @@ EXAMPLES = r"""
 """
 
 from ...module_utils.node.serve import serve
-from ...module_utils.rancher import node_config
+from ...module_utils.rke1 import node_config
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ...module_utils.node.host import pending_reboot
+from ...module_utils.node.features.host import pending_reboot
 from ...module_utils.node.rollout import bootstrap_files, service
 from ...module_utils.node.serve import serve
 

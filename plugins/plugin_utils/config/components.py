@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from ..catalog import history
+from ..releases import history
 from .addresses import is_dns_name
 from .options import OPTIONS
 from .problems import closest, quote

@@ -6,7 +6,7 @@ from __future__ import annotations
 import re
 
 from ...module_utils.parse import go_duration
-from ..catalog import history
+from ..releases import history
 from . import cron
 from .node import Node, has_token, is_url
 from .options import OPTIONS

@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..catalog import history
-from ..version import Version
+from ..releases import history
+from ..releases.version import Version
 from . import known_faults, tls
 from .components import check_choices, disabled_components
 from .datastore import etcd_marker, review_datastore, token_path

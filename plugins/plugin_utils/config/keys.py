@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..catalog import history
+from ..releases import history
 from .options import OPTIONS, SUCCESSORS, Option
 from .problems import closest, safe_key
 from .review import Review

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..catalog import faults, history
-from ..catalog.fault import Situation
+from ..releases import faults, history
+from ..releases.fault import Situation
 from .overrides import overlay
 from .review import Review
 

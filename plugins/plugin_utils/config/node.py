@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...module_utils.node.layout import DEFAULT_DATA_DIR
-from ..catalog import history
+from ..releases import history
 from .addresses import Address, families, first_of, is_dns_name, is_reachable, parse_address
 from .problems import quote
 from .review import Review

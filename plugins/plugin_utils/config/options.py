@@ -6,7 +6,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from ..catalog.history import Change, since
+from ..releases.history import Change, since
 
 SERVER = ("server",)
 AGENT = ("agent",)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils.node.layout import CONFIG
-from ..catalog import history
+from ..releases import history
 from .keys import check_key
 from .options import ONE_SHOT, OPTIONS, SYNONYMS, is_list
 from .problems import quote, safe_key

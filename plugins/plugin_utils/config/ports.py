@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import re
 
-from ..catalog import history
+from ..releases import history
 from .node import argument_values
 from .problems import quote
 from .review import Review

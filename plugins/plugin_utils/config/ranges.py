@@ -6,7 +6,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ..catalog import history
+from ..releases import history
 from .addresses import Address, Network, families, first_of, is_reachable, parse_address, parse_network, width
 from .node import Node, address_list, argument_values
 from .problems import quote

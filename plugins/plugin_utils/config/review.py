@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..catalog.history import Change
-from ..version import Version
+from ..releases.history import Change
+from ..releases.version import Version
 from .host import Host
 from .options import OPTIONS
 from .problems import WAIVABLE, Problem

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..catalog.history import FLAGS_END_AT_A_WORD
-from ..version import Version
+from ..releases.history import FLAGS_END_AT_A_WORD
+from ..releases.version import Version
 from .options import OPTIONS, flag_name, is_list
 from .values import BadValueError, clean
 from .yaml_text import UnreadableError, as_k3s_reads, read_pairs

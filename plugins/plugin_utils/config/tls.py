@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import re
 
-from ..catalog import history
+from ..releases import history
 from .addresses import is_dns_name, parse_address
 from .node import Node, argument_values
 from .problems import closest, quote

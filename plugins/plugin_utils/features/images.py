@@ -9,16 +9,17 @@ from pathlib import Path
 
 from ...module_utils.download import sha256_of
 from ...module_utils.errors import KeelsonError
-from ...module_utils.node.contents import archives
+from ...module_utils.node.features import images
 from ...module_utils.parse import text
-from ..calls import call
-from ..contents import files, reading
-from ..plan.compose import Target
-from ..plan.model import Plan
-from ..plan.node import Node
-from ..plan.steps import Step
-from ..release.assets import Asset
-from ..release.folder import local_path
+from ..inventory import reading
+from ..model.calls import call
+from ..model.node import Node
+from ..model.plan import Plan
+from ..model.steps import Step
+from ..planner.compose import Target
+from ..releases.assets import Asset
+from ..releases.folder import local_path
+from .shared import files
 
 NAME = "k3s_images"
 _STEP = "image archives"
@@ -52,7 +53,7 @@ def _plan(plan: Plan, target: Target) -> None:
         after = "".join(f"{path}{' (changed)' * (path in arriving and path in present)}\n" for path in sorted(wanted))
         shown = files.diff(NAME, "".join(f"{path}\n" for path in sorted(present)), after)
         what = _STEP if arriving else f"remove {_STEP}"
-        node.steps.append(Step("rollout", what, call(archives.settle, checksums=wanted), bool(arriving), diff=shown))
+        node.steps.append(Step("rollout", what, call(images.settle, checksums=wanted), bool(arriving), diff=shown))
 
 
 def _assets(node: Node, search_path: Sequence[str]) -> list[Asset]:

@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ...module_utils.node.contents import owned
+from ...module_utils.node.features.shared import owned
 from ...module_utils.parse import text
-from ..calls import call
-from ..catalog.history import CONTAINERD_BASE_TEMPLATE, CONTAINERD_TEMPLATE_V3
-from ..contents import files, manifests, reading
-from ..plan.compose import Target
-from ..plan.model import Plan
-from ..plan.steps import Step
+from ..inventory import reading
+from ..model.calls import call
+from ..model.plan import Plan
+from ..model.steps import Step
+from ..planner.compose import Target
+from ..releases.history import CONTAINERD_BASE_TEMPLATE, CONTAINERD_TEMPLATE_V3
+from .shared import files, manifests
 
 _PODS, _TEMPLATE = "k3s_static_pods", "k3s_containerd_template"
 _VERSION_3 = re.compile(r"(?m)^\s*version\s*=\s*3\b|io\.containerd\.cri\.v1\.")

@@ -6,14 +6,14 @@ from __future__ import annotations
 from ...module_utils.node.layout import DEFAULT_DATA_DIR
 from ...module_utils.parse import text
 from ..config.addresses import parse_address
-from ..contents.cilium import CILIUM
-from ..contents.metallb import METALLB
-from ..plan import tokens
-from ..plan.adoption import server_addresses
-from ..plan.cluster import Cluster
-from ..plan.findings import Findings
-from ..plan.node import Node
-from ..plan.other_tools.tools import NEEDED_AT_FOUNDING, OF_FIRST_SETUP
+from ..inventory.other_tools.tools import NEEDED_AT_FOUNDING, OF_FIRST_SETUP
+from ..model import tokens
+from ..model.cluster import Cluster
+from ..model.findings import Findings
+from ..model.node import Node
+from ..planner.adoption import server_addresses
+from .cni.cilium import CILIUM
+from .load_balancer.metallb import METALLB
 
 
 def adjust(cluster: Cluster, findings: Findings) -> None:

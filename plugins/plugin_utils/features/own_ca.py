@@ -10,15 +10,16 @@ from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.certs import cert_pair
-from ...module_utils.node.contents import owned
+from ...module_utils.node.features.shared import owned
 from ...module_utils.parse import text
-from ..calls import call
-from ..contents import files, reading
-from ..kubeconfig_access import require_cryptography
-from ..plan import compose
-from ..plan.cluster import OWN_CA, same_ca
-from ..plan.model import Plan
-from ..plan.steps import Step
+from ..access.kubeconfig_access import require_cryptography
+from ..inventory import reading
+from ..model.calls import call
+from ..model.cluster import OWN_CA, same_ca
+from ..model.plan import Plan
+from ..model.steps import Step
+from ..planner import compose
+from .shared import files
 
 with contextlib.suppress(ImportError):  # require_cryptography() says what to install
     from cryptography import x509

@@ -9,30 +9,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ..plan import losses
-from ..plan.cluster import Cluster
-from ..plan.findings import Findings
-from ..plan.model import Plan
-from . import (
-    certs,
-    cni,
-    hardening,
-    host,
-    images,
-    labels,
-    load_balancer,
-    manifests,
-    mic_identity,
-    node_files,
-    other_tools,
-    own_ca,
-    rancher,
-    registries,
-    vip,
-    vpn,
-    workload_identity,
-    workloads,
-)
+from ..model.cluster import Cluster
+from ..model.findings import Findings
+from ..model.plan import Plan
+from ..planner import losses
+from . import images, node_files, other_tools, own_ca, vpn, workloads
+from .certs import plan as certs
+from .cni import plan as cni
+from .hardening import plan as hardening
+from .host import plan as host
+from .identity import mic_identity, workload_identity
+from .labels import plan as labels
+from .load_balancer import plan as load_balancer
+from .manifests import plan as manifests
+from .rancher import plan as rancher
+from .registries import plan as registries
+from .vip import plan as vip
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 
 from __future__ import annotations
 
-from ..plan.cluster import Cluster
-from ..plan.endpoint import Endpoint
-from ..plan.findings import Findings
+from ..inventory.endpoint import Endpoint
+from ..model.cluster import Cluster
+from ..model.findings import Findings
 
 _INTERFACE = "tailscale0"
 

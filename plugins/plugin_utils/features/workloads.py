@@ -7,8 +7,8 @@ import contextlib
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ..plan.settings import Settings
-from ..version import Version
+from ..inventory.settings import Settings
+from ..releases.version import Version
 
 PREFIXES = ("k3s_drain_options", "k3s_wait_for_workloads")
 

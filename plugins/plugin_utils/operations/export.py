@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
-from ..plan.adoption import running_settings, server_addresses
-from ..plan.cluster import UNNAMED, Cluster
-from ..plan.endpoint import Endpoint
-from ..plan.node import Node
+from ..inventory.endpoint import Endpoint
+from ..model.cluster import UNNAMED, Cluster
+from ..model.node import Node
+from ..planner.adoption import running_settings, server_addresses
 
 _HEADER = (
     "---\n# Written by keelson.k3s from the running cluster. Use it beside your inventory: -i hosts.yml -i THIS-FILE\n"

@@ -8,14 +8,14 @@ from dataclasses import asdict
 from typing import Any
 
 from ...module_utils.parse import text
-from ..plan import bootstrap_files, compose, forecast, upkeep
-from ..plan.cluster import Cluster
-from ..plan.findings import Findings
-from ..plan.model import Plan, Request
-from ..plan.node import Node
-from ..plan.quorum import Count
-from ..plan.rollouts import AFTER, DRAINED, Rollout, Wave, batches, peers_of
-from .preflight import observe
+from ..model.cluster import Cluster
+from ..model.findings import Findings
+from ..model.node import Node
+from ..model.plan import Plan, Request
+from ..planner import bootstrap_files, cluster_steps, compose, forecast
+from ..planner.preflight import observe
+from ..planner.quorum import Count
+from ..planner.waves import AFTER, DRAINED, Rollout, Wave, batches, peers_of
 
 
 def _mode(variables: Mapping[str, Any]) -> str:
@@ -66,7 +66,7 @@ def _rollout(cluster: Cluster, node: Node, profile: dict[str, Any], findings: Fi
         rollout.if_needed = True
     elif optional:
         rollout.change = "wait"
-    upkeep.plan_drain(cluster, node, node.wanted.drain and rollout.change == "reboot")
+    cluster_steps.plan_drain(cluster, node, node.wanted.drain and rollout.change == "reboot")
     unfinished = node.running and (node.steps or (node.owed_hook and variables.get(AFTER)))
     if rollout.change == "reboot" or unfinished:
         return rollout

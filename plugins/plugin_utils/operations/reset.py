@@ -4,12 +4,11 @@
 from __future__ import annotations
 
 from ...module_utils.parse import text
-from ..plan import lineage, losses, volumes
-from ..plan.cluster import discover, same_ca
-from ..plan.findings import Findings, listed
-from ..plan.model import Request
-from ..plan.node import Node
-from . import preflight
+from ..model.cluster import discover, same_ca
+from ..model.findings import Findings, listed
+from ..model.node import Node
+from ..model.plan import Request
+from ..planner import losses, preflight, stale_servers, volumes
 
 
 def check(nodes: list[Node], request: Request, findings: Findings) -> None:
@@ -20,7 +19,7 @@ def check(nodes: list[Node], request: Request, findings: Findings) -> None:
     unseen = [node for node in nodes if node.role == "server" and not node.selected and not node.survey]
     for node in (node for node in members if node.selected):
         fellows = [other for other in members if same_ca(other.ca or "", node.ca or "")]
-        fellows = [other for other in fellows if lineage.related(other, node)]
+        fellows = [other for other in fellows if stale_servers.related(other, node)]
         staying = [other for other in fellows if not other.selected]
         if not staying and not unseen:
             continue

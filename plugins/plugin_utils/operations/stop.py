@@ -5,14 +5,14 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from ..plan import bootstrap_files, compose, forecast, upkeep
-from ..plan.cluster import Cluster
-from ..plan.findings import Findings, listed
-from ..plan.model import Plan, Request
-from ..plan.node import Node
-from ..plan.quorum import Count
-from ..plan.rollouts import Rollout, Wave, batches, peers_of
-from .preflight import observe
+from ..model.cluster import Cluster
+from ..model.findings import Findings, listed
+from ..model.node import Node
+from ..model.plan import Plan, Request
+from ..planner import bootstrap_files, cluster_steps, compose, forecast
+from ..planner.preflight import observe
+from ..planner.quorum import Count
+from ..planner.waves import Rollout, Wave, batches, peers_of
 
 _OTHER_RUNTIMES = ("docker", "container-runtime-endpoint")
 
@@ -70,7 +70,7 @@ def _check_what_stays(cluster: Cluster, servers: list[Node], findings: Findings)
     if going & set(count.voters) and len(up) <= len(count.voters) // 2:
         left = f"{len(up)} healthy of {len(count.voters)} members"
         findings.refuse("quorum", servers, f"Stopping this would leave etcd with {left}, which is no quorum. {way_out}")
-    elif servers and upkeep.api_server(cluster, *servers) in servers:
+    elif servers and cluster_steps.api_server(cluster, *servers) in servers:
         findings.refuse("no-server", servers, f"No healthy server would be left to run the API. {way_out}")
 
 
@@ -78,8 +78,10 @@ def _plan_drains(cluster: Cluster, going: list[Node], findings: Findings) -> Non
     """Drain the nodes, if one stays to take their pods. They remain cordoned until site.yml has started them."""
     entries = {node: cluster.registered.get(node.survey.get("registered_name", "")) for node in going}
     ready = {node: entry for node, entry in entries.items() if entry and entry["ready"] and node.running}
-    server = upkeep.api_server(cluster, *going)
+    server = cluster_steps.api_server(cluster, *going)
     for node, entry in ready.items():
         if server and node.wanted.drain and cluster.ready_count > len(ready):
-            node.steps.append(upkeep.draining(server, "drain", "drain", entry["name"], node.wanted.drain_options))
+            node.steps.append(
+                cluster_steps.draining(server, "drain", "drain", entry["name"], node.wanted.drain_options)
+            )
     forecast.check(cluster, [step for node in going for step in node.steps], findings)

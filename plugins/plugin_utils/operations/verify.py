@@ -10,10 +10,10 @@ from typing import Any
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.verify import verdict, verify
 from ...module_utils.parse import names, text
-from ..calls import call
-from ..plan import report, upkeep
-from ..plan.cluster import Cluster
-from ..plan.steps import Step
+from ..model.calls import call
+from ..model.cluster import Cluster
+from ..model.steps import Step
+from ..planner import cluster_steps, report
 
 _OPTIONAL = ("network", "mtu", "service", "dns", "api", "kubelet", "packaged")
 
@@ -30,7 +30,7 @@ def read(image: Any, skip: Any) -> tuple[str, list[str]]:
 
 def step(cluster: Cluster, image: str, skipped: list[str], timeout: int) -> Step:
     """Return the step that verifies the whole cluster. Under a limit, only the run's own nodes must be Ready."""
-    server = upkeep.api_server(cluster) or next(
+    server = cluster_steps.api_server(cluster) or next(
         (each for each in cluster.members if "nodes" in each.survey["cluster"]), None
     )
     if not server:
@@ -45,7 +45,7 @@ def step(cluster: Cluster, image: str, skipped: list[str], timeout: int) -> Step
     excused = [name for name in cluster.registered if limited and name not in own]
     run = call(
         verify.run,
-        profile=upkeep.profile_of(server),
+        profile=cluster_steps.profile_of(server),
         cluster=facts,
         image=image,
         skip=skipped,

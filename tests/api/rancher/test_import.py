@@ -7,8 +7,12 @@ import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import DEPLOYMENT, SECRET
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.module import outcome
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.register import AGENT, CLUSTER_UID, Registration
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.register import (
+    AGENT,
+    CLUSTER_UID,
+    Registration,
+)
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import Settings
 
 from tests.api.rancher.fake_rancher import BINDING, TOKEN, FakeRancher, error
 from tests.api.rancher.world import SYSTEM, product_client

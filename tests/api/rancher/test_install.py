@@ -8,11 +8,11 @@ import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import CRD, POD, SECRET, Kind, locate
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.module import outcome
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
-from ansible_collections.keelson.k3s.plugins.module_utils.node.contents.helm_release import HOME
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests.helm_release import HOME
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.kinds import CLUSTER
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher import install
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.helm import HELM_CHART
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import install
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.helm import HELM_CHART
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import Settings
 
 from tests.api.rancher.fake_helm import JOB, SCHEMA, FakeHelm
 from tests.api.rancher.world import SYSTEM, clear, define, deployment, product_client, service

@@ -9,7 +9,7 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 from ansible.plugins.vars import BaseVarsPlugin
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.action import Action
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run.action import Action
 
 FOLDER = Path(os.environ["KEELSON_SCRIPT"])
 

@@ -10,8 +10,8 @@ import subprocess
 import urllib.request
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import quota
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import quota
 
 from tests.api.server import free_port
 from tests.lab import kube

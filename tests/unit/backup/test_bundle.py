@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import age, bundle
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import age, bundle
 
 from tests.unit.backup.conftest import PASSWORD, RETIRED, pack
 from tests.unit.backup.programs import program

@@ -2,9 +2,9 @@
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import bundle, choosing, shelves
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup.location import Location
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import bundle, choosing, storage
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.location import Location
 
 from tests.unit.plan.world import World
 
@@ -24,7 +24,7 @@ def choose(tmp_path, held, server=None, agent=None, name="k3s", under_way=None, 
     world["s1"]["identity"]["server_ca"], world["a1"]["identity"]["agent_ca"] = server, agent
     world["s1"]["backups"]["restore"] = under_way and {"source": f"nas:/srv/{file_of(under_way)}"}
     world["s1"]["record"]["ca"] = noted
-    chosen = choosing.choose(shelves.Folder(), Location(str(tmp_path)), name, world.nodes(), findings)
+    chosen = choosing.choose(storage.Folder(), Location(str(tmp_path)), name, world.nodes(), findings)
     return chosen.path.rpartition("/")[2], findings.warnings
 
 

@@ -5,9 +5,15 @@ import threading
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.backup import backups
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import bundle, choosing, location, s3, shelves
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup.location import Location
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import (
+    bundle,
+    choosing,
+    location,
+    s3,
+    storage,
+)
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.location import Location
 
 from tests.unit.backup.programs import SECRET_KEY
 
@@ -21,7 +27,7 @@ def choose(shelf, source, name="k3s"):
 @pytest.fixture(params=["folder", "s3"])
 def place(request, tmp_path):
     if request.param == "folder":
-        return shelves.Folder(), Location(str(tmp_path / "new folder"))
+        return storage.Folder(), Location(str(tmp_path / "new folder"))
     options = s3.settings(request.getfixturevalue("s3_options"), {})
     return s3.Bucket("backups", options), Location(f"{tmp_path.name}/a é+b", bucket="backups")
 
@@ -73,13 +79,13 @@ def test_pruning_and_choosing_keep_clusters_apart(place, tmp_path):
     source = tmp_path / "source"
     source.write_bytes(os.urandom(9 << 20))  # in parts, for S3
     names = [bundle.file_name("k3s", "ours", moment, False) for moment in (100, 200, 300)]
-    shelves.deposit(shelf, folder, str(source), names[0], 2)
+    storage.deposit(shelf, folder, str(source), names[0], 2)
     assert choose(shelf, folder) == folder / names[0]
     source.write_bytes(b"small")
     foreign = bundle.file_name("shop", "theirs", 50, True)
-    shelves.deposit(shelf, folder, str(source), foreign, 1)
+    storage.deposit(shelf, folder, str(source), foreign, 1)
     shelf.put(str(source), (folder / "notes.txt").path)
-    assert [shelves.deposit(shelf, folder, str(source), name, 2) for name in names[1:]] == [[], names[:1]]
+    assert [storage.deposit(shelf, folder, str(source), name, 2) for name in names[1:]] == [[], names[:1]]
     assert sorted(shelf.look(folder.path)["names"]) == sorted([*names[1:], foreign, "notes.txt"])
     assert choose(shelf, folder) == folder / names[2]
     assert choose(shelf, folder / foreign) == folder / foreign
@@ -90,16 +96,16 @@ def test_pruning_and_choosing_keep_clusters_apart(place, tmp_path):
 
 
 def test_storage_that_loses_bytes_costs_no_older_backup(tmp_path):
-    class Lossy(shelves.Folder):
+    class Lossy(storage.Folder):
         def put(self, source, path):
             super().put(source, path)
             os.truncate(path, 2)
 
     (tmp_path / "source").write_text("whole")
     folder, old = Location(str(tmp_path / "kept")), bundle.file_name("k3s", "ca", 1, False)
-    shelves.deposit(shelves.Folder(), folder, str(tmp_path / "source"), old, 1)
+    storage.deposit(storage.Folder(), folder, str(tmp_path / "source"), old, 1)
     with pytest.raises(KeelsonError, match="read back differently"):
-        shelves.deposit(Lossy(), folder, str(tmp_path / "source"), bundle.file_name("k3s", "ca", 2, False), 1)
+        storage.deposit(Lossy(), folder, str(tmp_path / "source"), bundle.file_name("k3s", "ca", 2, False), 1)
     assert os.listdir(folder.path) == [old]
 
 

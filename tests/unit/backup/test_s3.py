@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import s3
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import s3
 
 from tests import pki
 

@@ -11,10 +11,11 @@ from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonE
 from ansible_collections.keelson.k3s.plugins.module_utils.node.backup import bundling
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import cluster, datastore, etcd, identity
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import bundle
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import backup, restore
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import bootstrap_data
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model import bootstrap_data
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import bundle
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import checks as restore
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from tests.api.server import free_port

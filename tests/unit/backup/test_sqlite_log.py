@@ -7,9 +7,10 @@ import sqlite3
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.download import sha256_of
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import obtaining, s3, shelves
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup.location import Location
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import s3, storage
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.location import Location
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import obtaining
 
 from tests.unit.backup.conftest import write_sqlite
 
@@ -32,7 +33,7 @@ def obtain(tmp_path_factory):
     def run(source, shelf=None):
         wanted = obtaining.Wanted(source, {}, "", False, [], "k3s")
         work, findings = str(tmp_path_factory.mktemp("work")), Findings()
-        _, backup, token = obtaining.obtain(wanted, shelf or shelves.Folder(), work, [], findings)
+        _, backup, token = obtaining.obtain(wanted, shelf or storage.Folder(), work, [], findings)
         return backup, token, findings.warnings
 
     return run

@@ -2,9 +2,9 @@
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.node.backup import restore
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import volumes
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import has_manifests
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import volumes
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore.checks import has_manifests
 
 from tests.unit.plan.world import World
 

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.certs import cert_pair, x509
-from ansible_collections.keelson.k3s.plugins.plugin_utils.certs import request, window
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.certs import window
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.certs import request
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, NoEncryption, PrivateFormat
 
 from tests import pki

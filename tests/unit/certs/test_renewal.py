@@ -4,10 +4,10 @@ import time
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.node.certs import cert_scan
-from ansible_collections.keelson.k3s.plugins.plugin_utils.certs import judge, report
-from ansible_collections.keelson.k3s.plugins.plugin_utils.certs.due import Certificates
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import renewal
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.certs import judge, report
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.certs import plan as renewal
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.certs.due import Certificates
 
 from tests import pki
 from tests.scripted import play

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from ansible_collections.keelson.k3s.plugins.module_utils.node.certs import cert_scan, certificates
-from ansible_collections.keelson.k3s.plugins.plugin_utils.certs.judge import judge
-from ansible_collections.keelson.k3s.plugins.plugin_utils.certs.soonest import soonest
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.certs.soonest import soonest
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.certs.judge import judge
 
 from tests import pki
 

@@ -1,8 +1,8 @@
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.plugin_utils.catalog.history import rules_version
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import evaluate
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.host import Host, Interface
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.history import rules_version
 
 INTERFACES = {
     "eth0": Interface(True, ("198.18.0.11",)),

@@ -10,7 +10,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.host import Host
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.layers import merge
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.sources import read_sources
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 CASES = json.loads(Path(__file__).with_name("cases.json").read_text())["cases"]
 ROWS = [

@@ -7,15 +7,12 @@ import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils import files
 from ansible_collections.keelson.k3s.plugins.module_utils.node import notes
-from ansible_collections.keelson.k3s.plugins.module_utils.node.contents import (
-    archives,
-    manifests,
-    marks,
-    metallb,
-    owned,
-)
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.registries import DEFAULT_PATH
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features import images as archives
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features import labels, load_balancer
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import deploy
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.shared import owned
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features import images
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.registries.options import DEFAULT_PATH
 
 from tests.unit.plan.world import World
 
@@ -80,19 +77,19 @@ class Site(World):
         files, folders = {root + path: files[path] for path in files}, [root + each for each in folders]
         if operation == "owned.put":
             owned.put(given["group"], files, folders, shared and root + shared)
-        elif operation == "archives.settle":
+        elif operation == "images.settle":
             archives.settle({root + path: sha256 for path, sha256 in given["checksums"].items()})
-        elif operation == "manifests.write":
-            manifests.write(files, folders, given["objects"], given["versions"])
-        elif operation == "manifests.settle":
+        elif operation == "deploy.write":
+            deploy.write(files, folders, given["objects"], given["versions"])
+        elif operation == "deploy.settle":
             owned.note("manifests", objects=given["objects"], settled=bool(given["objects"]))
         elif operation in ("cni.wait", "cni.forget"):
             owned.note("cni", name="cilium" if operation == "cni.wait" else None)
-        elif operation == "metallb.apply":
-            self.live["pools"] = {"specs": metallb.shown(given["specs"]), "trouble": None}
-        elif operation == "marks.mark":
+        elif operation == "load_balancer.apply":
+            self.live["pools"] = {"specs": load_balancer.shown(given["specs"]), "trouble": None}
+        elif operation == "labels.mark":
             entry = self.registered[given["name"]]
-            entry.update(marks.outcome(entry, given["labels"], given["taints"]))
+            entry.update(labels.outcome(entry, given["labels"], given["taints"]))
         elif operation == "keepalived.start":
             owned.put("vip", files)
             owned.note("vip", address=given["address"], started=1, settled=True)

@@ -5,7 +5,7 @@ import io
 import tarfile
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.cilium import CILIUM
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.cni.cilium import CILIUM
 
 from tests.unit.plan.world import refused, rollout_of, steps, waves
 

@@ -1,7 +1,7 @@
 """What a change of manifests may delete. How a server finds the holders of data is tested against a real API."""
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
 
 from tests.unit.contents.conftest import Site
 from tests.unit.contents.test_manifests import entry, thing
@@ -54,7 +54,7 @@ def line_of(plan):
 
 
 def gone(plan):
-    diff = next(step.diff for step in plan.cluster.servers[0].steps if step.call.function == "manifests.settle")
+    diff = next(step.diff for step in plan.cluster.servers[0].steps if step.call.function == "deploy.settle")
     return sorted(set(diff["before"].splitlines()) - set(diff["after"].splitlines()))
 
 

@@ -5,8 +5,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import status
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
 
 from tests.unit.plan.world import refused
 

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads.survey import _is_enforced
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents import hardening
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.hardening import ADMISSION, AUDIT
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features import hardening as feature
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.hardening import guide
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.hardening import plan as feature
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.hardening.guide import ADMISSION, AUDIT
 
 from tests.unit.identity.samples import AZURE
 from tests.unit.plan.world import refused, steps, waves
@@ -25,7 +25,7 @@ def restarted(plan):
 
 def test_a_hardened_cluster_and_then_without(site):
     site = site(1, 1, k3s_hardening="yes")
-    assert all(node.wanted.variables["k3s_sysctls"] == hardening.SYSCTLS for node in site.plan().cluster.nodes)
+    assert all(node.wanted.variables["k3s_sysctls"] == guide.SYSCTLS for node in site.plan().cluster.nodes)
     server, agent = config(site.run()), config(site, "a1")
     assert server["secrets-encryption"] and server["protect-kernel-defaults"] and agent["protect-kernel-defaults"]
     assert {f"admission-control-config-file={ADMISSION}", f"audit-policy-file={AUDIT}"} <= set(

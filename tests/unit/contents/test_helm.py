@@ -5,8 +5,9 @@ from datetime import datetime, timezone
 
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.module_utils.node.contents import helm_jobs
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import status, status_file
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import helm_jobs
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import file as status_file
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
 
 from tests.unit.plan.world import refused, steps
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.metallb import LoadBalancer
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.load_balancer.metallb import LoadBalancer
 
 from tests.unit.plan.world import refused, rollout_of, steps, waves
 

@@ -6,7 +6,7 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents import manifests
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared import manifests
 
 from tests.unit.plan.world import refused, steps, waves
 

@@ -3,8 +3,8 @@
 import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node.contents.marks import ANNOTATION, spelled
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents import marks
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.labels import ANNOTATION, spelled
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.labels import options as marks
 
 from tests.unit.plan.world import refused, steps, waves
 

@@ -5,7 +5,7 @@ import itertools
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils import files
 from ansible_collections.keelson.k3s.plugins.module_utils.node import notes
-from ansible_collections.keelson.k3s.plugins.module_utils.node.contents import owned, survey, undo
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.shared import owned, survey, undo
 
 OURS = {"content": "ours", "mode": 0o600}
 

@@ -1,7 +1,7 @@
 """No password of the inventory goes into an object that is no Secret."""
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.metallb import LoadBalancer
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.load_balancer.metallb import LoadBalancer
 
 from tests.unit.plan.world import refused
 

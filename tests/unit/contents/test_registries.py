@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents import registries
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.registries import DEFAULT_PATH
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.registries import options as registries
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.registries.options import DEFAULT_PATH
 
 from tests import pki
 from tests.unit.plan.world import refused, steps, waves

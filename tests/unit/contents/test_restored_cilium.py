@@ -1,7 +1,7 @@
 """A restore onto wiped hosts has no file for Cilium. Its objects come with the datastore."""
 
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import restore_plan
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import FromBackup, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import FromBackup, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import plan as restore_plan
 
 from tests.unit.plan.world import VERSION, rollout_of, steps
 

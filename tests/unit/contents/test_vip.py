@@ -7,10 +7,16 @@ import struct
 import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node.contents import lan
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.files import file
-from ansible_collections.keelson.k3s.plugins.plugin_utils.contents.vip import CHECK, CONFIG, LISTENS, Vip, service_files
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features import vip as feature
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.vip import lan
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared.files import file
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.vip import plan as feature
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.vip.keepalived import (
+    CHECK,
+    CONFIG,
+    LISTENS,
+    Vip,
+    service_files,
+)
 
 from tests.unit.plan.world import refused, steps, waves
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node.host import firewalld, ufw, undo
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host import firewalld, ufw, undo
 
 from tests.unit.host.trees import OURS, make_plan, registered, step, zone
 

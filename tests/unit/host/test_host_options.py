@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.host.options import Options, misspelt
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host.options import Options, misspelt
 
 BOTH = {"HTTP_PROXY": "http://p:3128", "HTTPS_PROXY": "http://p:3128"}
 

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node import bin_dir, notes
-from ansible_collections.keelson.k3s.plugins.module_utils.node.host import service_settings
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host import service_settings
 from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system import init, unit
-from ansible_collections.keelson.k3s.plugins.plugin_utils.host import service
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host import service
 
 from tests.unit.host.trees import make_plan
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import system
-from ansible_collections.keelson.k3s.plugins.module_utils.node.host import (
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host import (
     distribution,
     kernel,
     proxy,
@@ -16,7 +16,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.host import (
     survey,
     undo,
 )
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features import host as feature
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host import plan as feature
 
 from tests.unit.host.trees import SYSTEMS, make_plan, step
 

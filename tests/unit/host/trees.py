@@ -7,17 +7,17 @@ import subprocess
 
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import system
-from ansible_collections.keelson.k3s.plugins.module_utils.node.host import survey
-from ansible_collections.keelson.k3s.plugins.module_utils.node.host.machine import Machine
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host import survey
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host.machine import Machine
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import evaluate
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features import host as addon
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.cluster import Cluster
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.compose import Target
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Plan
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host import plan as addon
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.cluster import Cluster
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Plan
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner.compose import Target
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 VERSION = Version.parse("v1.31.4+k3s1")
 OURS = "comment=" + b"keelson.k3s format 1".hex()

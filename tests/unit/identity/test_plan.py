@@ -4,14 +4,14 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features import mic_identity, workload_identity
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.cluster import discover
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.compose import Target
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Plan
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.identity import mic_identity, workload_identity
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.cluster import discover
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Plan
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner.compose import Target
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 from tests.unit.identity.samples import AZURE, GROUP, PASSWORD, TENANT, vm_id
 from tests.unit.plan.world import World, refused

@@ -8,7 +8,7 @@ import threading
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.deadline import Deadline
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.rancher.docker import Docker
+from ansible_collections.keelson.k3s.plugins.module_utils.rke1.docker import Docker
 
 
 class Handler(socketserver.StreamRequestHandler):

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from ansible_collections.keelson.k3s.plugins.action.rancher_node_config import ActionModule
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.rancher import node_config
-from ansible_collections.keelson.k3s.plugins.plugin_utils.certs import rancher_request
+from ansible_collections.keelson.k3s.plugins.module_utils.rke1 import node_config
+from ansible_collections.keelson.k3s.plugins.module_utils.rke1 import request as rancher_request
 
 from tests import pki
 from tests.rancher_node_server import REGENERATE, TOKEN, Rancher

@@ -13,10 +13,10 @@ from datetime import datetime, timezone
 
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.datastore import BOOTSTRAP_FILES, KEYS, PASSWORDS
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.identity import read_passwords
-from ansible_collections.keelson.k3s.plugins.plugin_utils.catalog import history
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features import deletions
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.tokens import Token
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.manifests import deletions
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.tokens import Token
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases import history
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from tests.unit.plan.world import NOW, World, digest
@@ -115,7 +115,7 @@ class DataWorld(World):
         if function == "lifecycle.forget":
             self.registered.pop(given["name"], None)
             self.members.pop(given["name"], None)
-        elif function == "manifests.write":
+        elif function == "deploy.write":
             self._write_manifests(name, given["files"], given["objects"])
         elif function == "bootstrap_files.save":
             assert history.TOKEN_ROTATION.within(self.version(name)), "This release cannot save."

@@ -8,8 +8,8 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node import record
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import config_sources, foreign
 from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system import init, openrc, systemd
 from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import BINARY, CONFIG, RECORD
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import compose
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import compose
 
 UNITS = "/etc/systemd/system"
 TOKEN = "s3cr3t-t0ken"

@@ -5,7 +5,7 @@ import os
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.foreign import ORIGINALS
 from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import BINARY, CONFIG, SERVICES
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.adoption import DERIVED
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner.adoption import DERIVED
 
 from tests.unit.plan import layouts
 from tests.unit.plan.layouts import K3S_ANSIBLE, TOKEN, UNITS, VIP, install_script, pyratlabs, scripted, tim, unit

@@ -3,9 +3,10 @@
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.datastore import KEYS, PASSWORDS
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import backup, reboot, reset, stop
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import reboot, reset, stop
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
 
 from tests.unit.plan.data_world import NO_KEY, DataWorld, key_file
 from tests.unit.plan.world import World, digest, refused, rollout_of, steps, waves

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.inventory import groups, references, spelling
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory import groups, references, spelling
 
 from tests.docs import variables as documented
 

@@ -1,7 +1,7 @@
 """Every variable of k3s-ansible is translated or named."""
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.other_tools import tools
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.other_tools import tools
 
 from tests.unit.plan.world import VERSION, World, refused, rollout_of, steps, waves
 

@@ -2,10 +2,10 @@
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.node import record
-from ansible_collections.keelson.k3s.plugins.module_utils.node.host import pending_reboot
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host import pending_reboot
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import reboot, stop
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import hooks
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import hooks
 
 from tests.unit.plan.world import converged, refused, rollout_of, steps, waves
 

@@ -3,8 +3,10 @@
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system import data_guard
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import backup, export, site
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import EarlierBackups, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import EarlierBackups, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import export
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.site import plan as site
 
 from tests.unit.plan.test_operations import remove, wiping
 from tests.unit.plan.world import World, authority, converged, refused, steps, waves

@@ -5,18 +5,20 @@ from datetime import datetime, timezone
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils import parse
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import backup, reboot, removal, reset, status
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Operation
-from ansible_collections.keelson.k3s.plugins.plugin_utils.planners import PLANNERS
-from ansible_collections.keelson.k3s.plugins.plugin_utils.planning import Run
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import reboot, remove_node, reset
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.registry import PLANNERS
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run.planning import Run
 
 from tests.unit.plan.world import NOW, VERSION, World, authority, converged, refused, steps, waves
 
 
 def remove(world, *names, limit=None, drain=True):
     cluster, findings = world.observe(limit)
-    return removal.plan(cluster, list(names), drain, findings), findings
+    return remove_node.plan(cluster, list(names), drain, findings), findings
 
 
 def removed(world, *names, **options):

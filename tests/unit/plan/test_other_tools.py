@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.other_tools import pyratlabs, timothystewart6, tools
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.other_tools import pyratlabs, timothystewart6, tools
 
 from tests.unit.plan import layouts
 from tests.unit.plan.world import World, refused, rollout_of, steps, waves

@@ -2,9 +2,11 @@
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import backup, preflight, reboot, reset
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import reboot, reset
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import preflight
 
 from tests.unit.plan.world import converged, refused, waves
 

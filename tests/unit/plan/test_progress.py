@@ -2,7 +2,7 @@
 
 import pytest
 from ansible import constants
-from ansible_collections.keelson.k3s.plugins.plugin_utils import progress
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run import progress
 
 from tests.unit.plan.world import converged
 

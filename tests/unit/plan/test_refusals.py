@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import system
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import refusal
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import refusal
 
 from tests.unit.plan.test_founding import DATABASE
 from tests.unit.plan.world import World, authority, converged, digest, refused, waves

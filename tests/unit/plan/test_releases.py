@@ -1,7 +1,7 @@
 """What the plan, the configuration's rules and status make of the catalog's known faults and safe steps."""
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import status
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
 
 from tests.unit.plan.test_status_file import described
 from tests.unit.plan.world import World, converged, refused, rollout_of, waves

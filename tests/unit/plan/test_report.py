@@ -1,6 +1,6 @@
 """The plan says what will happen to each node, in that order, and in which batch."""
 
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import report
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import report
 
 from tests.unit.plan.world import VERSION, World, converged
 

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import restore, restore_plan
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import report
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import FromBackup, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import FromBackup, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import checks as restore
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import plan as restore_plan
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import report
 
 from tests.unit.plan.world import VERSION, World, converged, copied, refused, rollout_of, waves
 

@@ -13,12 +13,14 @@ from typing import NamedTuple
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.datastore import KEYS
-from ansible_collections.keelson.k3s.plugins.plugin_utils.backup import source
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.options import OPTIONS
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import backup, removal, restore_plan
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import FromBackup, Operation
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.tokens import Token
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rotation import checks
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import FromBackup, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.tokens import Token
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import remove_node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import source
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import plan as restore_plan
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation import checks
 
 from tests.lab.base import IN_CI
 from tests.unit.plan.data_world import DataWorld
@@ -163,7 +165,7 @@ class Sequence:
         world = self.world
         leaving = world.servers[-2:] if len(world.servers) > 2 else world.agents[1:][-1:]
         cluster, findings = world.observe()
-        removal.plan(cluster, leaving, False, findings)
+        remove_node.plan(cluster, leaving, False, findings)
         for name in () if findings.checks else leaving:
             (world.servers if name in world.servers else world.agents).remove(name)
             for each in (world.hosts, world.disks, world.members, world.registered):

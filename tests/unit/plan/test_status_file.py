@@ -5,8 +5,9 @@ from datetime import datetime, timezone
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import status, status_file
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status_file import Wishes
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import file as status_file
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status.file import Wishes
 
 from tests.unit.plan.test_workloads import Busy
 from tests.unit.plan.world import DAY, NOW

@@ -3,9 +3,9 @@
 import random
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.catalog import releases
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import stepwise
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.site import stepwise
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases import table as releases
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 from tests.unit.plan.world import World, refused, steps, waves
 

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import support_archive
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.diagnose import archive as support_archive
 
 from tests.unit.plan.world import converged
 

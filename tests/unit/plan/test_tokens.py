@@ -1,8 +1,8 @@
 """The token that each host is given."""
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import report
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.tokens import Token
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.tokens import Token
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import report
 
 from tests.unit.plan.world import World, authority, converged, digest, refused, rollout_of, waves
 

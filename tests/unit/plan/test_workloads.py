@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads import selector
 from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads.evicted import EVICTED
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.drain_options import DrainOptions
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.drain_options import DrainOptions
 
 from tests.unit.plan.world import World, refused, steps
 

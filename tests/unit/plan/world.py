@@ -10,8 +10,8 @@ import time
 from dataclasses import asdict
 
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node.host import kernel
-from ansible_collections.keelson.k3s.plugins.module_utils.node.host.survey import K3S_MODULES
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host import kernel
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host.survey import K3S_MODULES
 from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system import unit
 from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system.systemd import State
 from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import (
@@ -22,13 +22,14 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import (
     unit_path,
 )
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.document import render
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import preflight, site
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Request
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.tokens import Token
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Request
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.tokens import Token
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.site import plan as site
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import preflight
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 VERSION = "v1.31.4+k3s1"
 NOW = int(time.time())

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher import install
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import install
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import Settings
 
 from tests.unit.release.conftest import mirror, serve  # noqa: F401 - fixtures
 

@@ -9,15 +9,15 @@ import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher import features
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.semver import SemVer
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features import rancher as addon
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan import settings as plan_settings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.findings import Findings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher import charts
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.settings import Settings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.values import cert_manager_values
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rancher.variables import DEFAULTS
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import charts
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import plan as addon
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.values import cert_manager_values
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.variables import DEFAULTS
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory import settings as plan_settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 from tests.api.server import Authority
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.release.folder import Folder
-from ansible_collections.keelson.k3s.plugins.plugin_utils.release.source import Source
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.folder import Folder
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.source import Source
 
 from tests.unit.host.trees import VERSION, Tree, make_plan
 

@@ -5,9 +5,10 @@ from itertools import combinations, pairwise
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.catalog import faults, history, releases
-from ansible_collections.keelson.k3s.plugins.plugin_utils.catalog.route import Routes
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases import faults, history
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases import table as releases
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.route import Routes
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 V = cache(Version.parse)
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.plugin_utils.release.source import Source, architecture
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.source import Source, architecture
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 NAME = "v1.31.4+k3s1"
 VERSION = Version.parse(NAME)

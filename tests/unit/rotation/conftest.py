@@ -12,7 +12,7 @@ from ansible import constants
 from ansible_collections.keelson.k3s.plugins.action.workflow import _rotate
 from ansible_collections.keelson.k3s.plugins.module_utils.node import notes, rotation
 from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import service
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rotation.state import ROTATION, Rotation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation.state import ROTATION, Rotation
 
 from tests.unit.rotation.k3s import Cluster
 

@@ -1,7 +1,7 @@
 """A rotation that can lose Secrets is refused until the operator asks for that risk."""
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.model import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
 
 from tests.unit.plan.data_world import DataWorld
 from tests.unit.plan.world import refused

@@ -8,13 +8,12 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
-from ansible_collections.keelson.k3s.plugins.plugin_utils.catalog.history import TOKEN_ROTATION
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import token_rotation
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.cluster import Cluster
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.node import Node
-from ansible_collections.keelson.k3s.plugins.plugin_utils.plan.settings import Settings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.rotation import checks
-from ansible_collections.keelson.k3s.plugins.plugin_utils.version import Version
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.cluster import Cluster
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation import checks, token_rotation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.history import TOKEN_ROTATION
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 from tests.unit.rotation.k3s import TOKEN
 

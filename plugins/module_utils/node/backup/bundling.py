@@ -18,7 +18,7 @@ from .. import notes
 from ..facts import config_sources
 from ..facts.datastore import KEYS, KEYS_STATE
 from ..layout import CONFIG, SERVICES
-from . import backups, shelf
+from . import backups, storage
 
 FORMAT = 1
 KIND = "keelson.k3s backup"
@@ -37,7 +37,7 @@ def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str) -> File:
         **{f"config/config.yaml.d/{os.path.basename(path)}": text for path, text in sources["drop_ins"].items()},
     }
     backups.require_space(outbox, os.path.getsize(snapshot) // 2, "the bundle")
-    with shelf.handing_over(outbox) as (path, file):
+    with storage.handing_over(outbox) as (path, file):
         pack(file, snapshot, {name: text for name, text in texts.items() if text}, facts)
     return {"path": path}
 

@@ -24,9 +24,9 @@ from ...partial import building, locked
 from ...replies import Admitted, Folders, OldData, Reply
 from .. import binary, notes, record
 from ..api import Api, ApiError
-from ..contents.access import own_profile
 from ..facts import etcd, identity
 from ..facts.datastore import PASSWORDS
+from ..features.shared.access import own_profile
 from ..init_system import init
 from ..layout import CONFIG, CONFIG_DIR, NODE_DIR, RECORD
 from ..profile import Profile

@@ -8,7 +8,7 @@ import time
 
 from ...errors import KeelsonError
 from ..api import Api, ApiError, ready_condition
-from ..contents.access import passing
+from ..features.shared.access import passing
 from ..workloads import coredns, packaged, pods
 
 # For how long a known cause must keep CoreDNS from running before waiting is given up.

@@ -15,7 +15,7 @@ from typing import Any
 from ...files import read_text, remove_file, write_file
 from ...replies import Reply
 from .. import bin_dir, record
-from ..host.service_settings import quoted
+from ..features.host.service_settings import quoted
 from ..init_system import init, systemd
 from ..init_system.unit import MARK, render
 from ..layout import CONFIG, CONFIG_DIR, RECORD, SERVICES, unit_path

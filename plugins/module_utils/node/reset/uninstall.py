@@ -17,9 +17,9 @@ from ...partial import partial_name
 from ...replies import Uninstalled
 from .. import bin_dir, layout
 from ..commands import run
-from ..contents import owned
-from ..contents import undo as contents_undo
-from ..host import undo as host_undo
+from ..features.host import undo as host_undo
+from ..features.shared import owned
+from ..features.shared import undo as contents_undo
 from ..init_system import init, openrc
 from . import cilium, data_dir, leftovers, removal
 

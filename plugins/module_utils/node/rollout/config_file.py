@@ -12,8 +12,9 @@ from ...files import write_file
 from ...replies import ConfigFile, Reply
 from .. import bin_dir, layout
 from ..commands import run
-from ..contents import keepalived, owned
 from ..facts import config_sources, network
+from ..features.shared import owned
+from ..features.vip import keepalived
 
 
 def read(path: str, service: str, files: list[str], ask_version: bool) -> ConfigFile:

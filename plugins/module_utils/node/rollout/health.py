@@ -11,9 +11,9 @@ import time
 from ...errors import KeelsonError
 from .. import web
 from ..api import Api, ready_condition
-from ..contents import cni
 from ..facts import cluster
 from ..facts.identity import etcd_name
+from ..features import cni
 from ..init_system.systemd import State
 from ..profile import Profile
 

@@ -11,8 +11,9 @@ from ...errors import KeelsonError
 from ...files import read_text
 from ...wire import Ailing, LiveCluster
 from ..api import Api
+from ..features import hardening
 from ..profile import Profile
-from . import coredns, forecast, packaged, pod_security, pods
+from . import coredns, forecast, packaged, pods
 
 
 def add(view: LiveCluster, profile: Profile, asked_for: dict[str, Any]) -> None:
@@ -27,7 +28,7 @@ def add(view: LiveCluster, profile: Profile, asked_for: dict[str, Any]) -> None:
             view["workloads"] = _short(api)
         asked = asked_for.get("pod_security")
         if asked and not _is_enforced(asked["path"], asked["exempt"]):
-            view["violations"] = pod_security.violations(api, asked["exempt"])
+            view["violations"] = hardening.violations(api, asked["exempt"])
         asked = asked_for.get("drain", {})
         # Agents follow the servers, so a server outside the run sees their upgrade coming by the mixed versions.
         versions = {node["version"] for node in view["nodes"]} | {asked.get("version", "")}

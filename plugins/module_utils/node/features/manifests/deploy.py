@@ -1,0 +1,116 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Manifests for k3s's deploy controller, which applies a file but leaves its objects when the file goes.
+
+An object is the list [group, kind, namespace, name]. The note keeps each until it is known to be deleted.
+"""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+from urllib.parse import quote
+
+from ....errors import KeelsonError
+from ....replies import Reply
+from ...api import Api, ApiError
+from ..shared import owned
+from ..shared.access import own_api, passing
+
+GROUP = "manifests"
+ADDONS = "/apis/k3s.cattle.io/v1/namespaces/kube-system/addons"
+OWNER = "objectset.rio.cattle.io/owner-name"
+BUILT_IN = ("default", "kube-system", "kube-public", "kube-node-lease")
+_DELETION = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
+
+Objects = dict[str, list[list[str]]]
+
+
+def write(
+    files: dict[str, dict[str, Any]], folders: list[str], objects: Objects, versions: dict[str, str] | None = None
+) -> Reply:
+    """Write the files. `objects` are those of each, by its Addon; `versions` are those of Cilium and MetalLB."""
+    known = noted_objects()
+    for addon, listed in objects.items():
+        known[addon] = [*(each for each in known.get(addon, []) if each not in listed), *listed]
+    owned.note(GROUP, objects=known, versions=versions, settled=None)
+    return owned.put(GROUP, files, folders)
+
+
+def settle(objects: Objects, checksums: dict[str, str], seconds: float = 5, api: Api | None = None) -> Reply:
+    """Delete what is no longer listed, and wait until k3s has applied the files that have these `checksums`."""
+    api = api or own_api()
+    deadline = time.monotonic() + seconds
+    try:
+        _prune(api, objects)
+        while late := [addon for addon, checksum in checksums.items() if _applied(api, addon) != checksum]:
+            if time.monotonic() >= deadline:
+                return {"waiting_for": f"k3s to apply {late[0]}.yaml{_complaint(api, late[0])}"}
+            time.sleep(1)
+    except KeelsonError as error:
+        if not passing(error):
+            raise
+        return {"waiting_for": f"the API ({error})"}
+    owned.note(GROUP, settled=bool(objects))
+    return {}
+
+
+def noted_objects() -> Objects:
+    noted: Objects = owned.groups().get(GROUP, {}).get("objects", {})
+    return noted
+
+
+def _prune(api: Api, objects: Objects) -> None:
+    noted = noted_objects()
+    if noted == objects:
+        return
+    homes: dict[tuple[str, str], set[str]] = {}
+    for _, kind, namespace, name in (each for listed in objects.values() for each in listed):
+        homes.setdefault((kind, name), set()).add(namespace)
+    resources: dict[tuple[str, str], tuple[str, str, bool] | None] = {}
+    for addon, listed in noted.items():
+        for group, kind, namespace, name in reversed(listed):
+            wanted_in = homes.get((kind, name), set())
+            if namespace in wanted_in or (kind == "Namespace" and name in BUILT_IN):
+                continue
+            if (group, kind) not in resources:
+                resources[group, kind] = api.resource(group, kind)
+            if resource := resources[group, kind]:
+                base, plural, namespaced = resource
+                if namespaced:
+                    _delete_owned(api, f"{base}/namespaces/{quote(namespace)}/{plural}/{quote(name)}", addon)
+                elif not wanted_in:
+                    _delete_owned(api, f"{base}/{plural}/{quote(name)}", addon)
+        if addon not in objects:
+            _delete(api, f"{ADDONS}/{addon}", _DELETION)
+    owned.note(GROUP, objects=objects)
+
+
+def _delete_owned(api: Api, path: str, addon: str) -> None:
+    """An object that k3s never applied from our file, or that another has taken over since, is not ours."""
+    metadata = (api.get(path) or {}).get("metadata", {})
+    if metadata.get("annotations", {}).get(OWNER) == addon and not metadata.get("deletionTimestamp"):
+        _delete(api, path, {**_DELETION, "preconditions": {"uid": metadata["uid"]}})
+
+
+def _delete(api: Api, path: str, options: dict[str, Any]) -> None:
+    try:
+        api.send("DELETE", path, options)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+
+
+def _applied(api: Api, addon: str) -> Any:
+    return (api.get(f"{ADDONS}/{addon}") or {}).get("spec", {}).get("checksum")
+
+
+def _complaint(api: Api, addon: str) -> str:
+    """The event's own text may quote the manifest, and so a secret."""
+    selector = quote(f"involvedObject.kind=Addon,involvedObject.name={addon}")
+    events = list(api.items("/api/v1/namespaces/kube-system/events", f"fieldSelector={selector}"))
+    last: Any = max(
+        events, key=lambda each: (each.get("lastTimestamp") or "", each.get("type") == "Warning"), default={}
+    )
+    if last.get("type") != "Warning":
+        return ""
+    return f" ({last.get('reason')}; `kubectl -n kube-system describe addon {addon}` says why)"

@@ -1,0 +1,28 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The API of the server on which a step runs."""
+
+from __future__ import annotations
+
+from ....errors import KeelsonError
+from ... import record
+from ...api import Api, ApiError
+from ...profile import Profile
+from ...web import NoAnswer
+
+
+def own_profile() -> Profile:
+    started = record.load().get("started")
+    if not started:
+        raise KeelsonError("k3s has not been started on the node that was to do this. Mend that, and run again.")
+    return Profile(**started["profile"])
+
+
+def own_api() -> Api:
+    return Api.as_admin(own_profile())
+
+
+def passing(error: KeelsonError) -> bool:
+    """Whether another try may well succeed."""
+    if isinstance(error, ApiError):
+        return error.status in (409, 429) or error.status >= 500
+    return isinstance(error, NoAnswer)

@@ -1,0 +1,66 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What the add-ons for registries, manifests, hardening and the virtual IP have put on a node, or want to know."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from ....errors import KeelsonError
+from ....files import read_text
+from ...api import Api
+from ...facts import network
+from ...init_system import init
+from ...profile import Profile
+from .. import cni, images
+from ..manifests import deploy
+from ..vip import keepalived, lan
+from . import live, owned
+
+
+def collect(data_dir: str, asked_for: dict[str, Any]) -> dict[str, Any]:
+    """With `error`, the rest is incomplete."""
+    found: dict[str, Any] = {"groups": {}, "files": {}, "registries": None, "vip": None, "error": None}
+    found["btf"] = os.path.exists("/sys/kernel/btf/vmlinux")
+    try:
+        found["groups"] = groups = owned.groups()
+        found["files"] = {path: owned.describe(path) for group in groups.values() for path in group.get("paths", [])}
+        if images.GROUP in groups:
+            found["archives"] = images.noted()
+        if asked := asked_for.get("registries"):
+            there = [path for path in asked["tls_files"] if os.path.isfile(path)]
+            found["registries"] = {"path": asked["path"], "text": read_text(asked["path"]), "tls_files": there}
+        if keepalived.GROUP in groups or "vip" in asked_for:
+            found["vip"] = _vip(data_dir, groups.get(keepalived.GROUP, {}).get("address"), asked_for.get("vip"))
+    except (KeelsonError, OSError) as error:
+        found["error"] = str(error)
+    return found
+
+
+def collect_running(profile: Profile, found: dict[str, Any], asked_for: dict[str, Any]) -> dict[str, Any]:
+    """Return what only a running node can add to `found`: what it lacks of its CNI, and a server's `live` view."""
+    if found["error"]:
+        return {}
+    noted = found["groups"].get(deploy.GROUP, {})
+    seen = live.collect(Api.as_admin(profile), noted, asked_for) if profile.apiserver else {}
+    return {"cni": cni.lacking(profile), "live": seen}
+
+
+def _vip(data_dir: str, present: str | None, asked: dict[str, str] | None) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        "program": keepalived.program(),
+        "python": "/usr/bin/python3" if os.path.exists("/usr/bin/python3") else os.path.realpath(sys.executable),
+        "openrc": init.is_openrc(),
+        "running": bool(present) and keepalived.running(),
+        "held": any(present in each["addresses"] for each in network.collect()["interfaces"].values()),
+        "link": None,
+        "neighbour": None,
+    }
+    if asked:
+        found["link"] = link = lan.link(asked["address"])
+        interface = asked["interface"] or (link and link["interface"])
+        agent = os.path.exists(f"{data_dir}/agent/server-ca.crt") and not os.path.exists(f"{data_dir}/server/tls")
+        if present != asked["address"] and not agent and interface and os.path.exists(f"/sys/class/net/{interface}"):
+            found["neighbour"] = lan.neighbour(asked["address"], interface)
+    return found

@@ -1,0 +1,145 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Whether what a kubeconfig holds still opens the cluster: its address, and its client certificate."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import ipaddress
+import socket
+import ssl
+import threading
+import time
+import warnings
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+
+try:
+    from cryptography import x509
+    from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+except ImportError:
+    HAS_CRYPTOGRAPHY = False
+else:
+    HAS_CRYPTOGRAPHY = hasattr(x509.Certificate, "not_valid_after_utc")
+
+_PROBE_SECONDS = 3
+_RENEWAL_GAIN = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    # A name that every server's certificate has, for a host that it lacks.
+    tls_name: str | None
+
+    @classmethod
+    def of(cls, host: str, port: int, sans: list[str]) -> Address:
+        host = _canonical(host)
+        return cls(host, int(port), None if host in map(_canonical, sans) else "kubernetes")
+
+    @property
+    def url(self) -> str:
+        return f"https://[{self.host}]:{self.port}" if ":" in self.host else f"https://{self.host}:{self.port}"
+
+
+def _canonical(host: str) -> str:
+    host = host.strip().strip("[]").lower()
+    try:
+        return str(ipaddress.ip_address(host))
+    except ValueError:
+        return host
+
+
+def require_cryptography() -> None:
+    if not HAS_CRYPTOGRAPHY:
+        raise KeelsonError("The controller needs the Python package cryptography: pip install 'cryptography>=42'")
+
+
+def decoded(entry: dict[str, Any], key: str) -> bytes:
+    """The PEM text of a *-data field; empty if it is absent or damaged."""
+    try:
+        return base64.b64decode(entry.get(key) or "").strip()
+    except (ValueError, TypeError):
+        return b""
+
+
+def first_answering(addresses: list[Address], authority: bytes) -> tuple[Address | None, list[str]]:
+    """Try all at once. Return the earliest that proves to be this cluster, and what was wrong with those before it."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        context.load_verify_locations(cadata=authority.decode("ascii"))
+    except (ssl.SSLError, ValueError):
+        raise KeelsonError("The server's admin kubeconfig has a damaged CA. Restart k3s there to renew it.") from None
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as kubectl: a custom CA need not be a root
+    faults: dict[Address, str | None] = {}
+
+    def probe(address: Address) -> None:
+        faults[address] = _fault(address, context)
+
+    # Daemon threads, because a name look-up has no timeout and must not hold up the run.
+    threads = [threading.Thread(target=probe, args=(address,), daemon=True) for address in addresses]
+    for thread in threads:
+        thread.start()
+    end = time.monotonic() + 2 * _PROBE_SECONDS
+    seen: list[str] = []
+    for address, thread in zip(addresses, threads):
+        thread.join(max(0, end - time.monotonic()))
+        if (fault := faults.get(address, "no answer in time")) is None:
+            return address, seen
+        seen.append(f"{address.url} ({fault})")
+    return None, seen
+
+
+def _fault(address: Address, context: ssl.SSLContext) -> str | None:
+    try:
+        with socket.create_connection((address.host, address.port), _PROBE_SECONDS) as sock:
+            context.wrap_socket(sock, server_hostname=address.tls_name or address.host).close()
+    except (socket.gaierror, ValueError) as error:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return f"TLS: {error.verify_message}"
+        return "DNS: no such name"
+    except ssl.SSLError as error:
+        return f"TLS: {error.reason}"
+    except OSError as error:
+        return f"TCP: {error.strerror or 'timed out'}"
+    return None
+
+
+def as_good(held: dict[str, Any], offered: dict[str, Any]) -> bool:
+    """Each server has its own admin certificate, so a different one is no reason to rewrite the file."""
+    with contextlib.suppress(ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+        (old, old_chain), (new, new_chain) = _leaf_and_chain(held), _leaf_and_chain(offered)
+        if authority := _authority(new_chain):
+            old.verify_directly_issued_by(authority)
+        elif (old_chain, _issuer(old)) != (new_chain, _issuer(new)):
+            return False
+        return (
+            load_pem_private_key(decoded(held, "client-key-data"), None).public_key() == old.public_key()
+            and old.subject == new.subject
+            and old.not_valid_before_utc <= datetime.now(timezone.utc) < old.not_valid_after_utc
+            and old.not_valid_after_utc >= new.not_valid_after_utc - _RENEWAL_GAIN
+        )
+    return False
+
+
+def _leaf_and_chain(user: dict[str, Any]) -> tuple[x509.Certificate, bytes]:
+    leaf, end, chain = decoded(user, "client-certificate-data").partition(b"-----END CERTIFICATE-----")
+    return x509.load_pem_x509_certificate(leaf + end), chain.strip()
+
+
+def _authority(chain: bytes) -> x509.Certificate | None:
+    """k3s gives its CAs the serial number 0, which cryptography warns of and means to refuse one day."""
+    with warnings.catch_warnings(), contextlib.suppress(ValueError):
+        warnings.simplefilter("ignore")
+        return x509.load_pem_x509_certificate(chain)
+    return None
+
+
+def _issuer(certificate: x509.Certificate) -> tuple[x509.Name, list[bytes | None]]:
+    values = (extension.value for extension in certificate.extensions)
+    return certificate.issuer, [v.key_identifier for v in values if isinstance(v, x509.AuthorityKeyIdentifier)]

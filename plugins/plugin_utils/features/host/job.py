@@ -1,0 +1,64 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What the parts of the host add-on share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ....module_utils.replies import Reply
+from ...model.calls import Call
+from ...model.node import Node
+from ...model.plan import Plan
+from ...model.steps import Phase, Step
+from ...planner.compose import Target
+from .members import Members
+from .options import Options
+
+
+@dataclass(frozen=True)
+class Job:
+    """One selected host, with all that deciding for it takes."""
+
+    plan: Plan
+    members: Members
+    target: Target
+    options: Options
+
+    @property
+    def node(self) -> Node:
+        return self.target.node
+
+    @property
+    def found(self) -> dict[str, Any]:
+        found: dict[str, Any] = self.node.survey["host"]
+        return found
+
+    @property
+    def serving(self) -> bool:
+        """Hosts are rebooted all at once, so one that may carry pods or a vote in etcd never is."""
+        return self.node.joined and self.node.survey["service"]["active"] == "active"
+
+    def ask(self, phase: Phase, what: str, wanted: Call[Reply], **extras: Any) -> None:
+        self.node.steps.append(Step(phase, what, wanted, **extras))
+
+    def refuse(self, check: str, message: str) -> None:
+        self.plan.findings.refuse(check, [self.node], message)
+
+    def warn(self, message: str) -> None:
+        self.plan.findings.warn([self.node], message)
+
+    def may_reboot(self, reason: str) -> bool:
+        if self.serving:
+            self.refuse("reboot", f"{reason}, but k3s is running there. Drain the node, stop k3s, and run again.")
+        elif not self.options.allow_reboot:
+            self.refuse("reboot", f"{reason}. Set k3s_allow_reboot: true to have that done.")
+        return self.options.allow_reboot and not self.serving
+
+
+def diff(header: str, before: str, after: str) -> dict[str, str]:
+    return {"before_header": header, "after_header": header, "before": before, "after": after}
+
+
+def lines(entries: list[str]) -> str:
+    return "".join(f"{entry}\n" for entry in entries)

@@ -1,0 +1,98 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Kernel modules and sysctls, and the memory cgroup of a Raspberry Pi."""
+
+from __future__ import annotations
+
+from ....module_utils.node.features.host import distribution, kernel, raspberry
+from ....module_utils.node.features.host.kernel import MODULES_FILE, SYSCTLS_FILE
+from ....module_utils.node.features.host.machine import MARK
+from ...model.calls import call
+from .job import Job, diff, lines
+from .proxy import download_environment
+
+# Always surveyed, since another add-on may ask for them once the survey is over.
+KUBELET_SYSCTLS = (
+    "vm.overcommit_memory",
+    "vm.panic_on_oom",
+    "kernel.panic",
+    "kernel.panic_on_oops",
+    "kernel.keys.root_maxkeys",
+    "kernel.keys.root_maxbytes",
+)
+# These sysctls exist only once their module is loaded, and at boot that must come first.
+_MODULE_OF = {"net.bridge.": "br_netfilter", "net.netfilter.": "nf_conntrack", "net.nf_conntrack": "nf_conntrack"}
+
+
+def plan(job: Job) -> None:
+    found, sysctls = job.found["kernel"], job.options.sysctls
+    installs = _plan_extra_modules(job)
+    implied = [module for start, module in _MODULE_OF.items() if any(name.startswith(start) for name in sysctls)]
+    implied = [module for module in implied if found["modules"].get(module) != "unknown"]
+    modules = list(dict.fromkeys([*job.options.kernel_modules, *implied]))
+    load = [name for name in modules if found["modules"].get(name) != "loaded"]
+    if not installs and (missing := [name for name in load if found["modules"].get(name) == "missing"]):
+        job.refuse(
+            "kernel-module",
+            f"Its kernel {found['release']} has no module {', '.join(missing)}. Check k3s_kernel_modules, or install "
+            "the package that holds it.",
+        )
+    if not load and (unknown := [name for name in sysctls if found["sysctls"].get(name, "") is None]):
+        job.refuse(
+            "sysctl",
+            f"Its kernel has no sysctl {', '.join(unknown)}. Check k3s_sysctls, or add the module that brings it to "
+            "k3s_kernel_modules.",
+        )
+    settings = [f"{name} = {value}" for name, value in sorted(sysctls.items())]
+    differing = {name: value for name, value in sysctls.items() if found["sysctls"].get(name, value) != value}
+    for what, path, entries, to_load, values, pending in (
+        ("kernel modules", MODULES_FILE, modules, load, {}, load),
+        ("sysctls", SYSCTLS_FILE, settings, [], sysctls, list(differing)),
+    ):
+        before, after = found["files"][path], lines([MARK, *entries]) if entries else None
+        if before != after or pending:
+            shown = diff(path, before or "", after or "")
+            if before == after:
+                shown = diff(f"{what} in the running kernel", "", lines([_in_effect(job, name) for name in pending]))
+            job.ask("before", what, call(kernel.change, files={path: after}, load=to_load, sysctls=values), diff=shown)
+
+
+def _in_effect(job: Job, name: str) -> str:
+    return f"{name} = {job.options.sysctls[name]}" if name in job.options.sysctls else name
+
+
+def _plan_extra_modules(job: Job) -> bool:
+    """Some systems keep modules that k3s needs in a package of their own. Say whether that is to be installed."""
+    found, system = job.found["kernel"], job.found["system"]
+    overlay = {"vxlan": ["vxlan"], "wireguard": ["wireguard"]}.get(job.members.backend.partition("-")[0], [])
+    needed = ["br_netfilter", "nf_conntrack", "xt_conntrack", *overlay] if job.target.kubelet else []
+    missing = [name for name in needed if found["modules"].get(name) == "missing"]
+    if not missing:
+        return False
+    # The package for the running kernel, and the one that follows later kernels.
+    if system["id"] == "ubuntu" and found["release"].endswith("-raspi"):
+        packages = [f"linux-modules-extra-{found['release']}", "linux-modules-extra-raspi"]
+    elif system["family"] == "rhel" and ".el10" in found["release"] and not system["image_based"]:
+        # Oracle's kernel, and one such as 6.12.0-55.el10.aarch64+64k, have packages of their own.
+        release, _, kind = found["release"].partition("+")
+        words = ("kernel", "uek" if ".el10uek" in release else "", kind, "modules-extra", release)
+        packages = ["-".join(filter(None, words))]
+    else:
+        job.warn(f"Its kernel {found['release']} has no module {', '.join(missing)}, which the pod network needs.")
+        return False
+    install = call(distribution.install, packages=packages, environment=download_environment(job.node.wanted.variables))
+    job.ask("before", f"install {packages[0]}", install)
+    return True
+
+
+def plan_raspberry(job: Job) -> None:
+    found = job.found["raspberry"]
+    if not found or not job.target.kubelet or "memory" in job.node.survey["system"]["cgroups"]["controllers"]:
+        return
+    if raspberry.FLAGS[-1] in found["running"] and raspberry.with_cgroups(found["text"] or "") == found["text"]:
+        return  # another reboot would not help
+    if not found["path"]:
+        job.warn("No cmdline.txt in /boot/firmware or /boot matches the running kernel, so none is changed.")
+    elif job.may_reboot(f"This Raspberry Pi needs `{' '.join(raspberry.FLAGS)}` in {found['path']} and a reboot"):
+        shown = diff(found["path"], found["text"], raspberry.with_cgroups(found["text"]))
+        job.ask("before", "memory cgroup", call(raspberry.enable_cgroups, path=found["path"]), reboot=True, diff=shown)
+        job.ask("rebooted", "check the running kernel", call(raspberry.verify, path=found["path"]))

@@ -1,0 +1,209 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Which hosts of an inventory are servers, and which are agents. A group's name alone is never taken for a sign."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+from ...module_utils.parse import flag, host_names, text, truth
+from ..model.findings import listed
+from .other_tools import pyratlabs
+from .other_tools.tools import CLUSTER_GROUP
+
+Groups = Mapping[str, list[str]]
+# Each host's variables. Only those that are asked for are evaluated.
+Variables = Mapping[str, Mapping[str, Any]]
+_LIKE_SERVERS = re.compile(r"server|master|control|manager|leader|primary|(^|_)cp($|_)", re.IGNORECASE)
+_LIKE_AGENTS = re.compile(r"agent|worker|node", re.IGNORECASE)
+_WAY_OUT = "Name the servers in k3s_servers and the agents in k3s_agents, or call their groups server and agent."
+_WHOLE_NAMES = "Write each host as an item of a list, and give none a name with a comma."
+NO_CLUSTER = "no-cluster"
+
+
+class NoCluster(KeelsonError):
+    """The one problem here that k3s_waive can lift, for a playbook that also serves inventories without k3s."""
+
+
+@dataclass
+class Roles:
+    servers: list[str] = field(default_factory=list)
+    agents: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def hosts(self) -> list[str]:
+        return list(dict.fromkeys([*self.servers, *self.agents]))
+
+
+def find(groups: Groups, variables: Variables, selected: Collection[str]) -> Roles:
+    """Return the whole of each cluster that has a host among `selected`, which are those that --limit leaves."""
+    clusters = _named(groups, variables) or [_recognised(groups, variables)]
+    if not any(host in variables for each in clusters for host in each.hosts):
+        way_out = f"If it is meant to have none, add {NO_CLUSTER} to k3s_waive."
+        raise NoCluster(f"The inventory has no k3s server. {_advice(groups)} {way_out}")
+    chosen = [each for each in clusters if set(each.hosts) & set(selected)]
+    if not chosen:
+        everyone = listed(host for each in clusters for host in each.hosts)
+        return Roles(warnings=[f"--limit leaves no host of the cluster, whose hosts are {everyone}."])
+    found = Roles(
+        list(dict.fromkeys(host for each in chosen for host in each.servers)),
+        list(dict.fromkeys(host for each in chosen for host in each.agents)),
+    )
+    if split := [host for host in found.hosts if host_names([host]) != [host]]:
+        raise KeelsonError(f"The name of the host {split[0]!r} would be split. {_WHOLE_NAMES}")
+    if unknown := [host for host in found.hosts if host not in variables]:
+        found.warnings.append(f"k3s_servers or k3s_agents holds {listed(unknown)}, which the inventory does not have.")
+    placed = {host for each in clusters for host in each.hosts}
+    for group in ("server", "agent", CLUSTER_GROUP):
+        if left := [host for host in groups.get(group, []) if host not in placed and host in selected]:
+            found.warnings.append(
+                f"{listed(left)}: Is in the group {group}, but is neither a server nor an agent, and is left alone. "
+                "If it is a node, name it in k3s_servers or k3s_agents."
+            )
+    if not found.servers and _alike(groups, _LIKE_SERVERS):
+        found.warnings.append(f"The inventory has agents, but no k3s server. {_advice(groups)}")
+    return found
+
+
+def _named(groups: Groups, variables: Variables) -> list[Roles]:
+    """Return the clusters that k3s_servers and k3s_agents give, on whichever hosts they are set."""
+    stated: dict[frozenset[str] | None, dict[str, list[str]]] = {}
+    setters: dict[frozenset[str] | None, list[str]] = {}
+    for host, own in variables.items():
+        given = {name: _hosts(own, name, groups, variables) for name in ("k3s_servers", "k3s_agents") if name in own}
+        key = frozenset(given["k3s_servers"]) if "k3s_servers" in given else None
+        for name, hosts in given.items():
+            stated.setdefault(key, {})[name] = list(dict.fromkeys([*stated.get(key, {}).get(name, []), *hosts]))
+        setters.setdefault(key, []).append(host)
+    if not stated:
+        return []
+    # Agents that are named where no servers are belong to the only cluster.
+    if None in stated and len(stated) == 2:
+        agents = stated.pop(None)["k3s_agents"]
+        only = next(iter(stated.values()))
+        only["k3s_agents"] = list(dict.fromkeys([*only.get("k3s_agents", []), *agents]))
+    clusters = []
+    for key, given in stated.items():
+        servers = given["k3s_servers"] if key is not None else _recognised(groups, variables, agents_known=True).servers
+        if "k3s_agents" not in given:
+            usual = groups.get("agent") or _unnamed_agents(groups, variables, servers)
+            # An agent with a k3s_servers of its own belongs to that cluster.
+            elsewhere = {host for other, hosts in setters.items() if other not in (key, None) for host in hosts}
+            given["k3s_agents"] = [host for host in usual if host not in elsewhere]
+        clusters.append(Roles(servers, given["k3s_agents"]))
+    return clusters
+
+
+def _hosts(own: Mapping[str, Any], name: str, groups: Groups, variables: Variables) -> list[str]:
+    value = own[name]
+    if isinstance(value, (Mapping, bool)) or (isinstance(value, list) and any(isinstance(v, Mapping) for v in value)):
+        raise KeelsonError(f"{name} must be a list of the inventory's host names, such as {{{{ groups['NAME'] }}}}.")
+    hosts = host_names(value)
+    if not set(hosts) <= set(variables):
+        written = [text(item) for item in (value if isinstance(value, list) else [value])]
+        for host in (host for host in variables if host_names(host) != [host] and host not in hosts):
+            if any(host in item for item in written):
+                raise KeelsonError(f"{name} has the host {host!r}, whose name would be split. {_WHOLE_NAMES}")
+    for host in (host for host in hosts if host not in variables):
+        if host in groups:
+            raise KeelsonError(f"{name} holds {host}, which is a group. Write {name}: \"{{{{ groups['{host}'] }}}}\".")
+    return hosts
+
+
+def _unnamed_agents(groups: Groups, variables: Variables, servers: list[str]) -> list[str]:
+    """Return the agents of another tool's layout, if k3s_servers names that layout's servers."""
+    theirs = _by_groups(groups, variables)
+    if theirs and set(theirs.servers) == set(servers):
+        return theirs.agents
+    control = _control_nodes(variables)
+    return _pyratlabs_agents(groups, variables, control) if control and set(control) == set(servers) else []
+
+
+def _recognised(groups: Groups, variables: Variables, agents_known: bool = False) -> Roles:
+    ours = Roles(groups.get("server", []), groups.get("agent", []))
+    theirs = _by_groups(groups, variables)
+    if not theirs and not ours.servers:
+        servers = _control_nodes(variables) or _lone_pyratlabs_host(groups, variables)
+        agents = _pyratlabs_agents(groups, variables, servers) if servers and not agents_known else []
+        return Roles(servers, agents) if servers else ours
+    if theirs and ours.servers and set(ours.servers) != set(theirs.servers):
+        raise KeelsonError(
+            f"The group server has {listed(ours.servers)}, but by the group {CLUSTER_GROUP} the servers are "
+            f"{listed(theirs.servers)}. Name the right ones in k3s_servers."
+        )
+    return Roles(theirs.servers, theirs.agents or ours.agents) if theirs else ours
+
+
+def _by_groups(groups: Groups, variables: Variables) -> Roles | None:
+    """Recognise k3s-ansible, old and new, and timothystewart6, whose groups are all inside k3s_cluster."""
+    members = groups.get(CLUSTER_GROUP, [])
+    if not members:
+        return None
+
+    def chosen(variable: str) -> list[str] | None:
+        name = next((text(variables[host][variable]) for host in members if variable in variables[host]), "")
+        if name and name not in groups and variable != "agent_group":
+            raise KeelsonError(f"{variable} is {name[:80]!r}, but the inventory has no such group.")
+        return groups.get(name, []) if name else None
+
+    def inside(name: str) -> list[str]:
+        return [host for host in groups.get(name, []) if host in members]
+
+    servers = chosen("server_group") or inside("server")
+    if servers:
+        agents = chosen("agent_group")
+        return Roles(servers, groups.get("agent", []) if agents is None else agents)
+    servers = chosen("group_name_master") or inside("master")
+    # PyratLabs' users have a k3s_cluster too, and there the variable decides.
+    return Roles(servers, inside("node")) if servers and not _control_nodes(variables) else None
+
+
+def _control_nodes(variables: Variables) -> list[str]:
+    name = "k3s_control_node"
+    return [host for host, own in variables.items() if name in own and flag(own[name], f"{name} of {host}")]
+
+
+def _lone_pyratlabs_host(groups: Groups, variables: Variables) -> list[str]:
+    """With one host, PyratLabs' role needs no k3s_control_node."""
+    hosts = groups.get(CLUSTER_GROUP) or list(variables)
+    return hosts if len(hosts) == 1 and pyratlabs.has_marks(variables[hosts[0]]) else []
+
+
+def _pyratlabs_agents(groups: Groups, variables: Variables, servers: list[str]) -> list[str]:
+    """The role takes the other hosts of its play, which an inventory does not show. So see what sets them apart."""
+    others = [host for host in variables if host not in servers and host != "localhost"]
+    marked = [host for host in others if pyratlabs.has_marks(variables[host])]
+    if len(servers) + len(marked) > 1 and truth(text(variables[servers[0]].get("k3s_build_cluster"))) is False:
+        raise KeelsonError("k3s_build_cluster is false, so each host is a cluster. Give each its own k3s_servers.")
+    around = {name: hosts for name, hosts in groups.items() if set(servers) <= set(hosts)}
+    if CLUSTER_GROUP in around:
+        return [host for host in around[CLUSTER_GROUP] if host not in servers]
+    # Marks that every host has may come from the group `all`, and then tell nothing.
+    if not others or 0 < len(marked) < len(others):
+        return marked
+    named = {frozenset(hosts) - set(servers) for name, hosts in around.items() if re.search("k3s|k8s|kube", name)}
+    if len(named - {frozenset()}) == 1:
+        return [host for host in others if any(host in each for each in named)]
+    raise KeelsonError(
+        f"By k3s_control_node the servers are {listed(servers)}, but the inventory does not tell which of "
+        f"{listed(others)} are agents. Name them in k3s_agents, or write k3s_agents: [] for none."
+    )
+
+
+def _alike(groups: Groups, pattern: re.Pattern[str]) -> list[str]:
+    return [name for name, hosts in groups.items() if hosts and pattern.search(name)]
+
+
+def _advice(groups: Groups) -> str:
+    servers = _alike(groups, _LIKE_SERVERS)
+    if not servers:
+        present = [name for name, hosts in groups.items() if hosts and name not in ("all", "ungrouped")]
+        return f"{f'Its groups are {listed(present)}. ' if present else ''}{_WAY_OUT}"
+    agents = [name for name in _alike(groups, _LIKE_AGENTS) if not set(groups[name]) & set(groups[servers[0]])]
+    example = f"k3s_servers: \"{{{{ groups['{servers[0]}'] }}}}\""
+    example += f" and k3s_agents: \"{{{{ groups['{agents[0]}'] }}}}\"" if agents else ""
+    return f"These groups look like servers: {listed(servers)}. If that is right, set for all hosts {example}."

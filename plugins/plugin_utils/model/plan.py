@@ -1,0 +1,103 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What an operation is asked to do, and the plan that it makes of that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from ..config.document import secrets
+from ..planner.batching import Batching
+from ..planner.compose import Target
+from ..planner.losses import Loss
+from ..planner.waves import Wave
+from ..releases.version import Version
+from .cluster import Cluster
+from .findings import Findings
+from .node import Node
+
+
+class Operation(Enum):
+    """The values are the playbooks' names."""
+
+    SITE = "site"
+    EXPORT = "export"
+    BACKUP = "backup"
+    RESTORE = "restore"
+    REBOOT = "reboot"
+    STOP = "stop"
+    REMOVE_NODE = "remove_node"
+    RESET = "reset"
+    CERTS = "certs"
+    ROTATE_TOKEN = "rotate_token"
+    ROTATE_KEYS = "rotate_encryption_keys"
+
+
+@dataclass(frozen=True)
+class FromBackup:
+    """The data that a cluster is to be created with, in place of an empty datastore."""
+
+    kind: str
+    # The values that its objects depend on, by their names in `effective`.
+    settings: dict[str, Any]
+    encrypted: bool
+    # The server on which an earlier run has put the data in place.
+    holder: str | None = None
+    # What the server that took the backup ran with, or None for a bare snapshot.
+    config: dict[str, Any] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class EarlierBackups:
+    """What k3s_backup_to holds under the name of a cluster that is about to be founded."""
+
+    newest: str | None = None
+    # Why that could not be found out.
+    trouble: str | None = None
+
+
+@dataclass
+class Request:
+    """What concerns the run as a whole. `servers` and `agents` name the whole inventory, whatever the limit."""
+
+    servers: list[str]
+    agents: list[str] = field(default_factory=list)
+    agent_batch: Any = "25%"
+    sliced: bool = False
+    # The controller's folders in which a relative path is looked for.
+    search_path: list[str] = field(default_factory=list)
+    operation: Operation = Operation.SITE
+    from_backup: FromBackup | None = None
+    # In a stepwise upgrade, the hosts' versions for this plan; and whether it is only a check of a later leg.
+    leg: dict[str, Version] | None = None
+    looks_ahead: bool = False
+    # Whether AWX runs an earlier job again, and whether the job has a terminal at which nobody sits.
+    relaunched: bool = False
+    unattended: bool = False
+    # The hosts of the play that failed before they gave a survey.
+    failed: list[str] = field(default_factory=list)
+    earlier_backups: EarlierBackups = EarlierBackups()
+
+    def batch(self, cluster: Cluster, findings: Findings) -> Batching:
+        return Batching.read(self.agent_batch, len(self.agents), cluster, findings)
+
+
+@dataclass
+class Plan:
+    cluster: Cluster
+    findings: Findings
+    targets: dict[Node, Target] = field(default_factory=dict)
+    waves: list[Wave] = field(default_factory=list)
+    secrets: set[str] = field(default_factory=set)
+    # In a restore, the server that gets, or has got, the backup's data.
+    restored: str | None = None
+    operation: Operation = Operation.SITE
+    # The data that it destroys.
+    losses: list[Loss] = field(default_factory=list)
+
+    def all_secrets(self) -> list[str]:
+        found = {*self.secrets, *([self.cluster.token.password] if self.cluster.token else [])}
+        for node, target in self.targets.items():
+            found.update(secrets(target.config), secrets(node.on_disk))
+        return sorted(found)

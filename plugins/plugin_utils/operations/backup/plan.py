@@ -1,0 +1,82 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Which server a backup is taken on."""
+
+from __future__ import annotations
+
+from ....module_utils.errors import KeelsonError
+from ...model import tokens
+from ...model.cluster import discover
+from ...model.findings import Findings, refusal
+from ...model.node import Node
+from ...model.plan import Request
+from ...planner import preflight
+from . import secrets
+from .bundle import Backup
+from .location import Location
+
+
+def choose_server(servers: list[Node], request: Request) -> Node:
+    findings = Findings()
+    preflight.check(servers, request, findings)
+    if findings.checks:
+        raise KeelsonError(refusal(findings.problems))
+    cluster = discover(servers, len(servers), len(servers), findings)
+    if cluster.members and findings.checks:
+        raise KeelsonError(refusal(findings.problems))
+    if cluster.datastore == "external":
+        raise KeelsonError(
+            "The datastore is external. Back it up with its own tools, and keep the token, which is in "
+            f"{cluster.members[0].identity['data_dir']}/server/token, with that backup."
+        )
+    holders = [node for node in cluster.members if node.selected and node.identity["datastore"] and node.profile]
+    # SQLite can be copied while k3s is down. An etcd member that is cut off would give old data.
+    able = [node for node in holders if node.datastore == "sqlite" or _etcd_is_well(node)]
+    if able:
+        # Only the server that changed the token knows the new one before its restart.
+        return min(able, key=lambda node: not node.survey["backups"]["token"])
+    reasons = [f"{node.name}: {node.unreachable or node.error}" for node in cluster.silent]
+    reasons += [f"{node.name}: waits for {node.survey['lacking']}." for node in holders]
+    reasons += [
+        f"{node.name}: has no datastore, or is outside --limit." for node in cluster.servers if node not in holders
+    ]
+    raise KeelsonError("\n- ".join(["No server can give a backup.", *reasons]))
+
+
+def check_sealed(folder: Location, servers: list[str], passphrase: str, unencrypted: bool) -> None:
+    """Raise if the backup would go in the clear to a bucket, or to a host that does not hold its secrets already."""
+    if (folder.bucket or folder.host not in ("", *servers)) and not (passphrase or unencrypted):
+        raise KeelsonError(
+            f"k3s_backup_passphrase is not set, so whoever can read {folder} would have the cluster's keys and "
+            "Secrets. No backup was taken. Set a passphrase, or k3s_backup_unencrypted: true to store it in the clear."
+        )
+
+
+def check_restorable(backup: Backup, server: str) -> list[str]:
+    """Raise unless the new backup holds all that a restore needs. Return warnings of what it cannot hold."""
+    token = tokens.read(backup.token)
+    files = token and backup.datastore.unlock(token.password)
+    if not files:
+        raise KeelsonError(
+            f"The token file on {server} does not open the datastore, so this backup could not be restored, and was "
+            "not stored. After a token rotation, restart every server."
+        )
+    unreadable = secrets.with_keys(backup, files)[1]
+    if unreadable and unreadable == len(backup.datastore.encrypted_secrets):
+        raise KeelsonError(
+            f"No key on {server} or in the datastore decrypts the Secrets, so this backup could not be restored, and "
+            "was not stored. Put server/cred/encryption-config.json back."
+        )
+    warnings = []
+    if unreadable:
+        warnings.append(
+            f"{unreadable} Secrets are encrypted with a key that {server} lacks, so neither it nor a restore can read "
+            "them. Keep server/cred/encryption-config.json of every server with this backup."
+        )
+    if secrets.need_own_keys(backup):
+        warnings.append("Secrets are encrypted by your own encryption-provider-config. Keep its keys with this backup.")
+    return warnings
+
+
+def _etcd_is_well(node: Node) -> bool:
+    """Health is judged in the order service, etcd, apiserver, Node."""
+    return node.healthy or str(node.survey["lacking"]).startswith(("the apiserver", "Node "))

@@ -1,0 +1,33 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The variables of the role node_certs, cleaned."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from ....module_utils.errors import KeelsonError
+from ....module_utils.parse import flag, text
+from ...features.certs.window import duration
+
+
+@dataclass(frozen=True)
+class Options:
+    renew: bool
+    renew_before: int | None
+    fail_below: int | None
+    textfile: str
+
+    @classmethod
+    def read(cls, given: dict[str, Any]) -> Options:
+        textfile = text(given["textfile"])
+        textfile = textfile and os.path.abspath(os.path.expanduser(textfile))
+        if os.path.isdir(textfile):
+            raise KeelsonError(f"node_certs_textfile is the folder {textfile}. Name a file in it, such as k3s.prom.")
+        return cls(
+            renew=flag(given["renew"], "node_certs_renew"),
+            renew_before=duration(given["renew_before"], "node_certs_renew_before"),
+            fail_below=duration(given["fail_below"], "node_certs_fail_below"),
+            textfile=textfile,
+        )

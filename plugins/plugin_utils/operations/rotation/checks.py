@@ -1,0 +1,81 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What must hold before any rotation begins, and which token is to come."""
+
+from __future__ import annotations
+
+import secrets
+from typing import Any
+
+from ....module_utils.errors import KeelsonError
+from ...model import tokens
+from ...model.findings import listed
+from ...model.node import Node
+from ...model.plan import Plan
+from ...releases import history
+
+
+def actor(servers: list[Node], name: str) -> tuple[Node, dict[str, Any] | None]:
+    """The server that does the rotation, and its note if one is under way."""
+    if not servers:
+        raise KeelsonError("The inventory has no server.")
+    for node in servers:
+        if not node.survey:
+            raise KeelsonError(
+                f"Every server must take part, but {node.name} gave no survey. {node.unreachable or node.error}"
+            )
+        if not node.selected:
+            raise KeelsonError(f"Every server must take part. Add {node.name} to --limit.")
+    for node in servers:
+        if note := node.survey["backups"][name]:
+            if "unreadable" in note:
+                raise KeelsonError(f"{node.name}: {note['unreadable']}")
+            return node, note
+    for node in servers:
+        if not node.healthy:
+            raise KeelsonError(f"Every server must be healthy, but {node.name} waits for {node.survey['lacking']}.")
+    able = [node for node in servers if node.profile and node.profile.apiserver]
+    if not able:
+        raise KeelsonError("No server runs an apiserver.")
+    return min(able, key=lambda node: (not (node.profile and node.profile.kubelet), node.name)), None
+
+
+def token_note(servers: list[Node], first: Node, note: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The new token is k3s_token, or a random one if that is unset. None if k3s_token is the cluster's already."""
+    given = {tokens.Token.parse(node.wanted.token) for node in servers if node.wanted.token}
+    passwords = {token.password for token in given}
+    if len(passwords) > 1:
+        raise KeelsonError("k3s_token differs between the servers. Set it once, for all.")
+    if note:
+        if passwords - {note["new"]}:
+            raise KeelsonError(
+                "A rotation to another token than k3s_token is half done. Finish it first, by a run with -e k3s_token=."
+            )
+        return note
+    if with_file := [node.name for node in servers if node.wanted.config.get("token-file")]:
+        raise KeelsonError(
+            f"{listed(with_file)} has token-file set, which is not this playbook's to write. Use k3s_token."
+        )
+    current = tokens.Token.parse(first.identity["token"])
+    if passwords == {current.password}:
+        return None
+    for node in servers:
+        if node.version and not history.TOKEN_ROTATION.within(node.version):
+            raise KeelsonError(
+                f"{node.name} runs {node.version}, which cannot change its token. That came with "
+                f"{history.TOKEN_ROTATION.releases}. Upgrade first."
+            )
+    new = tokens.Token(passwords.pop() if passwords else secrets.token_hex(32))
+    if new.password.startswith("K10") or new.may_be_bootstrap:
+        raise KeelsonError("k3s would take the new k3s_token for a full or a bootstrap token. Choose another.")
+    return {"old": current.password, "new": new.password, "changed": False}
+
+
+def other_work(plan: Plan, own_reason: str) -> list[str]:
+    """A rotation restarts nodes by the ordinary plan, which would also bring in any other change."""
+    busy = [
+        rollout.host
+        for wave in plan.waves
+        for rollout in wave.rollouts
+        if rollout.change in ("create", "join") or set(rollout.reasons) - {own_reason}
+    ]
+    return [f"{listed(busy)}: Differs from the inventory in other ways too. Run site.yml first."] if busy else []

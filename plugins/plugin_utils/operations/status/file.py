@@ -1,0 +1,138 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The status for machines: what makes it fail, and its file for other programs."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ....module_utils.errors import KeelsonError
+from ....module_utils.files import write_file
+from ....module_utils.parse import names, plain_duration, text
+from ...model.findings import listed
+
+FORMAT = 1
+_DAY = 86400
+# Each condition, with its default limit in seconds if it takes one.
+_CONDITIONS = {
+    "unready": 0,
+    "drift": 0,
+    "workloads": 0,
+    "certificates": 30 * _DAY,
+    "backup": 2 * _DAY,
+    "snapshot": 2 * _DAY,
+}
+
+
+@dataclass(frozen=True)
+class Wishes:
+    # The conditions that fail the run, each with its limit.
+    fail_on: dict[str, int]
+    path: str
+
+    @classmethod
+    def read(cls, variables: Mapping[str, Any]) -> Wishes:
+        path = os.path.expanduser(text(variables.get("k3s_status_path")))
+        if path and not path.lower().endswith((".json", ".prom")):
+            raise KeelsonError(f"k3s_status_path is {path[-60:]!r}. End it in .json, or in .prom for Prometheus.")
+        given = variables.get("k3s_status_fail_on")
+        items = given if isinstance(given, list) else [given]
+        items = [each for item in items for each in (map(_pair, item.items()) if isinstance(item, dict) else [item])]
+        return cls(dict(map(_condition, names([re.sub(r" ?[=:] ?", "=", text(item)) for item in items]))), path)
+
+
+def _pair(item: tuple[Any, Any]) -> str:
+    return f"{item[0]}={item[1]}"
+
+
+def _condition(word: str) -> tuple[str, int]:
+    name, given, limit = word.lower().partition("=")
+    if name not in _CONDITIONS:
+        raise KeelsonError(f"k3s_status_fail_on holds {word[:40]!r}. Write any of {', '.join(_CONDITIONS)}.")
+    seconds = plain_duration(limit) if given else _CONDITIONS[name]
+    if given and not (seconds and _CONDITIONS[name]):
+        raise KeelsonError(
+            f"k3s_status_fail_on holds {word[:40]!r}. Only certificates, backup and snapshot take a limit, "
+            "as in backup=7d."
+        )
+    return name, seconds or 0
+
+
+def failures(status: dict[str, Any], fail_on: Mapping[str, int]) -> dict[str, str]:
+    """Return each of the conditions that holds, with what shows it. What could not be seen does not pass."""
+    return {name: shown for name, limit in fail_on.items() if (shown := _evidence(status, name, limit))}
+
+
+def _evidence(status: dict[str, Any], condition: str, limit: int) -> str:
+    nodes = {node["node"]: node for node in status["nodes"]}
+    if condition == "unready":
+        return listed(name for name, node in nodes.items() if not node["ready"])
+    if condition == "drift":
+        drifting = listed(name for name, node in nodes.items() if node.get("drift") or node.get("restart_owed"))
+        return "site.yml would refuse to run" if status["problems"] else drifting
+    if condition == "workloads":
+        short = status["workloads"]
+        return "no server could read them" if short is None else listed(each["name"] for each in short)
+    if condition == "certificates":
+        days = {name: left for name, node in nodes.items() if (left := node.get("certificate_days")) is not None}
+        return listed(name for name in days if days[name] * _DAY < limit) if days else "none could be read"
+    age = status[f"{condition}_age_hours"]
+    if age is None:
+        return "none is known"
+    return f"the newest is {age} hours old" if age * 3600 > limit else ""
+
+
+def write(status: dict[str, Any], path: str) -> None:
+    """Replace the file at once, so that a reader never sees a part. It holds no secret, and others may read it."""
+    content = json.dumps(status, indent=1) + "\n" if path.lower().endswith(".json") else prometheus(status)
+    write_file(path, content, 0o644)
+
+
+def prometheus(status: dict[str, Any]) -> str:
+    """Return the status in Prometheus's text format. A value that is not known has no sample."""
+    lines = []
+    for name, meaning, samples in _metrics(status):
+        lines += [f"# HELP keelson_k3s_{name} {meaning}", f"# TYPE keelson_k3s_{name} gauge"]
+        for labels, value in samples:
+            if value is not None:
+                pairs = (f'{key}="{_escaped(each)}"' for key, each in {"cluster": status["cluster"], **labels}.items())
+                lines.append(f"keelson_k3s_{name}{{{','.join(pairs)}}} {float(value):.15g}")
+    return "\n".join(lines) + "\n"
+
+
+def _escaped(value: str) -> str:
+    return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+
+
+def _metrics(status: dict[str, Any]) -> Iterator[tuple[str, str, list[tuple[dict[str, str], Any]]]]:
+    nodes, workloads = status["nodes"], status["workloads"]
+
+    def of_nodes(key: str, factor: int | None = None) -> list[tuple[dict[str, str], Any]]:
+        known = (node for node in nodes if node.get(key) is not None)
+        return [({"node": node["node"]}, node[key] * factor if factor else bool(node[key])) for node in known]
+
+    yield "status_format", "The version of this file's format.", [({}, FORMAT)]
+    yield "status_timestamp_seconds", "When the status was taken.", [({}, status["time"])]
+    described = [({key: node.get(key) or "" for key in ("node", "role", "version")}, 1) for node in nodes]
+    yield "node_info", "Each node's role and version.", described
+    yield "node_ready", "Whether the node answers and is ready.", of_nodes("ready")
+    yield "node_drift", "Whether site.yml would change the node.", of_nodes("drift")
+    yield "node_restart_owed", "Whether k3s runs with other settings than its files'.", of_nodes("restart_owed")
+    yield "node_virtual_ip", "Whether the node holds the virtual IP.", of_nodes("virtual_ip")
+    yield "node_certificate_seconds", "Until its first certificate expires.", of_nodes("certificate_days", _DAY)
+    yield "etcd_members", "The number of etcd's members.", [({}, len(status["etcd_members"]) or None)]
+    yield "problems", "The number of problems that would stop site.yml.", [({}, len(status["problems"]))]
+    yield (
+        "workloads_short",
+        "The number of workloads that lack pods.",
+        [({}, None if workloads is None else len(workloads))],
+    )
+    missing = [({"workload": each["name"]}, each["wanted"] - each["ready"]) for each in workloads or []]
+    yield "workload_missing_pods", "The ready pods that a workload lacks.", missing
+    for kind in ("backup", "snapshot"):
+        hours = status[f"{kind}_age_hours"]
+        yield f"{kind}_age_seconds", f"The age of the newest {kind}.", [({}, hours and round(hours * 3600))]

@@ -1,0 +1,117 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The cluster's state, and how far it is from the inventory."""
+
+from __future__ import annotations
+
+import contextlib
+from datetime import datetime
+from typing import Any
+
+from ....module_utils.errors import KeelsonError
+from ....module_utils.wire import Ailing
+from ...features.certs.soonest import soonest
+from ...features.cni import plan as cni
+from ...features.rancher import plan as rancher
+from ...model.cluster import Cluster
+from ...model.node import Node
+from ...model.plan import Plan
+from ...planner import cluster_steps, release_checks, report
+from ...planner.waves import owed_restart
+from .file import FORMAT
+
+
+def describe(plan: Plan, now: datetime) -> dict[str, Any]:
+    cluster = plan.cluster
+    drift = {row["node"]: row["planned"] for row in report.rows(plan)}
+    nodes = [_node(plan, node, drift.get(node.name), now) for node in cluster.nodes]
+    nodes += [
+        {"node": node.name, "role": node.role, "ready": False, "detail": node.unreachable or node.error}
+        for node in cluster.silent
+    ]
+    ours = {node.survey.get("registered_name") for node in cluster.nodes} | {node.name for node in cluster.silent}
+    addresses = {node.ssh_address for node in cluster.silent}
+    ours |= {name for name, entry in cluster.registered.items() if addresses.intersection(entry["addresses"])}
+    whole = len(cluster.nodes) + len(cluster.silent) == cluster.node_count
+    backups = [node.survey["backups"] for node in cluster.members]
+    return {
+        "format": FORMAT,
+        "cluster": next((node.wanted.cluster_name for node in cluster.selected), "") or "k3s",
+        "time": int(now.timestamp()),
+        "nodes": nodes,
+        "workloads": _workloads(cluster),
+        "datastore": cluster.datastore,
+        "etcd_members": [
+            {"name": each["name"], "address": each["address"], "learner": each["learner"]}
+            for each in cluster.live.get("members", [])
+        ],
+        "not_in_inventory": sorted(set(cluster.registered) - ours) if whole else [],
+        "problems": plan.findings.problems,
+        "known_faults": _known_faults(cluster),
+        "backup_age_hours": _age([each["last_backup"] for each in backups], now),
+        "snapshot_age_hours": _age([each["last_snapshot"] for each in backups], now),
+    }
+
+
+def _known_faults(cluster: Cluster) -> list[str]:
+    found = release_checks.running_faults(cluster)
+    with contextlib.suppress(KeelsonError):  # add-ons that could not be read are among the plan's problems
+        found += cni.known_faults(cluster) + rancher.known_faults(cluster)
+    return found
+
+
+def _workloads(cluster: Cluster) -> list[Ailing] | None:
+    """Return those that lack ready pods, k3s's own first; or None if no server could read them."""
+    if "packaged" not in cluster.live:
+        return None
+    own: list[Ailing] = [{**each, "name": f"packaged {each['name']}"} for each in cluster.live["packaged"]]
+    return own + cluster.live.get("workloads", [])
+
+
+def _node(plan: Plan, node: Node, drift: str | None, now: datetime) -> dict[str, Any]:
+    expiry = soonest(node.survey["certificates"])
+    member = node.profile and cluster_steps.member_of(plan.cluster, node.profile.node_name)
+    return {
+        "node": node.name,
+        "role": node.role,
+        "version": str(node.version) if node.version else None,
+        "ready": node.healthy,
+        "detail": None if node.healthy else f"Waiting for {node.survey['lacking']}",
+        "etcd": ("learner" if member["learner"] else "voter") if member else None,
+        # None where it is not known: outside the limit, or while the plan has problems.
+        "drift": None if plan.findings.checks else drift,
+        "restart_owed": bool(node.started and node.running and owed_restart(node)),
+        # None where the cluster has none.
+        "virtual_ip": (node.survey["contents"]["vip"] or {}).get("held") if node.role == "server" else None,
+        "certificate_days": (expiry - now).days if expiry else None,
+    }
+
+
+def _age(times: list[float | None], now: datetime) -> float | None:
+    newest = max(filter(None, times), default=None)
+    return None if newest is None else round((now.timestamp() - newest) / 3600, 1)
+
+
+def text(status: dict[str, Any]) -> str:
+    columns = {"node": "NODE", "role": "ROLE", "version": "VERSION", "ready": "READY", "etcd": "ETCD"}
+    columns |= {"certificate_days": "CERT DAYS", "restart_owed": "RESTART OWED", "drift": "SITE.YML WOULD"}
+    words = {"True": "yes", "False": "no", "None": "-", "": "do nothing"}
+    body = [[words.get(cell, cell) for cell in map(str, map(node.get, columns))] for node in status["nodes"]]
+    lines = [report.table(list(columns.values()), body)]
+    lines += [f"{node['node']}: {node['detail']}" for node in status["nodes"] if node["detail"]]
+    if status["etcd_members"]:
+        lines.append(
+            "etcd members: " + ", ".join(f"{each['name']} ({each['address']})" for each in status["etcd_members"])
+        )
+    if holding := {node["node"]: node["virtual_ip"] for node in status["nodes"] if node.get("virtual_ip") is not None}:
+        holders = ", ".join(name for name, holds in holding.items() if holds)
+        lines.append(f"The virtual IP is held by {holders or 'no server that answered'}")
+    for each in status["workloads"] or []:
+        cause = f": {each['cause']}" if each["cause"] else ""
+        lines.append(f"Workload: {each['name']} has {each['ready']} of {each['wanted']} pods ready{cause}")
+    if status["not_in_inventory"]:
+        lines.append(f"Nodes that are not in the inventory: {', '.join(status['not_in_inventory'])}")
+    for kind in ("backup", "snapshot"):
+        age = status[f"{kind}_age_hours"]
+        lines.append(f"Last {kind}: {'none known' if age is None else f'{age} hours ago'}")
+    lines += [f"Known fault: {fault}" for fault in status["known_faults"]]
+    return "\n".join([*lines, *(f"Problem: {problem}" for problem in status["problems"])])

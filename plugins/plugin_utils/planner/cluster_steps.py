@@ -1,0 +1,132 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What the cluster must do around a node's turn: a snapshot or a drain."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import asdict
+from typing import Any
+
+from ...module_utils.node.backup import backups
+from ...module_utils.node.rollout import lifecycle, service
+from ...module_utils.node.rollout.lifecycle import CORDONED
+from ...module_utils.node.workloads.evicted import EVICTED
+from ...module_utils.replies import Reply
+from ...module_utils.wire import Member
+from ..inventory.drain_options import DrainOptions
+from ..model.calls import Call, call
+from ..model.cluster import Cluster
+from ..model.findings import Findings, listed
+from ..model.node import Node
+from ..model.steps import Phase, Step
+from .compose import Target
+
+
+def profile_of(server: Node) -> dict[str, Any]:
+    return asdict(server.profile) if server.profile else {}
+
+
+def draining(server: Node, phase: Phase, what: str, name: str, options: DrainOptions, leaving: bool = False) -> Step:
+    """Return the step with which that server drains the Node. If it fails, the Node is uncordoned."""
+    drain = call(
+        lifecycle.drain,
+        profile=profile_of(server),
+        name=name,
+        leaving=leaving,
+        note=options.wait_for_workloads and not leaving,
+        grace_period=options.grace_period,
+        skip=options.skip,
+        keep_local_data=options.keep_local_data,
+    )
+    return Step(phase, what, drain, on=server.name, undo=_uncordon(server, name), timeout=options.timeout)
+
+
+def _uncordon(server: Node, name: str) -> Call[Reply]:
+    return call(lifecycle.uncordon, profile=profile_of(server), name=name)
+
+
+def api_server(cluster: Cluster, *avoiding: Node) -> Node | None:
+    """A healthy server to make calls on, if possible one that has etcd too and is none of `avoiding`."""
+    able = [node for node in cluster.members if node.healthy and node.profile and node.profile.apiserver]
+    return min(able, key=lambda node: (node in avoiding, node.identity["datastore"] != "etcd"), default=None)
+
+
+def member_of(cluster: Cluster, node_name: str) -> Member | None:
+    members = cluster.live.get("members", [])
+    return next((each for each in members if re.sub(r"-[0-9a-f]{8}$", "-", each["name"]) == f"{node_name}-"), None)
+
+
+def plan_drain(cluster: Cluster, node: Node, drain: bool) -> None:
+    """Add the drain and what follows it. What an interrupted run owes of that is added even with no drain."""
+    entry = cluster.registered.get(node.survey.get("registered_name", ""))
+    if not entry or not (drain or {CORDONED, EVICTED} & set(entry["annotations"])):
+        return
+    server, options = api_server(cluster, node), node.wanted.drain_options
+    if not server:
+        return
+
+    def waiting(phase: Phase, what: str, names: list[str]) -> Step:
+        wait = options.wait_for_workloads
+        gate = call(lifecycle.wait_for_workloads, profile=profile_of(server), names=names, wait=wait)
+        return Step(
+            phase, what if wait else "stop waiting for workloads", gate, on=server.name, timeout=options.timeout
+        )
+
+    # With nowhere for the pods to go, a drain only adds an outage.
+    drain = drain and entry["ready"] and cluster.ready_count > 1
+    if drain:
+        node.steps.insert(0, draining(server, "drain", "drain", entry["name"], options))
+        # A roll that stopped for other nodes' workloads must not get past them by being run again.
+        if options.wait_for_workloads and (owed := _awaited(cluster, entry["name"])):
+            node.steps.insert(0, waiting("drain", f"wait for the workloads of {listed(owed, 3)}", owed))
+    if drain or CORDONED in entry["annotations"]:
+        node.steps.append(Step("ready", "uncordon", _uncordon(server, entry["name"]), on=server.name))
+    if (drain and options.wait_for_workloads) or EVICTED in entry["annotations"]:
+        node.steps.append(waiting("ready", "wait for workloads", [entry["name"]]))
+
+
+def _awaited(cluster: Cluster, but: str) -> list[str]:
+    """Return the Nodes in service whose workloads an earlier run did not see come back."""
+    return [
+        name
+        for name, entry in cluster.registered.items()
+        if EVICTED in entry["annotations"] and not entry["cordoned"] and name != but
+    ]
+
+
+def plan_upgrade(cluster: Cluster, targets: dict[Node, Target], findings: Findings, looks_ahead: bool) -> None:
+    """A later stop of a stepwise upgrade `looks_ahead`: servers that are not ready now will be by then."""
+    rising = {node for node, target in targets.items() if node.joined and node.version not in (None, target.version)}
+    for node in cluster.selected:
+        plan_drain(cluster, node, node in rising and node.wanted.drain)
+    servers = [node for node in cluster.members if node in rising]
+    # Once one server is upgraded, the snapshot that matters has been taken.
+    if not servers or any(node.version == targets[servers[0]].version for node in cluster.members):
+        return
+    holders = [node for node in servers if node.datastore == "sqlite" or (node.healthy and node.identity["datastore"])]
+    if cluster.datastore == "external":
+        findings.warn([], "The datastore is external, so no snapshot precedes the upgrade. Back it up yourself.")
+    elif holders:
+        name = f"before-{targets[holders[0]].version}".replace("+", "-")
+        snapshot = call(backups.take_local, profile=profile_of(holders[0]), name=name)
+        holders[0].steps.append(Step("before", "snapshot", snapshot, on=holders[0].name))
+    elif not looks_ahead:
+        findings.refuse(
+            "no-snapshot",
+            servers,
+            "An upgrade begins with a snapshot, and no server in this run has a healthy etcd to take one. Run once "
+            f"with k3s_version={servers[0].version} first.",
+        )
+
+
+def plan_move(cluster: Cluster, findings: Findings) -> None:
+    """Restart a server whose move from SQLite to etcd an earlier run left unfinished. That start repeats it."""
+    for node in cluster.members:
+        if node.selected and node.stored["move_cut_short"]:
+            why = "move from SQLite was cut short"
+            node.steps.append(Step("before", why, call(service.owe, reason=why), restart=True))
+            findings.warn(
+                [node],
+                "Its move from SQLite to etcd was cut short, so it starts from SQLite's data again. What was written "
+                "to etcd since is set aside in server/db/etcd-cut-short-*.",
+            )

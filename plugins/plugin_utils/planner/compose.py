@@ -1,0 +1,274 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Each host's whole configuration: the user's keys, and those that tie it into the cluster."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils.node.layout import CONFIG
+from ...module_utils.node.profile import Profile
+from ...module_utils.node.web import base_url
+from ...module_utils.parse import truth
+from ..config.evaluate import Evaluation, evaluate
+from ..config.problems import WAIVABLE as CONFIG_WAIVABLE
+from ..config.sources import read_sources
+from ..model.cluster import Cluster
+from ..model.findings import WAIVABLE, Findings
+from ..model.node import Node
+from ..releases.history import NEWEST
+from ..releases.version import Version
+from .credentials import Credentials
+
+# Stands for the server to join until the servers' own addresses are known.
+_SOME_SERVER = "https://server.invalid:6443"
+
+
+@dataclass
+class Target:
+    """What a host will run with; for a host outside the play, what it runs with now."""
+
+    node: Node
+    version: Version
+    evaluation: Evaluation
+    config: dict[str, Any]
+    # The checks that the plan waived by itself. The rollout judges the configuration again, and must waive them too.
+    excused: tuple[str, ...] = ()
+
+    @property
+    def effective(self) -> dict[str, Any]:
+        return self.evaluation.effective
+
+    @property
+    def apiserver(self) -> bool:
+        return self.node.role == "server" and not self.config.get("disable-apiserver")
+
+    @property
+    def kubelet(self) -> bool:
+        return not self.config.get("disable-agent")
+
+    @property
+    def has_datastore(self) -> bool:
+        return self.node.role == "server" and not self.config.get("disable-etcd")
+
+    @property
+    def addresses(self) -> list[str]:
+        return list(self.effective.get("node_ips") or [])
+
+    @property
+    def bound_address(self) -> str | None:
+        address = self.config.get("bind-address")
+        return None if address in (None, "", "0.0.0.0", "::") else str(address)
+
+    def address_for(self, role: str) -> str:
+        """Servers meet on the addresses that etcd uses; agents end up on the advertised one in any case."""
+        advertised = self.effective.get("advertise_address") if role == "agent" else None
+        return str(self.bound_address or advertised or next(iter(self.addresses), self.node.ssh_address))
+
+    def port(self, name: str) -> int:
+        return int(self.effective.get(name) or 6443)
+
+    def join_url(self, role: str) -> str:
+        return base_url(self.address_for(role), self.port("supervisor_port"))
+
+    def profile(self, datastore: str, own_cni: bool) -> Profile:
+        return Profile(
+            role=self.node.role,
+            node_name=self.effective["node_name"],
+            data_dir=self.effective["data_dir"],
+            with_node_id=bool(self.config.get("with-node-id")),
+            local_address=self.bound_address or "127.0.0.1",
+            https_port=self.port("https_port"),
+            supervisor_port=self.port("supervisor_port"),
+            apiserver=self.apiserver,
+            etcd=self.has_datastore and datastore == "etcd",
+            kubelet=self.kubelet,
+            own_cni=own_cni,
+        )
+
+
+def wanted_datastore(cluster: Cluster) -> str:
+    configs = [node.wanted.config for node in cluster.servers if node.selected]
+    if any(config.get("datastore-endpoint") for config in configs):
+        return "external"
+    if not configs and cluster.datastore:
+        return cluster.datastore
+    asked = any(truth(config.get(key)) for config in configs for key in ("cluster-init", "disable-apiserver"))
+    return "etcd" if asked or cluster.server_count > 1 or cluster.datastore == "etcd" else "sqlite"
+
+
+def compose(
+    cluster: Cluster,
+    datastore: str,
+    versions: dict[Node, Version],
+    credentials: Credentials,
+    findings: Findings,
+    first: str | None = None,
+) -> tuple[dict[Node, Target], Target | None]:
+    """Return the targets, and among them the founder's if a cluster is founded. `first` is to be it, if it can."""
+    targets: dict[Node, Target] = {}
+    for node in cluster.nodes:
+        if node in versions:
+            config = _with_cluster_keys(node, datastore, credentials)
+            targets[node] = _evaluated(node, config, versions[node], findings)
+        elif not node.selected and node.role == "server" and (found := as_found(node)):
+            targets[node] = found
+    servers = [target for node, target in targets.items() if node.role == "server"]
+    founder = _founder(servers, first, findings) if cluster.founding else None
+    # Healthy servers first, and among those the ones that an agent can use at once.
+    rank = {node: place for place, node in enumerate(cluster.members)}
+    hosts = sorted(
+        (each for each in servers if each is founder or each.node in rank),
+        key=lambda each: (not each.node.healthy, not each.apiserver, rank.get(each.node, 0)),
+    )
+    doubt = any(node.role == "server" for node in cluster.silent)
+    known = {each.join_url(role): each for each in servers for role in ("server", "agent")}
+    for target in targets.values():
+        if target.node.selected and "server" in target.config:
+            _point(target, founder, hosts, known, doubt, findings)
+    return targets, founder
+
+
+def as_found(node: Node) -> Target | None:
+    """What a member of the cluster runs with now."""
+    if not (node.joined and node.version):
+        return None
+    evaluation = evaluate(node.established, role=node.role, version=node.version, host=node.host)
+    return Target(node, node.version, evaluation, node.established)
+
+
+def assumed_profile(node: Node) -> Profile:
+    """For a node that another tool set up. Until the plan knows better, it is not held to having a pod network."""
+    version = node.version or NEWEST
+    evaluation = evaluate(node.on_disk, role=node.role, version=version, host=node.host)
+    datastore = node.identity["datastore"] or evaluation.effective.get("datastore")
+    return Target(node, version, evaluation, node.on_disk).profile(str(datastore), own_cni=True)
+
+
+def has_own_cni(targets: dict[Node, Target]) -> bool:
+    """With no server to ask, an agent cannot know who brings the network, so it is not held to having one."""
+    servers = [target for node, target in targets.items() if node.role == "server"]
+    return not servers or any(
+        each.effective.get("flannel_backend") == "none" or each.config.get("no-flannel") for each in servers
+    )
+
+
+def _with_cluster_keys(node: Node, datastore: str, credentials: Credentials) -> dict[str, Any]:
+    config = dict(node.wanted.config)
+    if token := credentials.spelled.get(node):
+        config["token"] = token
+    if node.role == "agent":
+        config["server"] = _SOME_SERVER
+    else:
+        config.pop("cluster-init", None)
+        if datastore == "etcd":
+            config["server"] = _SOME_SERVER
+        if node.wanted.endpoint and not config.get("disable-apiserver"):
+            names = config.get("tls-san") or []
+            names = names if isinstance(names, list) else [names]
+            config["tls-san"] = names if node.wanted.endpoint.host in names else [*names, node.wanted.endpoint.host]
+    return config
+
+
+def _evaluated(node: Node, config: dict[str, Any], version: Version, findings: Findings) -> Target:
+    waive = [name for name in node.wanted.waive if name in CONFIG_WAIVABLE]
+    for name in sorted({*node.wanted.waive} - WAIVABLE):
+        findings.refuse("variable", [node], f"k3s_waive names {name!r}, which is no check that can be waived.")
+    for key in ("rootless", "cluster-reset"):
+        if truth(config.pop(key, None)):
+            findings.refuse(key, [node], _NOT_BY_ROLES[key])
+    has_run_so = node.was_ready and config.get("disable") == node.established.get("disable")
+    excused = ("unknown-component",) if has_run_so else ()
+    waive += excused
+    sources = {**node.survey["sources"], "files": node.survey["files"]}
+    if node.foreign:  # its command line and environment are about to move into the file
+        sources.update(path=CONFIG, arguments=[], environment={})
+    evaluation = evaluate(
+        config, role=node.role, version=version, host=node.host, sources=sources, waive=waive, mend=True
+    )
+    for problem in evaluation.problems:
+        # The rollout would refuse it despite any waiver, and only after the drain.
+        fatal = problem.check in WAIVABLE and not problem.waivable
+        findings.refuse("fatal-setting" if fatal else problem.check, [node], problem.message, key=problem.key)
+    for warning in evaluation.warnings:
+        findings.warn([node], warning)
+    return Target(node, version, evaluation, dict(evaluation.config), excused)
+
+
+_NOT_BY_ROLES = {
+    "rootless": "rootless is set, but these roles install k3s as a system service run by root. Remove the key.",
+    "cluster-reset": "cluster-reset is a command, not a setting. Remove the key, and use keelson.k3s.restore.",
+}
+
+
+def follow_node_ip(targets: dict[Node, Target], own_cni: bool) -> None:
+    """Flannel uses the default route's interface, whatever node-ip says, unless it is told otherwise."""
+    for node, target in targets.items():
+        config = target.config
+        if own_cni or not (node.selected and target.kubelet and config.get("node-ip") and target.addresses):
+            continue
+        network = node.survey["network"]
+        holders = [name for name, each in network["interfaces"].items() if target.addresses[0] in each["addresses"]]
+        given = "flannel-iface" in config or ("flannel-iface" in node.on_disk and _elsewhere(node, "flannel-iface"))
+        if holders and holders[0] not in (network["default_interface"], "lo") and not given:
+            config["flannel-iface"] = holders[0]
+
+
+def _elsewhere(node: Node, key: str) -> bool:
+    """Whether something other than config.yaml sets the key."""
+    return key in read_sources({**node.survey["sources"], "text": None})
+
+
+def likely_founder(targets: dict[Node, Target]) -> Target | None:
+    """Return the server that founds the cluster, if one is founded and no backup decides."""
+    return _founder([target for node, target in targets.items() if node.role == "server"], None, Findings())
+
+
+def _founder(servers: list[Target], first: str | None, findings: Findings) -> Target | None:
+    able = [target for target in servers if target.node.selected and target.has_datastore]
+    if servers and not able:
+        findings.refuse(
+            "founder",
+            [each.node for each in servers],
+            "disable-etcd is set on every server, so none can hold the data.",
+        )
+    # One that an interrupted run already started may have founded the cluster by now.
+    return min(
+        able,
+        key=lambda each: (
+            each.node.name != first,
+            not each.node.running,
+            not each.node.started,
+            not each.apiserver,
+            each.node.name,
+        ),
+        default=None,
+    )
+
+
+def _point(
+    target: Target,
+    founder: Target | None,
+    hosts: list[Target],
+    known: dict[str, Target],
+    doubt: bool,
+    findings: Findings,
+) -> None:
+    """Set `server`, or `cluster-init`. A member's value is kept while it still leads to this cluster."""
+    node, config = target.node, target.config
+    others = [each for each in hosts if each is not target]
+    present = node.on_disk.get("server")
+    if node.role == "server" and config.get("disable-etcd"):
+        # It compares its settings with that server's at every start, so that must be one that restarts before it.
+        others.sort(key=lambda each: not each.has_datastore)
+    if node.role == "agent" and node.wanted.endpoint:
+        config["server"] = node.wanted.endpoint.url(others[0].port("supervisor_port") if others else 6443)
+    elif node.joined and present and (doubt or known.get(present, target) is not target):
+        config["server"] = present
+    elif others and target is not founder and node.datastore != "sqlite":
+        config["server"] = others[0].join_url(node.role)
+    elif node.role == "server":
+        del config["server"]
+        config["cluster-init"] = True
+    elif not known and not doubt and not findings.checks:
+        findings.refuse("endpoint", [node], "There is no server to join. Set k3s_servers, or k3s_api_endpoint.")

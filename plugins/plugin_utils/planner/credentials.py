@@ -1,0 +1,142 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The token that each host is given."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass, field
+
+from ...module_utils.errors import KeelsonError
+from ..model import tokens
+from ..model.cluster import Cluster
+from ..model.findings import Findings, listed
+from ..model.node import Node
+from ..model.tokens import Token
+
+_AGENT_KEYS = {"agent-token", "agent-token-file"}
+
+
+@dataclass
+class Credentials:
+    # By host: the value for `token`, or None where the user's own token-file stands instead.
+    spelled: dict[Node, str | None] = field(default_factory=dict)
+    # By host: the header with which it can try a server before it joins.
+    bearer: dict[Node, str] = field(default_factory=dict)
+    agent_password: dict[Node, str] = field(default_factory=dict)
+    # By host: the hash of the CA that its token names, if it names one.
+    ca_hash: dict[Node, str] = field(default_factory=dict)
+    secrets: set[str] = field(default_factory=set)
+
+
+def assign(cluster: Cluster, findings: Findings) -> Credentials:
+    given = {node: token for node in cluster.selected if (token := _given(node, findings))}
+    server = _server_token(cluster, given, findings)
+    agent_password = _agent_password(cluster, server, findings)
+    known = {server.password, agent_password}
+    credentials = Credentials(secrets=known | {token.password for token in given.values()})
+    for node in cluster.selected:
+        own = given.get(node)
+        pin = server.ca_hash
+        password = server.password if node.role == "server" else agent_password
+        if not cluster.server_count:
+            own = own or tokens.read(node.on_disk.get("token"))
+            if not own:
+                findings.refuse("token", [node], "With no server in the inventory, k3s_token is needed to join.")
+                own = server  # a placeholder, so that the lack is not reported twice
+            pin, password = own.ca_hash, own.password
+        bootstrap = bool(own and node.role == "agent" and own.may_be_bootstrap and own.password not in known)
+        if own and cluster.server_count and not bootstrap:
+            _check_given(node, own, {server.password} if node.role == "server" else known, cluster, findings)
+        credentials.agent_password[node] = agent_password if cluster.server_count else password
+        credentials.ca_hash[node] = pin
+        if own and bootstrap:
+            credentials.bearer[node] = own.password
+            spelled = f"K10{pin}::{own.password}" if pin else own.password
+        else:
+            spelled = _spell(node, Token(password, pin))
+        credentials.spelled[node] = None if node.wanted.config.get("token-file") else spelled
+    return credentials
+
+
+def _spell(node: Node, token: Token) -> str:
+    """A spelling on disk that still works is kept, since changing it would cost a restart."""
+    present = tokens.read(node.on_disk.get("token"))
+    if present and node.joined and present.password == token.password and present.ca_hash in ("", token.ca_hash):
+        return str(node.on_disk["token"])
+    return token.spell("server" if node.role == "server" else "node")
+
+
+def _given(node: Node, findings: Findings) -> Token | None:
+    try:
+        text = _from_file(node, "token-file") or node.wanted.token
+        return Token.parse(text) if text else None
+    except KeelsonError as error:
+        findings.refuse("token", [node], str(error))
+        return None
+
+
+def _from_file(node: Node, key: str) -> str | None:
+    path = node.wanted.config.get(key)
+    if not path:
+        return None
+    text = (node.survey["token_files"].get(str(path).strip()) or "").strip()
+    if not text:
+        raise KeelsonError(f"{key} is {path}, which is missing or empty on this host. Write it, or use k3s_token.")
+    return text
+
+
+def _server_token(cluster: Cluster, given: dict[Node, Token], findings: Findings) -> Token:
+    if cluster.token:
+        return cluster.token
+    chosen = [given[node] for node in cluster.servers if node in given]
+    # What agents are given may be the agent token, which must not open the servers' door too.
+    apart = any(node.wanted.config.keys() & _AGENT_KEYS for node in cluster.servers if node.selected)
+    chosen += [token for token in given.values() if not (token.may_be_bootstrap or apart) and cluster.server_count]
+    # A founding that was interrupted goes on with the token that it wrote.
+    chosen += filter(None, (tokens.read(node.on_disk.get("token")) for node in cluster.servers))
+    if cluster.members and not chosen:
+        findings.refuse("token", cluster.members, "Holds a cluster, but its token file is gone. Give it as k3s_token.")
+    # A new cluster has a new CA, whatever hash a reused token names.
+    return Token(chosen[0].password if chosen else secrets.token_hex(32))
+
+
+def _agent_password(cluster: Cluster, server: Token, findings: Findings) -> str:
+    passwords: dict[Node, str] = {}
+    for node in cluster.servers:
+        if node.selected:
+            try:
+                text = _from_file(node, "agent-token-file") or node.wanted.config.get("agent-token")
+                passwords[node] = Token.parse(str(text)).password if text else server.password
+            except KeelsonError as error:
+                findings.refuse("token", [node], str(error))
+        elif node.joined:
+            passwords[node] = node.identity["agent_password"] or server.password
+    if len(set(passwords.values())) > 1:
+        findings.refuse("token", passwords, "agent-token differs between these servers. Set it once, and run them all.")
+    wanted = next(iter(passwords.values()), server.password)
+    present = next(filter(None, (node.identity["agent_password"] for node in cluster.members)), wanted)
+    if present != wanted and len(cluster.selected) < cluster.node_count:
+        findings.refuse(
+            "outside-limit",
+            [],
+            f"agent-token changes on {listed(node.name for node in passwords)}, which would lock out the hosts "
+            "that are "
+            "not in this run. Run all hosts together.",
+        )
+    return wanted
+
+
+def _check_given(node: Node, token: Token, accepted: set[str], cluster: Cluster, findings: Findings) -> None:
+    pin = cluster.token.ca_hash if cluster.token else ""
+    if token.password in accepted and (not pin or token.ca_hash in ("", pin)):
+        return
+    if cluster.members:
+        first = cluster.members[0]
+        findings.refuse(
+            "token",
+            [node],
+            "The token given is not this cluster's, and k3s would not start or join with it. Leave k3s_token unset, "
+            f"or copy it from {first.identity['data_dir']}/server/token on {first.name}.",
+        )
+    else:
+        findings.refuse("token", [node], "The token given differs from the other hosts'. Set k3s_token once, for all.")

@@ -1,0 +1,179 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What every action shares: plain, checked arguments, sealed calls to the node, and one place where errors end."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from typing import Any, ClassVar, TypeVar
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins.action import ActionBase
+
+from ...module_utils.errors import KeelsonError
+from ...module_utils.parse import seconds
+from ...module_utils.sealed import pack_request, unseal
+from ..model.calls import Arguments, Call, call
+from . import silence, store
+
+_Reply = TypeVar("_Reply")
+_DEFAULT_TIMEOUT = 300
+# A host that is busy starting k3s may take some seconds over any answer.
+_SHORTEST_SILENCE = 15
+_OLD_PYTHON = re.compile(r"future feature annotations|minimum of Python|'type' object is not subscriptable")
+_NEWER_PYTHON = "Its Python is too old. Install 3.9 or later, and name it in ansible_python_interpreter."
+_NO_PROMPT = "waiting for privilege escalation prompt"
+_OTHER_SUDO = "If its sudo is sudo-rs, as from Ubuntu 25.10, set ansible_become_exe: sudo.ws, or use ansible-core 2.22."
+
+
+def plain(value: Any) -> Any:
+    """Shed Ansible's tagged, lazy and vaulted types, which YAML and JSON writers reject."""
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple, set)):
+        return [plain(item) for item in value]
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    # Joining characters gives a true str; str() and slices of Ansible's unsafe text give unsafe text again.
+    return "".join(list(str(value)))
+
+
+def connection_trouble(error: Exception) -> str:
+    """At -vvv, SSH's own debugging comes before the one line that matters."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("debug")]
+    reason = lines[-1] if lines else "no reason was given"
+    return f"Unreachable: {reason} {_OTHER_SUDO}" if _NO_PROMPT in str(error) else f"Unreachable: {reason}"
+
+
+def python_trouble(host: str, raw: Mapping[str, Any]) -> str:
+    """Say why a module gave no reply."""
+    said = f"{raw.get('msg')} {str(raw.get('module_stderr') or raw.get('module_stdout') or '').strip()[-500:]}".strip()
+    return f"Could not run Python on {host}: {_NEWER_PYTHON if _OLD_PYTHON.search(said) else said}"
+
+
+class Action(ActionBase):
+    """Subclasses give ARGUMENT_SPEC and perform(). An option that may hold a secret has type raw and no choices,
+    since Ansible's own validation errors quote the value."""
+
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {}
+    # mutually_exclusive, required_one_of and their kin.
+    ARGUMENT_RULES: ClassVar[dict[str, Any]] = {}
+    # The seconds after which to give up on a silent host, if that is to be sooner than k3s_timeout.
+    LONGEST_SILENCE: ClassVar[int | None] = None
+
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self.task_vars = task_vars or {}
+        self._passed_on: dict[str, Any] = {}
+        super().run(tmp, task_vars)
+        _, args = self.validate_argument_spec(self.ARGUMENT_SPEC, **self.ARGUMENT_RULES)
+        try:
+            result = self.perform(plain(args))
+        except KeelsonError as error:
+            result = {"failed": True, "msg": str(error)}
+        return {"changed": False, **self._passed_on, **result}
+
+    @property
+    def check_mode(self) -> bool:
+        return bool(self._task.check_mode)
+
+    @property
+    def host(self) -> str:
+        """The inventory name of the host that calls go to."""
+        return str(plain(self._task.delegate_to or self.task_vars["inventory_hostname"]))
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The controller's environment with the play's, which may name proxies too."""
+        play: dict[str, Any] = {}
+        self._compute_environment_string(play)
+        return {**os.environ, **{str(name): str(value) for name, value in play.items()}}
+
+    @contextlib.contextmanager
+    def while_the_host_answers(self) -> Iterator[None]:
+        """Put this around all that waits for the host. It raises AnsibleConnectionFailure after a long silence."""
+        limit = _DEFAULT_TIMEOUT
+        with contextlib.suppress(KeyError, AnsibleError, KeelsonError):  # a bad value is the plan's to report
+            limit = max(seconds(self._templar.template(self.task_vars["k3s_timeout"]), ""), _SHORTEST_SILENCE)
+        silence.keep_alive(self._connection, limit)
+        try:
+            with silence.while_it_answers(self._connection, min(limit, self.LONGEST_SILENCE or limit)):
+                yield
+        except AnsibleConnectionFailure:
+            self._connection._shell.tmpdir = None  # or Ansible would go back to remove that folder, with no limit
+            raise
+        except AnsibleError as error:
+            if _NO_PROMPT in str(error):  # before ansible-core 2.19
+                raise AnsibleConnectionFailure(str(error)) from None
+            raise
+
+    def send_file(self, path: str, name: str) -> str:
+        """Copy a file into `remote_folder`, and return its path there."""
+        remote: str = self._connection._shell.join_path(self.remote_folder(), name)
+        with self.while_the_host_answers():
+            self._transfer_file(path, remote)
+        return remote
+
+    def fetch_file(self, remote: str, path: str) -> None:
+        with self.while_the_host_answers():
+            self._connection.fetch_file(remote, path)
+
+    def remote_folder(self) -> str:
+        """Return the login user's temporary folder on the host, which Ansible removes after the task."""
+        with self.while_the_host_answers():
+            return str(plain(self._connection._shell.tmpdir or self._make_tmp_path()))
+
+    def cleanup(self, force: bool = False) -> None:
+        if self._connection._shell.tmpdir:
+            with self.while_the_host_answers():
+                super().cleanup(force)
+
+    def call(
+        self, function: Callable[Arguments, _Reply], /, *unnamed: Arguments.args, **arguments: Arguments.kwargs
+    ) -> _Reply:
+        """Run a function of module_utils on the host."""
+        return self.send_call(call(function, *unnamed, **arguments))
+
+    def send_call(self, wanted: Call[_Reply]) -> _Reply:
+        """Return the host's reply. Neither the arguments nor the reply reach any output."""
+        request, key = pack_request(asdict(wanted))
+        with self.while_the_host_answers():
+            module = f"keelson.k3s.sent_to_nodes.{wanted.module}"
+            raw = self._execute_module(module_name=module, module_args={"request": request}, task_vars=self.task_vars)
+        if raw.get("ansible_facts"):  # the discovered interpreter, or each task would look for it again
+            self._passed_on["ansible_facts"] = raw["ansible_facts"]
+        if raw.get("unreachable"):
+            raise AnsibleConnectionFailure(str(raw.get("msg")))
+        if "sealed" not in raw:
+            raise KeelsonError(python_trouble(self.host, raw))
+        reply = unseal(raw["sealed"], key)
+        if "error" in reply:
+            raise KeelsonError(reply["error"])
+        result: _Reply = reply["result"]
+        return result
+
+
+class Stages(Action):
+    """An action whose tasks each name a `stage`: a method that takes the task's `options`."""
+
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"stage": {"type": "str", "required": True}, "options": {"type": "raw"}}
+
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        try:
+            result: dict[str, Any] = getattr(self, f"stage_{args['stage']}")(**(args["options"] or {}))
+        except AnsibleConnectionFailure as error:
+            raise KeelsonError(f"{self.host}: {connection_trouble(error)}") from None
+        except OSError as error:
+            raise KeelsonError(f"On the controller, {error.filename or store.folder()}: {error.strerror}.") from None
+        return result
