@@ -30,9 +30,9 @@ from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import flag, host_names, text
+from ..module_utils.wording import listed
 from ..plugin_utils.features import registry as features
 from ..plugin_utils.features.rancher import plan as rancher
-from ..plugin_utils.model.findings import listed
 from ..plugin_utils.operations.backup.location import Location
 from ..plugin_utils.run import progress, surveys
 from ..plugin_utils.run.action import plain

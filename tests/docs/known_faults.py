@@ -2,7 +2,8 @@
 
 from itertools import groupby
 
-from plugins.plugin_utils.catalog import faults, releases, route
+from plugins.plugin_utils.releases import faults, route
+from plugins.plugin_utils.releases import table as releases
 
 
 def name(version):

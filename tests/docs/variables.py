@@ -35,7 +35,7 @@ def in_templates(*globs):
 def in_addons():
     """Those that the plan takes by name from a host's variables."""
     # Of the registry only the whole names, since it also lists how names begin.
-    globs = ("features/[!r]*.py", "features/rancher.py", "features/registries.py", "contents/*.py", "host/*.py")
+    globs = ("features/[!r]*.py", "features/[!r]*/*.py", "features/rancher/plan.py", "features/registries/*.py")
     named = _matches(f'"({_NAME})"', *(f"plugins/plugin_utils/{glob}" for glob in globs))
     named |= {name for feature in features.FEATURES for name in feature.names}
     return named - {"k3s_registr", "k3s_waive"} | {f"k3s_{key}" for key in options._READERS}

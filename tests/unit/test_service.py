@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import service as on_node
-from ansible_collections.keelson.k3s.plugins.plugin_utils.planner.waves import Rollout
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.rollouts import Rollout
 from ansible_collections.keelson.k3s.plugins.plugin_utils.run import service
 
 PROFILE = {"role": "server", "etcd": True}

@@ -18,9 +18,10 @@ from ...module_utils.node.backup import restore as on_node
 from ...module_utils.node.rollout import service
 from ...module_utils.parse import flag, host_names, text
 from ...module_utils.wire import LiveCluster
+from ...module_utils.wording import listed
 from ...plugin_utils.config.document import render
 from ...plugin_utils.model.calls import Call, call
-from ...plugin_utils.model.findings import Findings, listed, refusal
+from ...plugin_utils.model.findings import Findings, refusal
 from ...plugin_utils.model.plan import Operation, Request
 from ...plugin_utils.operations.backup import bundle, location, s3, volumes
 from ...plugin_utils.operations.backup.location import Location

@@ -11,8 +11,8 @@ from ansible.errors import AnsibleConnectionFailure
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.rollout import service
 from ...module_utils.parse import truth
+from ...plugin_utils.model.rollouts import AFTER, Begun, Rollout
 from ...plugin_utils.operations.certs.restart import Renewal
-from ...plugin_utils.planner.waves import AFTER, Begun, Rollout
 from ...plugin_utils.run import fetching, progress, store
 from ...plugin_utils.run.action import Action, connection_trouble
 from ...plugin_utils.run.deliver import deliver

@@ -12,7 +12,7 @@ from ansible.utils.display import Display
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node import rotation
 from ...module_utils.replies import KeysStatus
-from ...plugin_utils.model.findings import listed
+from ...module_utils.wording import listed
 from ...plugin_utils.operations.rotation import key_stages
 from ...plugin_utils.operations.rotation.state import KEYS, ROTATION
 from ...plugin_utils.run.action import Stages

@@ -16,7 +16,7 @@ from ..model.calls import call
 from ..model.node import Node
 from ..model.plan import Plan
 from ..model.steps import Step
-from ..planner.compose import Target
+from ..model.target import Target
 from ..releases.assets import Asset
 from ..releases.folder import local_path
 from .shared import files

@@ -14,7 +14,7 @@ from ..inventory import reading
 from ..model.calls import call
 from ..model.plan import Plan
 from ..model.steps import Step
-from ..planner.compose import Target
+from ..model.target import Target
 from ..releases.history import CONTAINERD_BASE_TEMPLATE, CONTAINERD_TEMPLATE_V3
 from .shared import files, manifests
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import flag, host_names, text, truth
-from ..model.findings import listed
+from ...module_utils.wording import listed
 from .other_tools import pyratlabs
 from .other_tools.tools import CLUSTER_GROUP
 

@@ -8,14 +8,12 @@ from enum import Enum
 from typing import Any
 
 from ..config.document import secrets
-from ..planner.batching import Batching
-from ..planner.compose import Target
-from ..planner.losses import Loss
-from ..planner.waves import Wave
 from ..releases.version import Version
 from .cluster import Cluster
 from .findings import Findings
 from .node import Node
+from .rollouts import Wave
+from .target import Target
 
 
 class Operation(Enum):
@@ -79,9 +77,6 @@ class Request:
     failed: list[str] = field(default_factory=list)
     earlier_backups: EarlierBackups = EarlierBackups()
 
-    def batch(self, cluster: Cluster, findings: Findings) -> Batching:
-        return Batching.read(self.agent_batch, len(self.agents), cluster, findings)
-
 
 @dataclass
 class Plan:
@@ -101,3 +96,11 @@ class Plan:
         for node, target in self.targets.items():
             found.update(secrets(target.config), secrets(node.on_disk))
         return sorted(found)
+
+
+@dataclass(frozen=True)
+class Loss:
+    # What k3s_delete_data must hold.
+    name: str
+    # What it is and why it goes, for the operator.
+    what: str

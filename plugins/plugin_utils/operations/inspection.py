@@ -16,8 +16,9 @@ from ...module_utils.files import write_file
 from ...module_utils.node import diagnosis
 from ...module_utils.parse import flag, text
 from ...module_utils.replies import Collected, Verified
+from ...module_utils.wording import listed
 from ..model.calls import call
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.plan import Plan
 from ..model.steps import Step
 from ..planner.preflight import check_spelling, observe

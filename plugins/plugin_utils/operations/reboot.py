@@ -12,10 +12,12 @@ from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Plan, Request
+from ..model.rollouts import AFTER, DRAINED, Rollout, Wave
 from ..planner import bootstrap_files, cluster_steps, compose, forecast
+from ..planner.batching import Batching
 from ..planner.preflight import observe
 from ..planner.quorum import Count
-from ..planner.waves import AFTER, DRAINED, Rollout, Wave, batches, peers_of
+from ..planner.waves import batches, peers_of
 
 
 def _mode(variables: Mapping[str, Any]) -> str:
@@ -48,7 +50,9 @@ def make_plan(nodes: list[Node], request: Request) -> Plan:
     def returning(role: str) -> Wave:
         return Wave([each for node, each in rollouts.items() if node.role == role and each.change == "wait"])
 
-    agents = batches([rollouts[node] for node in going if node.role == "agent"], request.batch(cluster, findings))
+    agents = batches(
+        [rollouts[node] for node in going if node.role == "agent"], Batching.read(request, cluster, findings)
+    )
     waves = [returning("server"), *(Wave([rollouts[node]]) for node in servers), returning("agent"), *agents]
     return Plan(cluster, findings, targets, [wave for wave in waves if wave.rollouts])
 

@@ -12,13 +12,14 @@ from ansible.utils.display import Display
 from ...module_utils.errors import KeelsonError
 from ...module_utils.files import read_text, write_file
 from ...module_utils.parse import flag, host_names, text
+from ...module_utils.wording import listed
 from ..access import work_tree
 from ..config.document import secrets
-from ..model.findings import Findings, listed, refusal
+from ..model.findings import Findings, refusal
 from ..model.plan import Operation, Plan
+from ..model.rollouts import AFTER, BEFORE
 from ..planner import hooks, other_runs, workloads
 from ..planner.preflight import observe
-from ..planner.waves import AFTER, BEFORE
 from ..run import fetching, progress
 from ..run.planning import Run, stop_on
 from ..run.store import Stored
@@ -43,7 +44,7 @@ def _site(run: Run) -> dict[str, Any]:
         fetching.fetch(course.plan, run.source, version, machine, nodes, download=_downloads(run, course.plan))
     if course.goes_on:
         Display().display(course.table())
-    later_rounds = len(course.legs) - 1 if course.goes_on and not run.check_mode else 0
+    later_rounds = len(course.stops) - 1 if course.goes_on and not run.check_mode else 0
     return {**_with_releases(run, course.plan), "later_rounds": later_rounds}
 
 

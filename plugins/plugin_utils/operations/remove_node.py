@@ -10,14 +10,16 @@ from ...module_utils.node.reset import uninstall
 from ...module_utils.node.rollout import lifecycle, service
 from ...module_utils.replies import Reply
 from ...module_utils.wire import Member, Registered
+from ...module_utils.wording import listed
 from ..model.calls import Call, call
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.node import Node
+from ..model.rollouts import AFTER, DRAINED, Hooks, Rollout, Wave
 from ..model.steps import Step
 from ..planner import cluster_steps, compose, forecast, losses, release_checks, volumes
 from ..planner.quorum import Count
-from ..planner.waves import AFTER, DRAINED, Hooks, Rollout, Wave, peers_of
+from ..planner.waves import peers_of
 
 
 @dataclass

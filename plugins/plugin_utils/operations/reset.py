@@ -4,11 +4,13 @@
 from __future__ import annotations
 
 from ...module_utils.parse import text
-from ..model.cluster import discover, same_ca
-from ..model.findings import Findings, listed
+from ...module_utils.wording import listed
+from ..model.cluster import same_ca
+from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Request
 from ..planner import losses, preflight, stale_servers, volumes
+from ..planner.founding import discover
 
 
 def check(nodes: list[Node], request: Request, findings: Findings) -> None:

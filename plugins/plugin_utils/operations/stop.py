@@ -5,14 +5,17 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
+from ...module_utils.wording import listed
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Plan, Request
+from ..model.rollouts import Rollout, Wave
 from ..planner import bootstrap_files, cluster_steps, compose, forecast
+from ..planner.batching import Batching
 from ..planner.preflight import observe
 from ..planner.quorum import Count
-from ..planner.waves import Rollout, Wave, batches, peers_of
+from ..planner.waves import batches, peers_of
 
 _OTHER_RUNTIMES = ("docker", "container-runtime-endpoint")
 
@@ -27,7 +30,7 @@ def make_plan(nodes: list[Node], request: Request) -> Plan:
     agents = [node for node in rollouts if node.role == "agent" and node.running]
     servers = sorted((node for node in rollouts if node.role == "server"), key=lambda node: node.healthy)
     bootstrap_files.check_restarts(cluster, servers, findings)
-    batching = request.batch(cluster, findings)
+    batching = Batching.read(request, cluster, findings)
     if _cluster_stays(cluster):
         _check_what_stays(cluster, [node for node in servers if node.running], findings)
         _plan_drains(cluster, [*agents, *servers], findings)

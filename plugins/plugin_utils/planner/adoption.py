@@ -20,8 +20,8 @@ from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.steps import Step
+from ..model.target import Target
 from . import self_report
-from .compose import Target
 
 # The plan works these out itself, from the cluster.
 DERIVED = ("config", "token", "token-file", "cluster-secret", "cluster-init", "cluster-reset")

@@ -12,6 +12,7 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import batch_size, text
 from ..model.cluster import Cluster
 from ..model.findings import Findings
+from ..model.plan import Request
 
 _LABEL = re.compile(r"([a-z0-9.-]{1,253}/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", re.ASCII)
 
@@ -30,13 +31,13 @@ class Batching:
     findings: Findings
 
     @classmethod
-    def read(cls, given: Any, agent_count: int, cluster: Cluster, findings: Findings) -> Batching:
+    def read(cls, request: Request, cluster: Cluster, findings: Findings) -> Batching:
         label = text(of_the_run(cluster, "k3s_roll_by"))
         if label and not _LABEL.fullmatch(label):
             advice = "Write the key of one Node label, such as topology.kubernetes.io/zone."
             findings.refuse("variable", [], f"k3s_roll_by is {label[:80]!r}. {advice}")
         try:
-            sizes = [batch_size(each, "k3s_agent_batch", agent_count) for each in _items(given)]
+            sizes = [batch_size(each, "k3s_agent_batch", len(request.agents)) for each in _items(request.agent_batch)]
         except KeelsonError as error:
             findings.refuse("variable", [], str(error))
             sizes = [1]

@@ -21,8 +21,8 @@ from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.steps import Phase, Step
+from ..model.target import Target
 from ..releases.history import BOOTSTRAP_FROM_DATASTORE, ENABLES_ENCRYPTION_LATER, TOKEN_ROTATION, Change
-from .compose import Target
 from .credentials import Credentials
 
 # k3s takes a file for newer if it is so by this many seconds.

@@ -9,14 +9,16 @@ from typing import Any
 
 from ...module_utils.node.facts.datastore import KEYS
 from ...module_utils.parse import text
+from ...module_utils.wording import listed
 from ..config.addresses import parse_address, parse_network
 from ..config.evaluate import evaluate
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.node import Node
+from ..model.target import Target
 from ..releases import history
 from . import bootstrap_files
-from .compose import Target, has_own_cni
+from .compose import has_own_cni
 
 _FIXED = {
     "cluster_cidrs": "cluster-cidr",

@@ -13,13 +13,14 @@ from ...module_utils.node.rollout.lifecycle import CORDONED
 from ...module_utils.node.workloads.evicted import EVICTED
 from ...module_utils.replies import Reply
 from ...module_utils.wire import Member
+from ...module_utils.wording import listed
 from ..inventory.drain_options import DrainOptions
 from ..model.calls import Call, call
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.node import Node
 from ..model.steps import Phase, Step
-from .compose import Target
+from ..model.target import Target
 
 
 def profile_of(server: Node) -> dict[str, Any]:

@@ -7,9 +7,10 @@ import secrets
 from dataclasses import dataclass, field
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.wording import listed
 from ..model import tokens
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.node import Node
 from ..model.tokens import Token
 

@@ -6,8 +6,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...module_utils.node.workloads import selector
+from ...module_utils.wording import listed
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.steps import Step
 
 # Nobody keeps in memory what must outlive the pod, so that is worth no warning. The drain's refusal still counts it.

@@ -15,8 +15,8 @@ from ...module_utils.parse import seconds, text
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Plan
+from ..model.rollouts import AFTER, BEFORE, CONFIRM, DRAINED, Hooks, Rollout
 from .batching import of_the_run
-from .waves import AFTER, BEFORE, CONFIRM, DRAINED, Hooks, Rollout
 
 _ACTIONS = {"restart": "restart", "renew": "restart", "reboot": "reboot", "stop": "stop"}
 

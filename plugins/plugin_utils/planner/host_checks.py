@@ -12,8 +12,8 @@ from ..config.evaluate import evaluate
 from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
+from ..model.target import Target
 from ..releases import history
-from .compose import Target
 
 SKEW_LIMIT = 30
 

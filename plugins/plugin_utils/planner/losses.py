@@ -5,22 +5,15 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from ...module_utils.parse import names
-from ..model.findings import Findings, listed
+from ...module_utils.wording import listed
+from ..model.findings import Findings
 from ..model.node import Node
+from ..model.plan import Loss
 
 VARIABLE = "k3s_delete_data"
 _MOST_SHOWN = 40
-
-
-@dataclass(frozen=True)
-class Loss:
-    # What k3s_delete_data must hold.
-    name: str
-    # What it is and why it goes, for the operator.
-    what: str
 
 
 def check(nodes: Iterable[Node], losses: Iterable[Loss], findings: Findings) -> None:

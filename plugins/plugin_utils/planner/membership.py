@@ -4,8 +4,9 @@
 from __future__ import annotations
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.wording import listed
 from ..model.cluster import UNNAMED, same_ca
-from ..model.findings import Findings, listed, refusal
+from ..model.findings import Findings, refusal
 from ..model.node import Node
 from ..model.plan import Operation, Request
 

@@ -6,12 +6,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ...module_utils.wording import listed
 from ..inventory import spelling
-from ..model.cluster import Cluster, check_one_cluster, discover
-from ..model.findings import Findings, listed
+from ..model.cluster import Cluster
+from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Operation, Request
 from . import membership
+from .founding import check_one_cluster, discover
 
 # A server's note of work under way, and the operation that finishes it.
 _FINISHED_BY = {"restore": Operation.RESTORE, "token": Operation.ROTATE_TOKEN, "keys": Operation.ROTATE_KEYS}

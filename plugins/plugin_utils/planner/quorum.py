@@ -7,8 +7,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ...module_utils.node.rollout.guard import can_spare
+from ...module_utils.wording import listed
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.node import Node
 
 

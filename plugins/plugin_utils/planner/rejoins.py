@@ -4,15 +4,16 @@
 from __future__ import annotations
 
 from ...module_utils.node.rollout import lifecycle
+from ...module_utils.wording import listed
 from ..model.calls import call
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.node import Node
+from ..model.plan import Loss
 from ..model.steps import Step
+from ..model.target import Target
 from . import stale_servers, volumes
 from .cluster_steps import api_server, member_of, profile_of
-from .compose import Target
-from .losses import Loss
 
 
 def plan(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> list[Loss]:

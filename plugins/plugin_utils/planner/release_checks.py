@@ -9,14 +9,16 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils.parse import text
+from ...module_utils.wording import listed
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import FromBackup
+from ..model.target import Target
 from ..releases import faults
 from ..releases.fault import Event, Situation
 from ..releases.version import Version
-from .compose import Target, as_found
+from .compose import as_found
 
 
 def check(

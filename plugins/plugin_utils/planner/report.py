@@ -8,7 +8,7 @@ from functools import partial
 
 from ..model.node import Node
 from ..model.plan import Plan
-from .waves import AFTER, BEFORE, DRAINED, Rollout
+from ..model.rollouts import AFTER, BEFORE, DRAINED, Rollout
 
 # Each step as it is planned, and as it is reported.
 _WORDS = {

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..model.findings import Findings, listed
+from ...module_utils.wording import listed
+from ..model.findings import Findings
 from ..model.node import Node
 
 

@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.wording import listed
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Operation, Request
 from ..releases import route

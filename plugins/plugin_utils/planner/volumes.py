@@ -6,10 +6,12 @@ from __future__ import annotations
 import posixpath
 
 from ...module_utils.wire import Volume
+from ...module_utils.wording import listed
 from ..model.cluster import Cluster
-from ..model.findings import Findings, listed
+from ..model.findings import Findings
 from ..model.node import Node
-from .losses import Loss, size
+from ..model.plan import Loss
+from .losses import size
 
 
 def pinned_to(cluster: Cluster, node_name: str) -> list[Volume]:

@@ -19,11 +19,11 @@ from ..access import kubeconfig
 from ..model.findings import Findings, refusal
 from ..model.node import Node
 from ..model.plan import Operation, Plan, Request
+from ..model.rollouts import CONFIRM
 from ..model.steps import Phase, Step
 from ..operations.site import plan as site
 from ..operations.site import stepwise
 from ..planner import access, hooks, overlap, report
-from ..planner.waves import CONFIRM
 from ..releases.source import Source
 from . import progress, store, summary
 

@@ -10,10 +10,10 @@ from typing import Any
 from ...module_utils.errors import KeelsonError
 from ...module_utils.replies import Reply
 from ...module_utils.wire import Identity
+from ...module_utils.wording import listed
 from ..model import tokens
-from ..model.findings import listed
+from ..model.rollouts import AFTER, CONFIRM, Begun, Hooks, Rollout, Wave
 from ..model.steps import Step
-from ..planner.waves import AFTER, CONFIRM, Begun, Hooks, Rollout, Wave
 from .store import Stored
 
 # The number of the time before the first wave.

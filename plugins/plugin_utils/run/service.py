@@ -16,8 +16,9 @@ from ...module_utils.node.rollout import service
 from ...module_utils.replies import Readiness, Reply, Running, Started
 from ...module_utils.wire import Identity
 from ..model.calls import Call, Send, call
+from ..model.rollouts import Begun, Rollout
 from ..model.steps import Step
-from ..planner.waves import Begun, Rollout, not_in_effect
+from ..planner.waves import not_in_effect
 
 _Reply = TypeVar("_Reply", bound=Reply)
 _SLICE = 10

@@ -16,7 +16,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.model.cluster import C
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Plan
-from ansible_collections.keelson.k3s.plugins.plugin_utils.planner.compose import Target
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.target import Target
 from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 VERSION = Version.parse("v1.31.4+k3s1")

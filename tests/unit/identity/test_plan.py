@@ -6,11 +6,11 @@ import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.identity import mic_identity, workload_identity
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
-from ansible_collections.keelson.k3s.plugins.plugin_utils.model.cluster import discover
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Plan
-from ansible_collections.keelson.k3s.plugins.plugin_utils.planner.compose import Target
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.target import Target
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner.founding import discover
 from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 from tests.unit.identity.samples import AZURE, GROUP, PASSWORD, TENANT, vm_id

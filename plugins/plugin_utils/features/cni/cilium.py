@@ -10,7 +10,7 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.parse import text, truth
 from ...model.cluster import Cluster
-from ...planner.compose import Target
+from ...model.target import Target
 from ..host import networks
 from ..shared.programs import Program, merged, read_values, same_on_servers, series, value_at
 

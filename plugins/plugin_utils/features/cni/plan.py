@@ -14,7 +14,7 @@ from ...model.findings import Findings
 from ...model.node import Node
 from ...model.plan import Plan
 from ...model.steps import Step
-from ...planner.compose import Target
+from ...model.target import Target
 from ..host import networks
 from ..host.openings import add_member_ports
 from ..shared import files

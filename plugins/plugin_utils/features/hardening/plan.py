@@ -9,14 +9,15 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.shared import owned
 from ....module_utils.parse import flag, text
+from ....module_utils.wording import listed
 from ...config.node import data_dir
 from ...model.calls import call
 from ...model.cluster import Cluster
-from ...model.findings import Findings, listed
+from ...model.findings import Findings
 from ...model.node import Node
 from ...model.plan import Plan
 from ...model.steps import Step
-from ...planner.compose import Target
+from ...model.target import Target
 from ...releases import history
 from ..host.options import Options
 from ..shared import files

@@ -7,9 +7,9 @@ import json
 from typing import Any
 
 from ....module_utils.node.features.host import annotation
+from ....module_utils.wording import listed
 from ...model.calls import call
-from ...model.findings import listed
-from ...planner.compose import Target
+from ...model.target import Target
 from . import firewalld, networks, openings, ufw
 from .job import Job, diff, lines
 from .members import addresses

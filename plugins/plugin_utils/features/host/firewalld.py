@@ -8,7 +8,7 @@ from typing import Any
 
 from ....module_utils.node.features.host import firewalld
 from ...model.calls import call
-from ...planner.compose import Target
+from ...model.target import Target
 from . import networks
 from .members import Members, interfaces
 from .openings import ALL, Change, Opening, has_port, may_close

@@ -11,7 +11,7 @@ from ...model.calls import Call
 from ...model.node import Node
 from ...model.plan import Plan
 from ...model.steps import Phase, Step
-from ...planner.compose import Target
+from ...model.target import Target
 from .members import Members
 from .options import Options
 

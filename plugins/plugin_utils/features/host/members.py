@@ -8,7 +8,7 @@ from typing import Any
 
 from ...config.addresses import parse_address
 from ...model.plan import Plan
-from ...planner.compose import Target
+from ...model.target import Target
 from . import networks
 
 

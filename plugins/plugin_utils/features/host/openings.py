@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ....module_utils.replies import Reply
 from ...model.calls import Call
 from ...model.node import Node
-from ...planner.compose import Target
+from ...model.target import Target
 from . import networks
 from .members import Members, addresses
 from .options import Options

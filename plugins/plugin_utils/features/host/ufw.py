@@ -8,7 +8,7 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.host import ufw
 from ...model.calls import call
-from ...planner.compose import Target
+from ...model.target import Target
 from . import networks
 from .members import Members
 from .openings import ALL, Change, Opening, has_port, may_close

@@ -13,7 +13,7 @@ from ...model.cluster import Cluster
 from ...model.findings import Findings
 from ...model.plan import Plan
 from ...model.steps import Step
-from ...planner.compose import Target
+from ...model.target import Target
 from ..shared import files
 from . import options as marks
 

@@ -11,14 +11,15 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features import load_balancer as on_node
 from ....module_utils.parse import names
+from ....module_utils.wording import listed
 from ...inventory import reading
 from ...model.calls import call
 from ...model.cluster import Cluster
-from ...model.findings import Findings, listed
+from ...model.findings import Findings
 from ...model.node import Node
 from ...model.plan import Operation, Plan
 from ...model.steps import Step
-from ...planner.compose import Target
+from ...model.target import Target
 from ..host.members import Members
 from ..host.openings import add_member_ports
 from ..shared import files

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from ....module_utils.node.features.manifests.deploy import BUILT_IN, Objects
 from ....module_utils.node.features.manifests.holders import release_name
 from ....module_utils.wire import Holder
-from ...model.findings import listed
-from ...planner.losses import Loss
+from ....module_utils.wording import listed
+from ...model.plan import Loss
 
 # Deleting one of these takes data with it.
 HOLD_DATA = ("Namespace", "PersistentVolume", "PersistentVolumeClaim", "CustomResourceDefinition", "HelmChart")

@@ -11,12 +11,12 @@ from ....module_utils.node.features.manifests import helm_jobs
 from ....module_utils.node.features.manifests.deploy import GROUP
 from ....module_utils.node.features.manifests.helm_release import HOME, NOT_STARTED, risk_of_reinstall
 from ....module_utils.node.features.shared.owned import digest
+from ....module_utils.wording import listed
 from ...model.calls import call
-from ...model.findings import listed
 from ...model.node import Node
 from ...model.plan import Plan
 from ...model.steps import Step
-from ...planner.compose import Target
+from ...model.target import Target
 from ...releases.history import HELM_FAILURE_POLICY, HELM_RETRY_POLICY
 from ...releases.version import Version
 from ..shared import files, helm_objects

@@ -6,11 +6,11 @@ from __future__ import annotations
 from ....module_utils.node.features.manifests.deploy import GROUP, Objects, settle, write
 from ....module_utils.node.features.shared.owned import digest
 from ....module_utils.parse import text, truth
+from ....module_utils.wording import listed
 from ...model.calls import call
-from ...model.findings import listed
 from ...model.plan import Operation, Plan
 from ...model.steps import Step
-from ...planner.compose import Target
+from ...model.target import Target
 from ..cni import plan as cni
 from ..cni.cilium import CILIUM
 from ..load_balancer import plan as load_balancer

@@ -11,15 +11,16 @@ from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.host import distribution
 from ....module_utils.node.features.vip import keepalived
 from ....module_utils.node.features.vip.keepalived import GROUP
+from ....module_utils.wording import listed
 from ...config.host import disown
 from ...inventory.endpoint import Endpoint
 from ...model.calls import call
 from ...model.cluster import Cluster
-from ...model.findings import Findings, listed
+from ...model.findings import Findings
 from ...model.node import Node
 from ...model.plan import Plan
 from ...model.steps import Step
-from ...planner.compose import Target
+from ...model.target import Target
 from ..host.proxy import download_environment
 from ..shared import files
 from .keepalived import CONFIG, LISTENS, Vip, is_interface, service_files

@@ -6,7 +6,8 @@ from __future__ import annotations
 import posixpath
 
 from ....module_utils.errors import KeelsonError
-from ...model.findings import Findings, listed
+from ....module_utils.wording import listed
+from ...model.findings import Findings
 from ...model.node import Node
 from . import bundle
 from .location import Location

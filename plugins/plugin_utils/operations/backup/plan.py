@@ -5,11 +5,11 @@ from __future__ import annotations
 
 from ....module_utils.errors import KeelsonError
 from ...model import tokens
-from ...model.cluster import discover
 from ...model.findings import Findings, refusal
 from ...model.node import Node
 from ...model.plan import Request
 from ...planner import preflight
+from ...planner.founding import discover
 from . import secrets
 from .bundle import Backup
 from .location import Location

@@ -6,8 +6,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 
 from ....module_utils.wire import Volume
-from ...model.findings import Findings, listed
+from ....module_utils.wording import listed
+from ...model.findings import Findings
 from ...model.node import Node
+from ...model.plan import Loss
 from ...planner import losses
 from ...planner.volumes import name_of
 
@@ -93,7 +95,7 @@ def check_erased(erased: list[Volume], states: Mapping[str, str], nodes: list[No
     """Count as losses the volumes that a provisioner erases after the restore, unless their files are gone already."""
     why = "its claim was being deleted when the backup was taken, so its provisioner would erase it"
     at_risk = [volume for volume in erased if states.get(volume["name"]) not in _TROUBLE]
-    lost = (losses.Loss(name_of(each), f"the volume {_place(each) or each['name']}: {why}") for each in at_risk)
+    lost = (Loss(name_of(each), f"the volume {_place(each) or each['name']}: {why}") for each in at_risk)
     losses.check(nodes, lost, findings)
 
 

@@ -5,12 +5,15 @@ from __future__ import annotations
 
 from ....module_utils.node.certs.certificates import TLS
 from ....module_utils.node.rollout.guard import can_spare
-from ...model.cluster import discover
-from ...model.findings import Findings, listed
+from ....module_utils.wording import listed
+from ...model.findings import Findings
 from ...model.node import Node
 from ...model.plan import Plan, Request
+from ...model.rollouts import Rollout, Wave
 from ...planner import bootstrap_files, compose, preflight
-from ...planner.waves import Rollout, Wave, batches, owed_restart, peers_of
+from ...planner.batching import Batching
+from ...planner.founding import discover
+from ...planner.waves import batches, owed_restart, peers_of
 from .due import Certificates
 
 _Found = dict[Node, Certificates]
@@ -66,7 +69,7 @@ def make_plan(nodes: list[Node], request: Request, renew_before: int | None) -> 
         *(Wave([rollouts[node]]) for node in singly),
         # Agents that do not work now have nothing to lose, and hold up nobody.
         Wave([rollouts[node] for node in agents if not node.healthy], gate=False),
-        *batches([rollouts[node] for node in agents if node.healthy], request.batch(cluster, findings)),
+        *batches([rollouts[node] for node in agents if node.healthy], Batching.read(request, cluster, findings)),
     ]
     plan.waves = [wave for wave in waves if wave.rollouts]
     return plan

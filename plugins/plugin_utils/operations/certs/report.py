@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from ....module_utils.wording import listed
 from ...features.certs.window import DAY
-from ...model.findings import listed
 from ...planner.report import table
 from ...run.action import connection_trouble
 from . import judge

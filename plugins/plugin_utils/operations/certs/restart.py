@@ -11,7 +11,7 @@ from ....module_utils.node.certs import cert_renewal
 from ....module_utils.replies import Readiness, Started
 from ....module_utils.wire import Identity
 from ...model.calls import Call, call
-from ...planner.waves import Begun, Rollout
+from ...model.rollouts import Begun, Rollout
 from ...run.service import Service
 from .due import Certificates
 

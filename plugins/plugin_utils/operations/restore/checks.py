@@ -12,13 +12,14 @@ from typing import Any
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.layout import CONFIG, CONFIG_DIR
+from ....module_utils.wording import listed
 from ...config.sources import read_sources
 from ...features.cni import cilium
 from ...features.load_balancer import metallb
 from ...features.shared import manifests
 from ...model import tokens
 from ...model.cluster import same_ca
-from ...model.findings import Findings, listed
+from ...model.findings import Findings
 from ...model.node import Node
 from ...model.plan import FromBackup, Request
 from ...planner import preflight

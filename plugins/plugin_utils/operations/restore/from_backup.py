@@ -11,7 +11,7 @@ from ...model.cluster import Cluster
 from ...model.findings import Findings
 from ...model.node import Node
 from ...model.plan import FromBackup, Plan
-from ...planner.compose import Target
+from ...model.target import Target
 from ...releases import history
 from ..backup.source import FIXED
 

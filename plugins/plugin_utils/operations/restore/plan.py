@@ -10,8 +10,8 @@ from ....module_utils.wire import Identity
 from ...config.evaluate import evaluate
 from ...model.node import Node
 from ...model.plan import FromBackup, Plan, Request
+from ...model.rollouts import Hooks, Rollout, Wave
 from ...model.steps import Step
-from ...planner.waves import Hooks, Rollout, Wave
 from ...releases.version import Version
 from ..site import plan as site
 

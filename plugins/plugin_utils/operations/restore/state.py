@@ -8,7 +8,7 @@ from typing import Any
 
 from ...model.node import Node
 from ...model.plan import FromBackup
-from ...planner.waves import Rollout
+from ...model.rollouts import Rollout
 from ...run.store import Stored
 from ..backup.datastore import Datastore
 from . import plan as restore_plan

@@ -7,8 +7,8 @@ import secrets
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
+from ....module_utils.wording import listed
 from ...model import tokens
-from ...model.findings import listed
 from ...model.node import Node
 from ...model.plan import Plan
 from ...releases import history

@@ -13,7 +13,7 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.rollout.bootstrap_files import holds_key
 from ....module_utils.replies import KeysStatus
-from ...model.findings import listed
+from ....module_utils.wording import listed
 from ...releases import history
 
 FINISHED = "reencrypt_finished"

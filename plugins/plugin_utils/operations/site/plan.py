@@ -25,6 +25,7 @@ from ...planner import (
     versions,
     workloads,
 )
+from ...planner.batching import Batching
 from ...planner.waves import Scheduler
 from ...releases.version import Version
 from ..restore import from_backup
@@ -82,7 +83,7 @@ def make_plan(nodes: list[Node], request: Request, releases: Releases) -> Plan:
         if node.steps and not node.selected:
             what = ", ".join(step.what for step in node.steps)
             findings.refuse("outside-limit", [node], f"Has work that this run needs ({what}). Add it to --limit.")
-    batch = request.batch(cluster, findings)
+    batch = Batching.read(request, cluster, findings)
     if not findings.checks:
         plan.waves = Scheduler(cluster, datastore, targets, tokens, own_cni).waves(founder, batch, findings)
         shared_files.plan_starts({rollout.host for wave in plan.waves for rollout in wave.rollouts if rollout.restarts})

@@ -7,7 +7,8 @@ import copy
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from ...model.findings import Findings, listed
+from ....module_utils.wording import listed
+from ...model.findings import Findings
 from ...model.node import Node
 from ...model.plan import Plan, Request
 from ...planner import preflight, report, versions
@@ -25,12 +26,12 @@ class Course:
 
     @property
     def goes_on(self) -> bool:
-        return len(self.legs) > 1
+        return len(self.stops) > 1
 
     def later_releases(self) -> dict[tuple[Version, str], list[Node]]:
         """Return the hosts that need each release after the first leg, by its version and their kind of machine."""
         needed: dict[tuple[Version, str], list[Node]] = {}
-        for before, leg in zip(self.legs, self.legs[1:]):
+        for before, leg in zip(self.stops, self.stops[1:]):
             for node in self.plan.cluster.selected:
                 if leg.get(node.name) != before.get(node.name):
                     needed.setdefault((leg[node.name], node.survey["system"]["machine"]), []).append(node)
@@ -40,7 +41,7 @@ class Course:
         """Return the whole route, with a row for the hosts that each leg takes to a release."""
         at = {node.name: node.version for node in self.plan.cluster.selected}
         rows = []
-        for number, leg in enumerate(self.legs, 1):
+        for number, leg in enumerate(self.stops, 1):
             moving = [name for name, version in leg.items() if version != at[name]]
             for version in sorted({leg[name] for name in moving}, reverse=True):
                 rows.append([str(number), str(version), listed(name for name in moving if leg[name] == version)])

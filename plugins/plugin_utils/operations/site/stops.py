@@ -6,8 +6,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ....module_utils.errors import KeelsonError
+from ....module_utils.wording import listed
 from ...model.cluster import Cluster
-from ...model.findings import Findings, listed
+from ...model.findings import Findings
 from ...model.node import Node
 from ...planner.waves import owed_restart
 from ...releases import table as releases

@@ -13,7 +13,7 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.files import write_file
 from ....module_utils.parse import names, plain_duration, text
-from ...model.findings import listed
+from ....module_utils.wording import listed
 
 FORMAT = 1
 _DAY = 86400
