@@ -7,22 +7,22 @@
   gather_facts: false
   vars:
     # No host is contacted. The first server only lends its variables, which may be set on a group.
-    _k3s_lender: "{{ lookup('keelson.k3s._inventory', 'lender') }}"
+    _k3s_first_server: "{{ lookup('keelson.k3s._inventory', 'first_server') }}"
   tasks:
     - name: Check the spelling of the variables
       ansible.builtin.import_tasks: tasks/spelling.yml
       vars:
-        _k3s_hosts: ["{{ _k3s_lender }}"]
+        _k3s_hosts: ["{{ _k3s_first_server }}"]
 
     - name: Fill k3s_airgap_dir
       keelson.k3s.workflow._airgap:
-        dir: "{{ lookup('keelson.k3s._inventory', 'lent', 'k3s_airgap_dir', _k3s_lender) }}"
-        version: "{{ lookup('keelson.k3s._inventory', 'lent', 'k3s_version', _k3s_lender) }}"
-        start: "{{ lookup('keelson.k3s._inventory', 'lent', 'k3s_airgap_from', _k3s_lender) }}"
-        architectures: "{{ lookup('keelson.k3s._inventory', 'lent', 'k3s_airgap_architectures', _k3s_lender) }}"
-        images: "{{ lookup('keelson.k3s._inventory', 'lent', 'k3s_airgap_images', _k3s_lender) }}"
-        release_url: "{{ lookup('keelson.k3s._inventory', 'lent', 'k3s_release_url', _k3s_lender) }}"
-        channel_url: "{{ lookup('keelson.k3s._inventory', 'lent', 'k3s_channel_url', _k3s_lender) }}"
+        dir: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_airgap_dir', _k3s_first_server) }}"
+        version: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_version', _k3s_first_server) }}"
+        start: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_airgap_from', _k3s_first_server) }}"
+        architectures: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_airgap_architectures', _k3s_first_server) }}"
+        images: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_airgap_images', _k3s_first_server) }}"
+        release_url: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_release_url', _k3s_first_server) }}"
+        channel_url: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_channel_url', _k3s_first_server) }}"
       register: _k3s_airgap
 
     - name: Say where the release is

@@ -100,10 +100,10 @@ class LookupModule(LookupBase):
         known = variables or {}
         if question in ("hosts", "server_hosts"):
             return self._hosts_of_play(known, only_servers=question == "server_hosts")
-        if question == "lender":
+        if question == "first_server":
             servers = self._find(known).roles.servers
             return [next((host for host in servers if host in known["groups"]["all"]), known["inventory_hostname"])]
-        if question == "lent":
+        if question == "of_host":
             name, host = arguments
             own = {**known["hostvars"].raw_get(host), "hostvars": known["hostvars"]}
             return [plain(self._templar.copy_with_new_env(available_variables=own).template(own.get(name, "")))]

@@ -67,14 +67,14 @@ class LookupModule(LookupBase):
         if question == "outsiders":
             role, servers, agents = arguments
             return surveys.outsiders(role, host_names(servers), host_names(agents))
-        if question == "backup_keeper":
+        if question == "storage_host":
             # The host on which to look for earlier backups, or none if there is no need.
             servers = host_names(arguments[0])
             if not (text(arguments[1]) and surveys.may_found(servers)):
                 return []
             with contextlib.suppress(KeelsonError):  # the task reports it
-                if keeper := Location.parse(arguments[1], "", known["groups"]["all"]).host:
-                    return [keeper]
+                if storage_host := Location.parse(arguments[1], "", known["groups"]["all"]).host:
+                    return [storage_host]
             return [value("inventory_hostname")]
         if question == "hosts":
             return [listed(progress.hosts_of(int(arguments[0])))]

@@ -47,7 +47,7 @@ class FailedStart(TypedDict):
     trouble: str | None
 
 
-class PutBack(TypedDict):
+class RolledBack(TypedDict):
     # None if there was no configuration to return to.
     profile: dict[str, Any] | None
 
@@ -63,7 +63,7 @@ class ConfigFile(TypedDict):
     version_output: str | None
 
 
-class LackingFiles(TypedDict):
+class MissingFiles(TypedDict):
     names: list[str]
 
 
@@ -131,7 +131,7 @@ class Collected(Reply):
     secrets: list[str]
 
 
-class Credentials(TypedDict, total=False):
+class AdminCredentials(TypedDict, total=False):
     """The administrator's. Empty on a host that is no server yet."""
 
     ca: str

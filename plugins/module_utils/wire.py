@@ -250,7 +250,7 @@ class _Surveyed(TypedDict):
     contents: dict[str, Any]
     storage: Storage
     # What the node waits for, or None if it is ready.
-    lacking: str | None
+    not_ready_reason: str | None
     cluster: LiveCluster
 
 

@@ -1,7 +1,7 @@
 """What a server does through its API for labels and manifests. The test plays k3s's deploy controller."""
 
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import CRD, NAMESPACE, SECRET, Kind, locate
-from ansible_collections.keelson.k3s.plugins.module_utils.node.features import labels as marks
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features import labels as on_node
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import deploy
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.shared import owned
 
@@ -14,17 +14,19 @@ ROLE = Kind("rbac.authorization.k8s.io/v1", "ClusterRole")
 def test_only_our_own_labels_and_taints_come_and_go(cluster, api):
     def state():
         node = cluster.client.get(NODE, "marked-1a2b")
-        taints = [marks.spelled(each) for each in node["spec"]["taints"] if not each["key"].startswith("node.")]
+        taints = [on_node.spelled(each) for each in node["spec"]["taints"] if not each["key"].startswith("node.")]
         return node["metadata"]["labels"], taints, list(node["metadata"].get("annotations", {}))
 
-    assert marks.mark("marked-1a2b", {}, [], api=api) == {"waiting_for": "the Node marked-1a2b to be registered"}
+    assert on_node.set_labels_and_taints("marked-1a2b", {}, [], api=api) == {
+        "waiting_for": "the Node marked-1a2b to be registered"
+    }
     spec, status = {"taints": [{"key": "theirs", "effect": "NoSchedule"}]}, {"nodeInfo": {"machineID": "m"}}
     cluster.client.create(thing(NODE, "marked-1a2b", labels={"theirs": "1"}, spec=spec, status=status))
     try:
         labels, taint = {"node-role.kubernetes.io/worker": ""}, {"key": "gpu", "value": "a", "effect": "NoExecute"}
-        assert marks.mark("marked", labels, [taint], machine_id="m", api=api) == {}
-        assert state() == ({**labels, "theirs": "1"}, ["theirs:NoSchedule", "gpu=a:NoExecute"], [marks.ANNOTATION])
-        assert marks.mark("marked-1a2b", {}, [], api=api) == {}
+        assert on_node.set_labels_and_taints("marked", labels, [taint], machine_id="m", api=api) == {}
+        assert state() == ({**labels, "theirs": "1"}, ["theirs:NoSchedule", "gpu=a:NoExecute"], [on_node.ANNOTATION])
+        assert on_node.set_labels_and_taints("marked-1a2b", {}, [], api=api) == {}
         assert state() == ({"theirs": "1"}, ["theirs:NoSchedule"], [])
     finally:
         cluster.client.delete(NODE, "marked-1a2b")

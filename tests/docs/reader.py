@@ -75,7 +75,7 @@ def by_playbook(folder):
         offline = ["-e", f"k3s_airgap_dir={release.parent}", "-e", "k3s_airgap_images=false"]
         seen = {name: dict.fromkeys(COLUMNS, True) for name in sorted(world.hosts)}
         replies = {
-            "binary.lacking": {"names": []},
+            "binary.missing_files": {"names": []},
             "bundling.export": {"path": str(bundle)},
             "verify.run": {"results": seen, "image": "busybox", "problems": []},
         }

@@ -27,7 +27,7 @@ def _matches(pattern, *globs):
 @cache
 def in_templates(*globs):
     expressions = _matches(r"\{\{.*?\}\}", *globs)
-    looked_up = _matches(f"'(?:given|lent)', '({_NAME})'", *globs)
+    looked_up = _matches(f"'(?:given|of_host)', '({_NAME})'", *globs)
     return looked_up | {name for each in expressions for name in re.findall(_NAME, re.sub(r"'[^']*'", "", each))}
 
 

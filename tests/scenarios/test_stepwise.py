@@ -37,10 +37,10 @@ def test_a_killed_run_from_v1_31_is_finished_at_v1_34(lab_up, release, tmp_path)
     site.variables.update(k3s_version=STOPS[-1], k3s_upgrade_stepwise=True)
 
     shown = site.run("--check")
-    assert re.search(".*".join(map(re.escape, ["ROUND", *STOPS])), shown, re.DOTALL)
+    assert re.search(".*".join(map(re.escape, ["STOP", *STOPS])), shown, re.DOTALL)
     assert "flowschemas" in shown
     with witnessed(site):
-        # In the second round, once the first server has been restarted.
+        # At the second stop, once the first server has been restarted.
         assert run_killed(
             site.lab, "site.yml", site.inventory(), at=len(SERVERS) + 1, marks=r"TASK \[.*Wait until the node is"
         )

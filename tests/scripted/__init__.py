@@ -37,7 +37,7 @@ def script_of(survey):
         script["config_file.read"] = {**read, "sources": {**read["sources"], "files": {}}, "version_output": None}
         script["service.start"] = {"since": 0, "crashes": 0}
         script["service.wait"] = {"identity": survey["identity"]}
-        script["service.put_back"] = {"profile": None}
+        script["service.roll_back"] = {"profile": None}
     return script
 
 

@@ -23,7 +23,7 @@ def found(folder, **server_replies):
     (folder / "k3s").write_bytes(binary)
     (folder / "sha256sum-amd64.txt").write_text(f"{hashlib.sha256(binary).hexdigest()}  k3s\n")
     world = World(1, 1, k3s_airgap_dir=str(folder), k3s_version="v1.34.3+k3s1")
-    sent = {"binary.lacking": {"names": []}}
+    sent = {"binary.missing_files": {"names": []}}
     started = {"service.wait": {"identity": converged(1)["s1"]["identity"]}}
     return play(world, folder, "site", replies={"s1": sent | started | server_replies, "a1": sent})
 
@@ -47,7 +47,7 @@ def test_a_failed_server_stops_the_roll_and_the_add_ons(tmp_path):
     world = changed(3, 1, **ADD_ONS)
     run = play(world, tmp_path, "site", replies={"s2": {"service.start": "No space left on device."}})
     assert (run.hosts_of("service.start"), run.hosts_of("service.wait")) == (["s1", "s2"], ["s1"]), run.output
-    assert (run.failed, run.hosts_of("service.put_back"), run.hosts_of("admin.credentials")) == (True, ["s2"], [])
+    assert (run.failed, run.hosts_of("service.roll_back"), run.hosts_of("admin.credentials")) == (True, ["s2"], [])
     assert re.search(r"^s2 .* FAILED: No space left", run.output, re.MULTILINE)
     assert run.output.count("not started, since an earlier node failed") == 2
 
@@ -109,9 +109,9 @@ def test_helms_error_fails_the_run_or_on_request_is_a_warning(tmp_path):
 def test_a_new_clusters_agents_get_the_release_after_its_server_starts_and_join_once_it_answers(tmp_path):
     run = found(tmp_path)
     assert not run.failed, run.output
-    order = [each for each in run.calls if each[1] in ("binary.lacking", "service.start", "service.wait")]
-    assert order[:2] == [("s1", "binary.lacking"), ("s1", "service.start")]
-    assert sorted(order[2:4]) == [("a1", "binary.lacking"), ("s1", "service.wait")]
+    order = [each for each in run.calls if each[1] in ("binary.missing_files", "service.start", "service.wait")]
+    assert order[:2] == [("s1", "binary.missing_files"), ("s1", "service.start")]
+    assert sorted(order[2:4]) == [("a1", "binary.missing_files"), ("s1", "service.wait")]
     assert order[4:] == [("a1", "service.start"), ("a1", "service.wait"), ("s1", "service.wait")]
 
 

@@ -51,10 +51,10 @@ def test_time_spent_waiting_for_the_lock_is_not_counted_against_the_node(monkeyp
 
 
 def test_a_restart_that_is_never_allowed_puts_the_file_back_and_leaves_k3s_running(monkeypatch):
-    node = Node(monkeypatch, start=[{"waiting_for": "etcd member s2"}], put_back=[{"profile": PROFILE}])
+    node = Node(monkeypatch, start=[{"waiting_for": "etcd member s2"}], roll_back=[{"profile": PROFILE}])
     with pytest.raises(KeelsonError, match=r"Waited 30 seconds for etcd member s2\. k3s was not restarted"):
         node.carry_out()
-    assert (node.asked("put_back"), node.asked("wait")) == ([{"restart": False}], [])
+    assert (node.asked("roll_back"), node.asked("wait")) == ([{"restart": False}], [])
 
 
 @pytest.mark.parametrize(
@@ -62,11 +62,11 @@ def test_a_restart_that_is_never_allowed_puts_the_file_back_and_leaves_k3s_runni
 )
 def test_three_crashes_roll_back_at_once(monkeypatch, afterwards, outcome):
     waits = [waiting(1), waiting(3), afterwards]
-    node = Node(monkeypatch, start=[BEGUN], wait=waits, diagnose=[SEEN], put_back=[{"profile": PROFILE}])
+    node = Node(monkeypatch, start=[BEGUN], wait=waits, diagnose=[SEEN], roll_back=[{"profile": PROFILE}])
     with pytest.raises(KeelsonError, match=f"(?s)3 times so far.*put back, {outcome}.*max-podz, with the token \\*"):
         node.carry_out()
-    assert [name for name, _ in node.calls][:5] == ["start", "wait", "wait", "diagnose", "put_back"]
-    assert node.asked("put_back") == [{"restart": True}]
+    assert [name for name, _ in node.calls][:5] == ["start", "wait", "wait", "diagnose", "roll_back"]
+    assert node.asked("roll_back") == [{"restart": True}]
 
 
 def test_a_member_that_starts_may_exit_until_the_others_are_there(monkeypatch):
@@ -77,7 +77,7 @@ def test_a_join_that_fails_has_nothing_to_roll_back_to(monkeypatch):
     node = Node(monkeypatch, start=[BEGUN], wait=[waiting()], diagnose=[SEEN])
     with pytest.raises(KeelsonError, match="Waited 30 seconds for etcd"):
         node.carry_out("join")
-    assert node.asked("put_back") == []
+    assert node.asked("roll_back") == []
 
 
 def test_a_start_with_another_runs_file_is_a_failure_and_is_not_rolled_back(monkeypatch):

@@ -23,7 +23,7 @@ def move(tmp_path, monkeypatch):
     monkeypatch.setattr(service, "CONFIG", str(config))
     monkeypatch.setattr(service, "_inputs", lambda profile: {"profile": profile})
     monkeypatch.setattr(service.binary, "stamp", lambda: "same")
-    monkeypatch.setattr(service.health, "lacking", lambda *_, **__: None)
+    monkeypatch.setattr(service.health, "not_ready_reason", lambda *_, **__: None)
     monkeypatch.setattr(init, "state", lambda _: State("active"))
     monkeypatch.setattr(init, "stop", lambda _: None)
     record.update(good={"profile": sqlite, "binary": "same", "sources": {"text": "debug: true"}})

@@ -8,7 +8,7 @@ from tests.scripted import play
 from tests.unit.plan.world import converged
 
 STOPS = ("v1.32.13+k3s1", "v1.33.10+k3s1")
-RECEIVES = {"binary.lacking": {"names": []}}
+RECEIVES = {"binary.missing_files": {"names": []}}
 
 
 def upgrading(tmp_path, stops=STOPS):
@@ -30,7 +30,7 @@ def test_a_failure_in_one_round_ends_the_run_on_every_host(tmp_path):
 
 
 @pytest.mark.long
-def test_a_later_release_that_cannot_be_had_refuses_the_first_round(tmp_path):
+def test_a_later_release_that_cannot_be_had_refuses_the_first_stop(tmp_path):
     run = play(upgrading(tmp_path, STOPS[:1]), tmp_path, "site")
     assert (run.failed, {function for _, function in run.calls}) == (True, {"survey.survey"}), run.output
     assert STOPS[-1] in run.output.rpartition("No host was changed")[2]

@@ -78,12 +78,12 @@ class ActionModule(BackupStages):
         if self.check_mode:  # a real run reads them from the snapshot itself
             for warning in volumes.left_out(volumes.claimed(server.survey["cluster"].get("volumes", []))):
                 Display().warning(warning)
-        return {"server": server.name, "keeper": folder.host or server.name}
+        return {"server": server.name, "storage_host": folder.host or server.name}
 
     def stage_reach(self) -> dict[str, Any]:
         plan = _PLAN.get()
         folder = plan.folder
-        if self.shelf(folder, plan.s3).look(folder.path)["is_file"]:
+        if self.storage(folder, plan.s3).look(folder.path)["is_file"]:
             raise KeelsonError(
                 f"k3s_backup_to is {folder}, which is a file. Name a folder; each backup gets its own name."
             )
@@ -114,7 +114,7 @@ class ActionModule(BackupStages):
             size = os.path.getsize(path)
             if not (folder.host or folder.bucket):
                 work_tree.keep_out((folder / plan.name).path, like=bundle.ANY_NAME)
-            pruned = storage.deposit(self.shelf(folder, plan.s3), folder, path, plan.name, plan.keep)
+            pruned = storage.deposit(self.storage(folder, plan.s3), folder, path, plan.name, plan.keep)
         finally:
             shutil.rmtree(work)
         where = str(folder / plan.name)

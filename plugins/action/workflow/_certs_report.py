@@ -51,7 +51,7 @@ class ActionModule(Action):
             return None
         if not outcome.ready:
             return "not renewed, since an earlier node failed"
-        if any(begun.needless for begun in outcome.begun.values()):
+        if any(start_result.needless for start_result in outcome.start_result.values()):
             return "renewed without a restart"
         return "would be renewed" if self.check_mode else "renewed"
 

@@ -21,8 +21,8 @@ class ActionModule(BackupStages):
         server = next(node for node in surveys.load(host_names(servers)) if node.survey and node.selected)
         try:
             folder = Location.parse(given["to"], "k3s_backup_to", hosts)
-            shelf = self.shelf(folder, s3.for_server(given["s3"], server) if folder.bucket else {})
-            found = shelf.look(folder.path)["names"] or []
+            place = self.storage(folder, s3.for_server(given["s3"], server) if folder.bucket else {})
+            found = place.look(folder.path)["names"] or []
         except (KeelsonError, AnsibleConnectionFailure, OSError) as error:
             surveys.EARLIER_BACKUPS.put(EarlierBackups(trouble=str(error)))
             return {}

@@ -12,7 +12,7 @@ from ...module_utils.rancher import outside
 from ...module_utils.rancher.services import default_address
 from ...plugin_utils.features.rancher import install
 from ...plugin_utils.features.rancher.register import Registration
-from ...plugin_utils.features.rancher.settings import External, Import, Install, Settings
+from ...plugin_utils.features.rancher.settings import External, Import, Install, RancherSettings
 from ...plugin_utils.run.cluster_access import ClusterAction
 
 
@@ -23,7 +23,7 @@ class ActionModule(ClusterAction):
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        settings = Settings.read(args["variables"])
+        settings = RancherSettings.read(args["variables"])
         if args["step"] == "apply":
             return self.in_cluster("rancher", _apply, {"settings": settings})
         goal = settings.goal
@@ -43,7 +43,7 @@ def _refuse(problems: list[str]) -> None:
         raise KeelsonError("\n- ".join(["Rancher cannot be set up so. Nothing of it was changed.", *problems]))
 
 
-def _outline(settings: Settings) -> dict[str, Any]:
+def _outline(settings: RancherSettings) -> dict[str, Any]:
     """What the later tasks need. It holds no secret."""
     goal = settings.goal
     common = {"no_cluster": False, "features": settings.features, "timeout": settings.timeout}

@@ -28,7 +28,7 @@ from ...plugin_utils.operations.backup.location import Location
 from ...plugin_utils.operations.backup.remote import BackupStages
 from ...plugin_utils.operations.restore import checks as restore
 from ...plugin_utils.operations.restore import from_backup, obtaining, quota
-from ...plugin_utils.operations.restore.state import JOB, Job
+from ...plugin_utils.operations.restore.state import JOB, Restore
 from ...plugin_utils.releases.version import Version
 from ...plugin_utils.run import progress, surveys
 from ...plugin_utils.run.planning import stop_on
@@ -76,15 +76,15 @@ class ActionModule(BackupStages):
         passphrase = location.passphrase(given["passphrase"])
         _WANTED.put(obtaining.Wanted(source, options, passphrase, over_other, everyone, text(given["cluster_name"])))
         _LOST.clear()
-        return {"keeper": source.host or first.name}
+        return {"storage_host": source.host or first.name}
 
     def stage_verify(self) -> dict[str, Any]:
         request, findings = _WANTED.get(), Findings()
         nodes = [node for node in surveys.load(request.everyone) if node.survey and node.selected]
         servers = [node for node in nodes if node.role == "server"]
         try:
-            shelf = self.shelf(request.source, request.s3)
-            source, backup, spare_token = obtaining.obtain(request, shelf, self.workroom(), nodes, findings)
+            place = self.storage(request.source, request.s3)
+            source, backup, spare_token = obtaining.obtain(request, place, self.workroom(), nodes, findings)
         except KeelsonError as error:
             raise KeelsonError(f"{error} No host was changed.") from None
         unlocked = restore.unlock(backup, spare_token, servers, findings)
@@ -97,7 +97,7 @@ class ActionModule(BackupStages):
         stop_on(findings)
 
         first, stage = restore.progress_of(servers, backup.sha256)
-        job = Job(
+        job = Restore(
             backup=restore.describe(backup, unlocked, servers),
             datastore=backup.datastore,
             files=unlocked.files,
@@ -263,6 +263,6 @@ class ActionModule(BackupStages):
             return {}
         return {"changed": True}
 
-    def _data_dir(self, job: Job) -> str:
+    def _data_dir(self, job: Restore) -> str:
         planned = job.planned.get(self.host)
         return str(planned.profile["data_dir"] if planned else job.hosts[self.host].identity["data_dir"])

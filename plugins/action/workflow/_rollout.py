@@ -11,7 +11,7 @@ from ansible.errors import AnsibleConnectionFailure
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.rollout import service
 from ...module_utils.parse import truth
-from ...plugin_utils.model.rollouts import AFTER, Begun, Rollout
+from ...plugin_utils.model.rollouts import AFTER, Rollout, StartResult
 from ...plugin_utils.operations.certs.restart import Renewal
 from ...plugin_utils.run import fetching, progress, store
 from ...plugin_utils.run.action import Action, connection_trouble
@@ -88,13 +88,15 @@ class ActionModule(Action):
         needed = self._service(rollout).needs_reboot(rollout)
         if needed:
             self._service(rollout).hold(rollout)
-        self._note_begun(wave, Begun(needless=not needed))
+        self._note_start(wave, StartResult(needless=not needed))
         return {"reboot": needed}
 
     def _stop(self, wave: int, rollout: Rollout) -> dict[str, Any]:
-        begun = self._note_begun(wave, Begun() if self.check_mode else self._service(rollout).stop(rollout))
+        start_result = self._note_start(
+            wave, StartResult() if self.check_mode else self._service(rollout).stop(rollout)
+        )
         progress.succeed(wave, rollout, None)
-        return {"changed": not begun.needless}
+        return {"changed": not start_result.needless}
 
     def _owe_hook(self, wave: int, rollout: Rollout) -> dict[str, Any]:
         if rollout.hooks.owed:
@@ -108,18 +110,20 @@ class ActionModule(Action):
             progress.note(self.host, replace(progress.outcome(self.host), owes_hook=False))
         return {}
 
-    def _note_begun(self, wave: int, begun: Begun) -> Begun:
+    def _note_start(self, wave: int, start_result: StartResult) -> StartResult:
         outcome = progress.outcome(self.host)
-        outcome.begun[wave] = begun
+        outcome.start_result[wave] = start_result
         progress.note(self.host, outcome)
-        return begun
+        return start_result
 
     def _start(self, wave: int, rollout: Rollout) -> dict[str, Any]:
-        begun = self._note_begun(wave, Begun() if self.check_mode else self._service(rollout).start(rollout))
+        start_result = self._note_start(
+            wave, StartResult() if self.check_mode else self._service(rollout).start(rollout)
+        )
         if rollout.guard and len(progress.hosts_of(wave)) > 1:
             self._wait(wave, rollout)  # the others of its batch are waiting for the lock that it holds until then
         diff = {"diff": rollout.unit_diff} if rollout.unit_diff and self._task.diff else {}
-        return {"changed": rollout.change != "wait" and not begun.needless, **diff}
+        return {"changed": rollout.change != "wait" and not start_result.needless, **diff}
 
     def _wait(self, wave: int, rollout: Rollout) -> dict[str, Any]:
         return {} if rollout.overlaps else self._note_ready(wave, rollout)
@@ -127,6 +131,8 @@ class ActionModule(Action):
     def _note_ready(self, wave: int, rollout: Rollout) -> dict[str, Any]:
         outcome = progress.outcome(self.host)
         if wave not in outcome.ready:
-            begun = outcome.begun.get(wave, Begun())
-            progress.succeed(wave, rollout, None if self.check_mode else self._service(rollout).wait(rollout, begun))
+            start_result = outcome.start_result.get(wave, StartResult())
+            progress.succeed(
+                wave, rollout, None if self.check_mode else self._service(rollout).wait(rollout, start_result)
+            )
         return {}

@@ -11,7 +11,7 @@ from ..errors import KeelsonError
 from ..files import write_file
 from ..kube.client import Kind, locate
 from ..kube.objects import Object, dig, key, ref
-from ..kube.rollout import rollout_lacking
+from ..kube.rollout import not_ready_reason
 from ..kube.sync import Session
 from . import crds, federation, migration, webhook
 from .inspection import take_snapshot
@@ -78,7 +78,7 @@ def deploy(session: Session, wanted: Successor) -> None:
     make_namespace(session, webhook.NAMESPACE, {"pod-security.kubernetes.io/enforce": "restricted"})
     *_, deployment = [session.ensure(each) for each in webhook.manifests(wanted, bundle)]
     if wanted.wait:
-        session.wait(lambda: rollout_lacking(session.client, *locate(deployment)), wanted.timeout, "the webhook")
+        session.wait(lambda: not_ready_reason(session.client, *locate(deployment)), wanted.timeout, "the webhook")
 
 
 def write_files(session: Session, folder: str, result: Object) -> None:

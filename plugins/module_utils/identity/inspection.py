@@ -6,7 +6,7 @@ from __future__ import annotations
 from ..errors import KeelsonError
 from ..kube.client import POD, Client, Kind, locate
 from ..kube.objects import Object, dig
-from ..kube.rollout import NODE, rollout_lacking
+from ..kube.rollout import NODE, not_ready_reason
 from . import crds, running
 from .diagnosis import Diagnosis, Snapshot, finding
 from .running import Component, Election
@@ -67,10 +67,12 @@ def _health(client: Client, found: list[Component]) -> tuple[str | None, list[Ob
             said = f"It is installed {len(own)} times. Keep one." if own else f"It is not installed, so {loss}."
             findings.append(finding("install", name.upper(), said))
     for each in found:
-        if lacking := rollout_lacking(client, *locate(each.workload)):
-            findings.append(finding("install", each.origin, f"{lacking}."))
+        if reason := not_ready_reason(client, *locate(each.workload)):
+            findings.append(finding("install", each.origin, f"{reason}."))
         if each.name == "mic":
             election = Election(client, each)
             if not (leader := leader or election.leader()):
-                findings.append(finding("no_leader", each.origin, f"MIC has no live leader: {election.lacking}."))
+                findings.append(
+                    finding("no_leader", each.origin, f"MIC has no live leader: {election.not_ready_reason}.")
+                )
     return leader, findings

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from ..errors import KeelsonError
 from ..kube.client import CRD, NAMESPACE, SECRET, Kind, locate
 from ..kube.objects import Key, Object, dig, is_ending, key, label, new, ref
-from ..kube.rollout import rollout_lacking
+from ..kube.rollout import not_ready_reason
 from ..kube.sync import Session
 from . import crds, declared, rbac, revoking, running, workloads
 from .running import Component, Election
@@ -189,11 +189,11 @@ def _await_leader(session: Session, wanted: Wanted, found: list[Component]) -> s
     election = Election(session.client, mic)
     leader = election.leader()
 
-    def lacking() -> str | None:
+    def waiting_for() -> str | None:
         nonlocal leader
-        missing = [said for each in found if (said := rollout_lacking(session.client, *locate(each.workload)))]
+        missing = [said for each in found if (said := not_ready_reason(session.client, *locate(each.workload)))]
         if not (leader := election.leader()):
-            missing.append(f"MIC has no live leader: {election.lacking}")
+            missing.append(f"MIC has no live leader: {election.not_ready_reason}")
         seen = "".join(f"\n- {each}." for each in missing)
         # A pod's last words are from its log.
         for password in filter(None, (wanted.secret.get("ClientSecret"), urlsplit(wanted.proxy).password)):
@@ -201,5 +201,5 @@ def _await_leader(session: Session, wanted: Wanted, found: list[Component]) -> s
         return seen or None
 
     if wanted.wait:
-        session.wait(lacking, wanted.timeout, "MIC and NMI, whose objects are all in place")
+        session.wait(waiting_for, wanted.timeout, "MIC and NMI, whose objects are all in place")
     return leader

@@ -70,7 +70,7 @@ def _let_detach(session: Session, mic: Component, timeout: int) -> bool:
     patience = min(2 * duration.nanoseconds(mic.option("leader_election_duration")) / SECOND, timeout / 2)
     alive_at = time.monotonic()
 
-    def lacking() -> str | None:
+    def not_ready_reason() -> str | None:
         nonlocal alive_at
         left = [ref(each) for each in session.client.items(crds.KINDS[crds.ASSIGNED])]
         if election.leader():
@@ -82,7 +82,7 @@ def _let_detach(session: Session, mic: Component, timeout: int) -> bool:
             f"and run this again; or, to leave the identities on the VMs, first scale {mic.origin} to 0."
         )
 
-    session.wait(lacking, timeout, "MIC to detach the identities", 0.5)
+    session.wait(not_ready_reason, timeout, "MIC to detach the identities", 0.5)
     return time.monotonic() - alive_at < patience
 
 

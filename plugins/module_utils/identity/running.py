@@ -79,7 +79,7 @@ class Election:
     def __init__(self, client: Client, mic: Component) -> None:
         self._client, self._mic = client, mic
         self._last: str | None = None
-        self.lacking = ""
+        self.not_ready_reason = ""
 
     def leader(self) -> str | None:
         lock = self._client.get(ENDPOINTS, *self._mic.lock)
@@ -89,7 +89,7 @@ class Election:
             age = time.time() - calendar.timegm(time.strptime(renewed[:19], "%Y-%m-%dT%H:%M:%S"))
             fresh = abs(age) <= int(record["leaseDurationSeconds"]) + 1
         except (KeyError, TypeError, ValueError):
-            self.lacking = "no pod has taken the leader's lock"
+            self.not_ready_reason = "no pod has taken the leader's lock"
             return None
         # A renewal that we see is proof even if the clocks disagree.
         fresh, self._last = fresh or self._last not in (None, renewed), renewed
@@ -97,5 +97,7 @@ class Election:
         alive = [key(pod)[1] for pod in pods if dig(pod, "status", "phase") == "Running" and not is_ending(pod)]
         fixed_name = holder == self._mic.option("leader_election_instance")
         pod = next((name for name in alive if fixed_name or f"-{holder}".endswith(f"-{name}")), None)
-        self.lacking = f"the lock's holder, {holder}, " + (f"last renewed it at {renewed}" if pod else "is not running")
+        self.not_ready_reason = f"the lock's holder, {holder}, " + (
+            f"last renewed it at {renewed}" if pod else "is not running"
+        )
         return (holder if fixed_name else pod) if pod and fresh else None

@@ -15,7 +15,7 @@ def pods_of(client: Client, workload: Object) -> list[Object]:
     return list(client.items(POD, key(workload)[0], ",".join(f"{name}={value}" for name, value in labels.items())))
 
 
-def rollout_lacking(client: Client, kind: Kind, name: str, namespace: str | None) -> str | None:
+def not_ready_reason(client: Client, kind: Kind, name: str, namespace: str | None) -> str | None:
     """Say what the rollout still lacks, with the pods' reasons. A node that is down does not hold a DaemonSet up."""
     title = kind.label(name, namespace)
     live = client.get(kind, name, namespace)

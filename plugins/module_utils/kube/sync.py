@@ -133,10 +133,10 @@ class Session:
         self._note("deleted", kind.label(name, namespace), {"kind": kind.name, "metadata": {"name": name}}, None, False)
         return True
 
-    def wait(self, lacking: Callable[[], str | None], timeout: float, what: str, interval: float = 1) -> None:
-        """Poll until `lacking` returns None; else fail with its last words. Check mode waits for nothing."""
+    def wait(self, not_ready_reason: Callable[[], str | None], timeout: float, what: str, interval: float = 1) -> None:
+        """Poll until `not_ready_reason` returns None; else fail with its last words. Check mode waits for nothing."""
         deadline, delay = time.monotonic() + timeout, 0.05
-        while not self.check_mode and (seen := lacking()) is not None:
+        while not self.check_mode and (seen := not_ready_reason()) is not None:
             if time.monotonic() >= deadline:
                 raise KeelsonError(f"Waited {timeout:g} s for {what}: {seen}")
             delay = min(2 * delay, interval)

@@ -13,7 +13,7 @@ from ..download import BINARY_LIMIT, Client, sha256_of
 from ..errors import KeelsonError
 from ..files import move_into_place, remove_file
 from ..partial import building, locked, partial_name
-from ..replies import LackingFiles, Reply
+from ..replies import MissingFiles, Reply
 from ..wire import Binary
 from . import bin_dir
 from .commands import run
@@ -37,7 +37,7 @@ def stamp() -> str | None:
     return found["stamp"] if found else None
 
 
-def lacking(assets: list[dict[str, str]], data_dir: str, tidy: bool) -> LackingFiles:
+def missing_files(assets: list[dict[str, str]], data_dir: str, tidy: bool) -> MissingFiles:
     """Name the assets that must be sent. With `tidy`, drop a staged binary that could displace the right one."""
     names = []
     for asset in assets:

@@ -71,14 +71,14 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
         "host": host.collect(data_dir, asked_for),
         "contents": contents.collect(data_dir, asked_for),
         "storage": storage.collect(data_dir, measure=bool(named.get("leaving"))),
-        "lacking": "k3s to be started",
+        "not_ready_reason": "k3s to be started",
         "cluster": {},
     }
     if role == "server":
         found["datastore"] = datastore.collect(data_dir)
     if profile and profile.role == role:
         found["registered_name"] = profile.registered_name()
-        found["lacking"] = health.lacking(profile, service)
+        found["not_ready_reason"] = health.not_ready_reason(profile, service)
         if role == "server" and service.running:
             found["cluster"] = cluster.collect(profile)
             installed = found["binary"] and found["binary"]["version"]
@@ -88,11 +88,11 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
             if "nodes" in found["cluster"] and named.get("disabled") is not None:
                 with contextlib.suppress(KeelsonError):
                     found["cluster"]["holders"] = holders.collect(Api.as_admin(profile), named["disabled"])
-        if not found["lacking"] or "nodes" in found["cluster"]:
+        if not found["not_ready_reason"] or "nodes" in found["cluster"]:
             found["contents"].update(contents.collect_running(profile, found["contents"], asked_for))
             workloads.add(found["cluster"], profile, asked_for)
             if profile.etcd and "members" not in found["cluster"]:
-                found["lacking"] = found["lacking"] or "etcd (it did not list its members in time)"
+                found["not_ready_reason"] = found["not_ready_reason"] or "etcd (it did not list its members in time)"
     return found
 
 

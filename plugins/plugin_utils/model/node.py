@@ -72,7 +72,7 @@ class Node:
 
     @property
     def healthy(self) -> bool:
-        return self.survey["lacking"] is None
+        return self.survey["not_ready_reason"] is None
 
     @property
     def started(self) -> dict[str, Any]:

@@ -67,8 +67,8 @@ class Request:
     search_path: list[str] = field(default_factory=list)
     operation: Operation = Operation.SITE
     from_backup: FromBackup | None = None
-    # In a stepwise upgrade, the hosts' versions for this plan; and whether it is only a check of a later leg.
-    leg: dict[str, Version] | None = None
+    # In a stepwise upgrade, the hosts' versions for this plan; and whether it is only a check of a later stop.
+    stop: dict[str, Version] | None = None
     looks_ahead: bool = False
     # Whether AWX runs an earlier job again, and whether the job has a terminal at which nobody sits.
     relaunched: bool = False

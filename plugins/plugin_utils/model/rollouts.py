@@ -40,7 +40,7 @@ class Rollout:
     unit_diff: dict[str, str] | None = None
     guard: dict[str, Any] | None = None
     # The server that the node joins by, for trying it first or for explaining a failure.
-    way: dict[str, Any] | None = None
+    join_probe: dict[str, Any] | None = None
     # For a restart: the config.yaml that k3s ran with at the survey, by which the node notices another run.
     surveyed: str | None = None
     # For a renewal: the servers among which the API's certificate is shared, and the window in seconds.
@@ -58,12 +58,12 @@ class Rollout:
         return self.change in ("create", "join", "start", "restart")
 
     @property
-    def takes_new_way(self) -> bool:
+    def joins_anew(self) -> bool:
         return self.change == "join" or bool({"server", "token"} & set(self.reasons))
 
 
 @dataclass
-class Begun:
+class StartResult:
     """What the wait for a node must know of its start."""
 
     # The node's clock, and how often k3s had exited by then.

@@ -57,7 +57,7 @@ def _stop_on_slips(run: Run) -> None:
 def report_status(run: Run) -> dict[str, Any]:
     _stop_on_slips(run)
     wishes = status_file.Wishes.read({f"k3s_status_{key}": run.options[f"status_{key}"] for key in ("fail_on", "path")})
-    report = status.describe(run.course().plan, datetime.now(timezone.utc))
+    report = status.describe(run.route().plan, datetime.now(timezone.utc))
     report["failed"] = status_file.failures(report, wishes.fail_on)
     Display().display(status.text(report))
     if wishes.path and not run.check_mode:
@@ -125,7 +125,7 @@ def plan_diagnose(run: Run) -> dict[str, Any]:
             owner = node.name if node.selected else run.selected[0]
             steps.setdefault(owner, []).append(Step("after", node.name, collect, on=node.name, reads=True))
     gathered.hosts = list(steps)
-    report = status.describe(run.course().plan, now)
+    report = status.describe(run.route().plan, now)
     gathered.files |= {"status.json": json.dumps(report, indent=1), "status.txt": status.text(report) + "\n"}
     progress.begin([], progress.Shared(run.timeout, sorted(gathered.secrets)), steps, run.selected)
     _GATHERED.put(gathered)

@@ -36,16 +36,16 @@ DATA_DIRS: Stored[list[str]] = Stored("data-dirs")
 
 
 def _site(run: Run) -> dict[str, Any]:
-    course = run.course()
+    route = run.route()
     if run.request.operation is not Operation.RESTORE:  # it looks for itself, once DNS serves
-        workloads.watch_packaged(course.plan)
-    other_runs.check_at_the_end(course.plan)
-    for (version, machine), nodes in course.later_releases().items():
-        fetching.fetch(course.plan, run.source, version, machine, nodes, download=_downloads(run, course.plan))
-    if course.goes_on:
-        Display().display(course.table())
-    later_rounds = len(course.stops) - 1 if course.goes_on and not run.check_mode else 0
-    return {**_with_releases(run, course.plan), "later_rounds": later_rounds}
+        workloads.watch_packaged(route.plan)
+    other_runs.check_at_the_end(route.plan)
+    for (version, machine), nodes in route.later_releases().items():
+        fetching.fetch(route.plan, run.source, version, machine, nodes, download=_downloads(run, route.plan))
+    if route.goes_on:
+        Display().display(route.table())
+    later_stops = len(route.stops) - 1 if route.goes_on and not run.check_mode else 0
+    return {**_with_releases(run, route.plan), "later_stops": later_stops}
 
 
 def _downloads(run: Run, plan: Plan) -> bool:

@@ -59,7 +59,7 @@ def unready(cluster: Cluster, servers: bool = False) -> list[str]:
     """Return what the surveys show to be wrong with the run's hosts, or with all `servers`."""
     chosen = [node for node in cluster.nodes + cluster.silent if (node.role == "server" if servers else node.selected)]
     return [
-        f"{node.name} is waiting for {node.survey['lacking']}."
+        f"{node.name} is waiting for {node.survey['not_ready_reason']}."
         if node.survey
         else f"{node.name} gave no survey. {node.unreachable or node.error}"
         for node in chosen

@@ -23,7 +23,7 @@ from ..model.node import Node
 from ..model.steps import Phase, Step
 from ..model.target import Target
 from ..releases.history import BOOTSTRAP_FROM_DATASTORE, ENABLES_ENCRYPTION_LATER, TOKEN_ROTATION, Change
-from .credentials import Credentials
+from .credentials import HostTokens
 
 # k3s takes a file for newer if it is so by this many seconds.
 _SKEW = 3
@@ -76,7 +76,7 @@ def preparer(cluster: Cluster) -> Node | None:
 class Changes:
     """Plans what a change of agent-token or secrets-encryption needs, whether it is new or an earlier run made it."""
 
-    def __init__(self, cluster: Cluster, targets: dict[Node, Target], tokens: Credentials, findings: Findings) -> None:
+    def __init__(self, cluster: Cluster, targets: dict[Node, Target], tokens: HostTokens, findings: Findings) -> None:
         self._cluster, self._targets, self._findings = cluster, targets, findings
         self._selected = [node for node in cluster.members if node.selected and node in targets]
         self._stored = cluster.stored_files

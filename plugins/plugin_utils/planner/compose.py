@@ -17,7 +17,7 @@ from ..model.node import Node
 from ..model.target import Target
 from ..releases.history import NEWEST
 from ..releases.version import Version
-from .credentials import Credentials
+from .credentials import HostTokens
 
 # Stands for the server to join until the servers' own addresses are known.
 _SOME_SERVER = "https://server.invalid:6443"
@@ -37,7 +37,7 @@ def compose(
     cluster: Cluster,
     datastore: str,
     versions: dict[Node, Version],
-    credentials: Credentials,
+    credentials: HostTokens,
     findings: Findings,
     first: str | None = None,
 ) -> tuple[dict[Node, Target], Target | None]:
@@ -89,7 +89,7 @@ def has_own_cni(targets: dict[Node, Target]) -> bool:
     )
 
 
-def _with_cluster_keys(node: Node, datastore: str, credentials: Credentials) -> dict[str, Any]:
+def _with_cluster_keys(node: Node, datastore: str, credentials: HostTokens) -> dict[str, Any]:
     config = dict(node.wanted.config)
     if token := credentials.spelled.get(node):
         config["token"] = token

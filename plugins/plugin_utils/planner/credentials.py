@@ -18,7 +18,7 @@ _AGENT_KEYS = {"agent-token", "agent-token-file"}
 
 
 @dataclass
-class Credentials:
+class HostTokens:
     # By host: the value for `token`, or None where the user's own token-file stands instead.
     spelled: dict[Node, str | None] = field(default_factory=dict)
     # By host: the header with which it can try a server before it joins.
@@ -29,12 +29,12 @@ class Credentials:
     secrets: set[str] = field(default_factory=set)
 
 
-def assign(cluster: Cluster, findings: Findings) -> Credentials:
+def assign(cluster: Cluster, findings: Findings) -> HostTokens:
     given = {node: token for node in cluster.selected if (token := _given(node, findings))}
     server = _server_token(cluster, given, findings)
     agent_password = _agent_password(cluster, server, findings)
     known = {server.password, agent_password}
-    credentials = Credentials(secrets=known | {token.password for token in given.values()})
+    credentials = HostTokens(secrets=known | {token.password for token in given.values()})
     for node in cluster.selected:
         own = given.get(node)
         pin = server.ca_hash

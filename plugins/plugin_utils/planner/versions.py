@@ -23,16 +23,16 @@ def choose(
     cluster: Cluster, request: Request, resolve: Callable[[str], Version], findings: Findings
 ) -> dict[Node, Version]:
     """Return each host's version, having checked the way there. One that is missing has a problem."""
-    if request.leg is None:
+    if request.stop is None:
         chosen = wanted(cluster, resolve, findings, restoring=request.operation is Operation.RESTORE)
     else:
-        chosen = {node: request.leg[node.name] for node in cluster.selected if node.name in request.leg}
+        chosen = {node: request.stop[node.name] for node in cluster.selected if node.name in request.stop}
     if not request.looks_ahead:
         check_no_downgrade(cluster, chosen, findings)
         for node, version in chosen.items():
             # Only the skew policy binds a kubelet, and a stepwise upgrade restarts agents no more than that needs.
-            if node.role == "server" or request.leg is None:
-                _check_step(cluster, node, version, findings, advise_stepwise=request.leg is None)
+            if node.role == "server" or request.stop is None:
+                _check_step(cluster, node, version, findings, advise_stepwise=request.stop is None)
     _check_skew(cluster, chosen, findings)
     return chosen
 

@@ -16,7 +16,7 @@ from ..model.node import Node
 from ..model.rollouts import AFTER, Change, Rollout, Wave
 from ..model.target import Target
 from .batching import Batching
-from .credentials import Credentials
+from .credentials import HostTokens
 from .quorum import Count
 
 # An etcd member finds its peers in its own data; these keys matter only to a server that has none.
@@ -25,7 +25,7 @@ _JOIN_KEYS = ("server", "cluster-init")
 
 class Scheduler:
     def __init__(
-        self, cluster: Cluster, datastore: str, targets: dict[Node, Target], credentials: Credentials, own_cni: bool
+        self, cluster: Cluster, datastore: str, targets: dict[Node, Target], credentials: HostTokens, own_cni: bool
     ) -> None:
         self._cluster = cluster
         self._datastore = datastore
@@ -99,12 +99,12 @@ class Scheduler:
         # k3s brings the VPN up itself, so until it runs there is no way to try.
         by_vpn = node.role == "agent" and {"vpn-auth", "vpn-auth-file"} & set(target.config)
         if "server" in target.config and node.datastore != "etcd" and not by_vpn:
-            rollout.way = self._way(node, target.config["server"])
+            rollout.join_probe = self._join_probe(node, target.config["server"])
         if node.role == "server" and rollout.change in ("restart", "wait"):
             rollout.guard = {"peers": peers_of(node, self._targets)}
         return rollout
 
-    def _way(self, node: Node, url: str) -> dict[str, Any]:
+    def _join_probe(self, node: Node, url: str) -> dict[str, Any]:
         bearer = self._credentials.bearer.get(node)
         password = self._credentials.agent_password[node]
         header = {"Authorization": f"Bearer {bearer}"} if bearer else web.basic_auth("node", password)

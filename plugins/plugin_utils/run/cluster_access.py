@@ -24,7 +24,7 @@ from ...module_utils.kube.connection import connect
 from ...module_utils.kube.module import Perform, outcome
 from ...module_utils.kube.sync import Session
 from ...module_utils.node.web import base_url
-from ...module_utils.replies import Credentials
+from ...module_utils.replies import AdminCredentials
 from ..access.tunnel import Tunnel
 from .action import Action, plain
 from .store import Stored
@@ -33,7 +33,7 @@ from .store import Stored
 _SERVER_NAME = "kubernetes"
 _PROBE_TIMEOUT = 2
 # By server.
-CREDENTIALS: Stored[Credentials | None] = Stored("credentials")
+CREDENTIALS: Stored[AdminCredentials | None] = Stored("credentials")
 
 
 class ClusterAction(Action):
@@ -53,7 +53,7 @@ class ClusterAction(Action):
         return result
 
     @contextmanager
-    def _client(self, access: Credentials) -> Iterator[Client]:
+    def _client(self, access: AdminCredentials) -> Iterator[Client]:
         address = self._address(access)
         if "direct" not in access:
             access["direct"] = _answers(address, access["port"], access["ca"])
@@ -80,7 +80,7 @@ class ClusterAction(Action):
                 ) from None
             yield client
 
-    def _address(self, access: Credentials) -> str:
+    def _address(self, access: AdminCredentials) -> str:
         if self._connection.transport == "local":
             return str(access["address"])
         try:
@@ -120,7 +120,7 @@ def _answers(address: str, port: int, ca: str) -> bool:
     return True
 
 
-def _kubeconfig(url: str, access: Credentials) -> dict[str, Any]:
+def _kubeconfig(url: str, access: AdminCredentials) -> dict[str, Any]:
     data = {name: base64.b64encode(access[name].encode()).decode() for name in ("ca", "certificate", "key")}
     cluster = {"server": url, "tls-server-name": _SERVER_NAME, "certificate-authority-data": data["ca"]}
     user = {"client-certificate-data": data["certificate"], "client-key-data": data["key"]}

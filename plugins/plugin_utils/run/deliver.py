@@ -22,7 +22,7 @@ def deliver(
     It costs one module call if nothing is lacking, and else two. `environment` is for a node's own download.
     """
     wanted = [{"kind": asset.kind, "name": asset.name, "sha256": asset.sha256} for asset in assets]
-    lacking = action.call(binary.lacking, assets=wanted, data_dir=data_dir, tidy=not action.check_mode)
+    lacking = action.call(binary.missing_files, assets=wanted, data_dir=data_dir, tidy=not action.check_mode)
     if lacking["names"] and not action.check_mode:
         sourced = [
             {

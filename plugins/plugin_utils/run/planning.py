@@ -62,11 +62,11 @@ class Run:
         places = [text(self.options[name]) for name in ("release_url", "channel_url", "airgap_dir", "cache_dir")]
         return Source(places[0], places[1], places[2], places[3], store.folder(), self.environment)
 
-    def course(self) -> stepwise.Course:
+    def route(self) -> stepwise.Route:
         """Return site.yml's plan, with the stops that follow it in a stepwise upgrade."""
         if flag(self.options["upgrade_stepwise"], "k3s_upgrade_stepwise") and self.request.operation is Operation.SITE:
             return stepwise.make_plan(self.nodes, self.request, self.source, self.source.offline_versions())
-        return stepwise.Course(site.make_plan(self.nodes, self.request, self.source), [])
+        return stepwise.Route(site.make_plan(self.nodes, self.request, self.source), [])
 
     @property
     def hook_folders(self) -> list[str]:

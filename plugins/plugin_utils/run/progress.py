@@ -12,7 +12,7 @@ from ...module_utils.replies import Reply
 from ...module_utils.wire import Identity
 from ...module_utils.wording import listed
 from ..model import tokens
-from ..model.rollouts import AFTER, CONFIRM, Begun, Hooks, Rollout, Wave
+from ..model.rollouts import AFTER, CONFIRM, Hooks, Rollout, StartResult, Wave
 from ..model.steps import Step
 from .store import Stored
 
@@ -52,7 +52,7 @@ class Outcome:
     # By the index of the step.
     replies: dict[int, Reply] = field(default_factory=dict)
     # By the number of the wave: its start, and then the node once it is ready.
-    begun: dict[int, Begun] = field(default_factory=dict)
+    start_result: dict[int, StartResult] = field(default_factory=dict)
     ready: dict[int, Identity | None] = field(default_factory=dict)
     # Whether this run has yet to see the user's tasks after the node through.
     owes_hook: bool = False
@@ -163,8 +163,8 @@ def _is_through(wave: int, host: str) -> bool:
 def rollout(wave: int, host: str) -> Rollout:
     """Return a host's rollout, with the CA of a cluster that was created after the plan was made."""
     found, created = work(host).rollouts[wave], _CREATED.find()
-    if found.way:
-        found.way["ca"] = created["server_ca"] if created else shared().ca
+    if found.join_probe:
+        found.join_probe["ca"] = created["server_ca"] if created else shared().ca
     own, clusters = tokens.read(found.config.get("token")), tokens.read(created["token"] if created else None)
     if found.change == "join" and own and clusters and not own.may_be_bootstrap:
         user = "server" if found.profile["role"] == "server" else "node"

@@ -16,7 +16,7 @@ from ...module_utils.node.rollout import service
 from ...module_utils.replies import Readiness, Reply, Running, Started
 from ...module_utils.wire import Identity
 from ..model.calls import Call, Send, call
-from ..model.rollouts import Begun, Rollout
+from ..model.rollouts import Rollout, StartResult
 from ..model.steps import Step
 from ..planner.waves import not_in_effect
 
@@ -61,31 +61,35 @@ class Service:
         self._scrub = scrub
         self._reminder = Reminder(host, scrub)
 
-    def start(self, rollout: Rollout) -> Begun:
+    def start(self, rollout: Rollout) -> StartResult:
         """Start or restart k3s once that is safe. If it never is, put back the configuration that k3s runs with."""
         try:
             reply = self._until_allowed(self._start_call(rollout, self._guard(rollout)))
         except KeelsonError as error:
-            undone = rollout.change == "restart" and self._put_back(restart=False)
+            undone = rollout.change == "restart" and self._put_files_back(restart=False)
             left = " k3s was not restarted, and its configuration was put back." if undone else ""
             raise KeelsonError(f"{error}{left}") from None
         if reply.get("overtaken"):
             raise KeelsonError(f"Another run has changed its settings since this one was planned. {_ONE_RUN}")
-        return Begun(reply["since"], reply["crashes"])
+        return StartResult(reply["since"], reply["crashes"])
 
-    def wait(self, rollout: Rollout, begun: Begun) -> Identity:
+    def wait(self, rollout: Rollout, start_result: StartResult) -> Identity:
         """Return the node's identity once it is ready. On failure, put back the last good configuration."""
         guard = self._guard(rollout)
         # A member that starts again may well exit until enough of the others are there.
         patient = rollout.profile["etcd"] and (
             rollout.change in ("start", "reboot") or (rollout.change == "renew" and not guard)
         )
-        reply = self._wait(rollout.profile, guard, None if patient else begun.crashes, rollout.overlaps)
+        reply = self._wait(rollout.profile, guard, None if patient else start_result.crashes, rollout.overlaps)
         if not isinstance(reply, str):
             if rollout.restarts and (keys := not_in_effect(rollout.config, reply.get("config"))):
                 raise KeelsonError(f"Another run replaced its {', '.join(keys)} before k3s started. {_ONE_RUN}")
             return reply["identity"]
-        seen = self._send(call(service.diagnose, role=rollout.profile["role"], since=begun.since, way=rollout.way))
+        seen = self._send(
+            call(
+                service.diagnose, role=rollout.profile["role"], since=start_result.since, join_probe=rollout.join_probe
+            )
+        )
         lines = [reply, *([f"{seen['trouble']}."] if seen["trouble"] else [])]
         lines += _advice(seen["log"])
         if rollout.change in ("restart", "start", "wait"):
@@ -94,11 +98,11 @@ class Service:
             lines += ["From its log:", *(f"  {self._scrub(line)[:500]}" for line in seen["log"])]
         raise KeelsonError("\n".join(lines))
 
-    def stop(self, rollout: Rollout) -> Begun:
+    def stop(self, rollout: Rollout) -> StartResult:
         """Stop k3s and its containers, once that is safe."""
         grace = rollout.grace_period or _GRACE_PERIOD
         wanted = call(shutdown.stop, profile=rollout.profile, guard=self._guard(rollout), grace_period=grace)
-        return Begun(needless=not self._until_allowed(wanted)["stopped"])
+        return StartResult(needless=not self._until_allowed(wanted)["stopped"])
 
     def needs_reboot(self, rollout: Rollout) -> bool:
         return not rollout.if_needed or bool(self._send(call(pending_reboot.look))["reason"])
@@ -112,14 +116,14 @@ class Service:
         return rollout.guard and {**rollout.guard, "run": self._run}
 
     def _start_call(self, rollout: Rollout, guard: dict[str, Any] | None) -> Call[Started]:
-        way = rollout.way if rollout.takes_new_way else None
+        join_probe = rollout.join_probe if rollout.joins_anew else None
         return call(
             service.start,
             profile=rollout.profile,
             version=rollout.version,
             restart=rollout.restarts,
             guard=guard,
-            way=way,
+            join_probe=join_probe,
             surveyed=rollout.surveyed,
         )
 
@@ -128,9 +132,9 @@ class Service:
     ) -> Call[Readiness]:
         return call(service.wait, profile=profile, seconds=seconds, guard=guard, registered=registered)
 
-    def _put_back(self, restart: bool) -> dict[str, Any] | None:
+    def _put_files_back(self, restart: bool) -> dict[str, Any] | None:
         """Return to the last good configuration. Return its profile, or None if there was nothing to return to."""
-        return self._send(call(service.put_back, restart=restart))["profile"]
+        return self._send(call(service.roll_back, restart=restart))["profile"]
 
     def _until_allowed(self, wanted: Call[_Reply]) -> _Reply:
         deadline = time.monotonic() + self._timeout
@@ -161,7 +165,7 @@ class Service:
             self._reminder.say(reply["waiting_for"], deadline)
 
     def _roll_back(self, guard: dict[str, Any] | None) -> list[str]:
-        profile = self._put_back(restart=True)
+        profile = self._put_files_back(restart=True)
         if not profile:
             return []
         reply = self._wait(profile, guard, 0)

@@ -46,7 +46,7 @@ def row_of(planned: dict[str, str], check_mode: bool) -> dict[str, str]:
         done = "left the play before the end of k3s_after_node"
     elif left := progress.steps_left(host):
         done = f"stopped before: {'; '.join(step['what'] for step in left)}"
-    elif any(begun.needless for begun in outcome.begun.values()):
+    elif any(start_result.needless for start_result in outcome.start_result.values()):
         done = planned["done_if_needless"]
     else:
         done = planned["planned" if check_mode else "done"] or "nothing to do"

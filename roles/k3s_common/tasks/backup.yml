@@ -26,7 +26,7 @@
     - name: Reach the destination
       keelson.k3s.workflow._backup:
         stage: reach
-      delegate_to: "{{ k3s_common_backup.keeper }}"
+      delegate_to: "{{ k3s_common_backup.storage_host }}"
 
 - name: Take and store the backup
   run_once: true
@@ -40,7 +40,7 @@
     - name: Verify it, store it and read it back
       keelson.k3s.workflow._backup:
         stage: store
-      delegate_to: "{{ k3s_common_backup.keeper }}"
+      delegate_to: "{{ k3s_common_backup.storage_host }}"
       register: k3s_common_stored
 
     - name: Note the time on the server

@@ -5,8 +5,8 @@
 # Even a skipped task costs time on every host. So here and below, it is skipped once if no host has work.
 - name: Upgrade through the stops on the way
   ansible.builtin.include_tasks: stepwise.yml
-  when: k3s_common_plan.later_rounds > 0
-  run_once: "{{ not k3s_common_plan.later_rounds | default(0) }}"
+  when: k3s_common_plan.later_stops > 0
+  run_once: "{{ not k3s_common_plan.later_stops | default(0) }}"
 
 - name: Prepare the hosts
   ansible.builtin.include_tasks: prepare.yml

@@ -10,11 +10,11 @@
       hosts: "{{ groups['all'] }}"
       to: "{{ k3s_backup_to }}"
       s3: "{{ k3s_backup_s3 }}"
-  delegate_to: "{{ k3s_common_keeper }}"
+  delegate_to: "{{ k3s_common_storage_host }}"
   run_once: true
-  loop: "{{ query('keelson.k3s._run', 'backup_keeper', k3s_servers, k3s_backup_to) }}"
+  loop: "{{ query('keelson.k3s._run', 'storage_host', k3s_servers, k3s_backup_to) }}"
   loop_control:
-    loop_var: k3s_common_keeper
+    loop_var: k3s_common_storage_host
 
 - name: Plan
   keelson.k3s.workflow._plan:

@@ -23,7 +23,7 @@
 - name: Verify the backup and its token
   keelson.k3s.workflow._restore:
     stage: verify
-  delegate_to: "{{ k3s_common_located.keeper }}"
+  delegate_to: "{{ k3s_common_located.storage_host }}"
   run_once: true
   register: k3s_common_restore
 

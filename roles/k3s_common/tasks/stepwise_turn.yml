@@ -1,4 +1,4 @@
 ---
 - name: Take round {{ k3s_common_round + 1 }}
   ansible.builtin.include_tasks: stepwise_round.yml
-  when: k3s_common_plan.later_rounds > 0
+  when: k3s_common_plan.later_stops > 0

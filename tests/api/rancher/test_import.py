@@ -12,7 +12,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.regis
     CLUSTER_UID,
     Registration,
 )
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import RancherSettings
 
 from tests.api.rancher.fake_rancher import BINDING, TOKEN, FakeRancher, error
 from tests.api.rancher.world import SYSTEM, product_client
@@ -34,7 +34,7 @@ def rancher(api, tmp_path, monkeypatch):
 def register(cluster, rancher):
     def run(check=False, timeout=5, intercept=None, **changes):
         given = {"url": f"{rancher.url}/v3/", "token": TOKEN, "name": "Edge-1", "ca": rancher.ca, **changes}
-        settings = Settings.read({f"rancher_import_{key}": value for key, value in given.items()})
+        settings = RancherSettings.read({f"rancher_import_{key}": value for key, value in given.items()})
         assert not settings.problems
         with product_client(cluster, intercept) as client:
             session = Session(client, "rancher", check, diff=True)

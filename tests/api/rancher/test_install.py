@@ -12,7 +12,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifest
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.kinds import CLUSTER
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import install
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.helm import HELM_CHART
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import RancherSettings
 
 from tests.api.rancher.fake_helm import JOB, SCHEMA, FakeHelm
 from tests.api.rancher.world import SYSTEM, clear, define, deployment, product_client, service
@@ -45,7 +45,7 @@ def helm(cluster, api):
 def goal(others=(), **variables):
     given = {"version": "2.14.4", "hostname": "kubernetes", "replicas": 1, **variables}
     given.update(chart_repo=NO_REPOSITORY, cert_manager_repo=NO_REPOSITORY)
-    settings = Settings.read({f"rancher_{key}": value for key, value in given.items()} | dict(others))
+    settings = RancherSettings.read({f"rancher_{key}": value for key, value in given.items()} | dict(others))
     assert not settings.problems
     return settings.goal
 

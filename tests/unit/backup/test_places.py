@@ -20,8 +20,8 @@ from tests.unit.backup.programs import SECRET_KEY
 HOSTS = ["nas", "2001:db8::1"]
 
 
-def choose(shelf, source, name="k3s"):
-    return choosing.choose(shelf, source, name, [], Findings())
+def choose(kept, source, name="k3s"):
+    return choosing.choose(kept, source, name, [], Findings())
 
 
 @pytest.fixture(params=["folder", "s3"])
@@ -75,24 +75,24 @@ def test_how_many_to_keep():
 
 
 def test_pruning_and_choosing_keep_clusters_apart(place, tmp_path):
-    shelf, folder = place
+    kept, folder = place
     source = tmp_path / "source"
     source.write_bytes(os.urandom(9 << 20))  # in parts, for S3
     names = [bundle.file_name("k3s", "ours", moment, False) for moment in (100, 200, 300)]
-    storage.deposit(shelf, folder, str(source), names[0], 2)
-    assert choose(shelf, folder) == folder / names[0]
+    storage.deposit(kept, folder, str(source), names[0], 2)
+    assert choose(kept, folder) == folder / names[0]
     source.write_bytes(b"small")
     foreign = bundle.file_name("shop", "theirs", 50, True)
-    storage.deposit(shelf, folder, str(source), foreign, 1)
-    shelf.put(str(source), (folder / "notes.txt").path)
-    assert [storage.deposit(shelf, folder, str(source), name, 2) for name in names[1:]] == [[], names[:1]]
-    assert sorted(shelf.look(folder.path)["names"]) == sorted([*names[1:], foreign, "notes.txt"])
-    assert choose(shelf, folder) == folder / names[2]
-    assert choose(shelf, folder / foreign) == folder / foreign
+    storage.deposit(kept, folder, str(source), foreign, 1)
+    kept.put(str(source), (folder / "notes.txt").path)
+    assert [storage.deposit(kept, folder, str(source), name, 2) for name in names[1:]] == [[], names[:1]]
+    assert sorted(kept.look(folder.path)["names"]) == sorted([*names[1:], foreign, "notes.txt"])
+    assert choose(kept, folder) == folder / names[2]
+    assert choose(kept, folder / foreign) == folder / foreign
     with pytest.raises(KeelsonError, match="no bundle of third"):
-        choose(shelf, folder, "third")
+        choose(kept, folder, "third")
     with pytest.raises(KeelsonError, match="there is nothing"):
-        choose(shelf, folder / "notes")
+        choose(kept, folder / "notes")
 
 
 def test_storage_that_loses_bytes_costs_no_older_backup(tmp_path):

@@ -30,10 +30,10 @@ def copied(tmp_path):
 
 @pytest.fixture
 def obtain(tmp_path_factory):
-    def run(source, shelf=None):
+    def run(source, kept=None):
         wanted = obtaining.Wanted(source, {}, "", False, [], "k3s")
         work, findings = str(tmp_path_factory.mktemp("work")), Findings()
-        _, backup, token = obtaining.obtain(wanted, shelf or storage.Folder(), work, [], findings)
+        _, backup, token = obtaining.obtain(wanted, kept or storage.Folder(), work, [], findings)
         return backup, token, findings.warnings
 
     return run

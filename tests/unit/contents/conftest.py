@@ -87,7 +87,7 @@ class Site(World):
             owned.note("cni", name="cilium" if operation == "cni.wait" else None)
         elif operation == "load_balancer.apply":
             self.live["pools"] = {"specs": load_balancer.shown(given["specs"]), "trouble": None}
-        elif operation == "labels.mark":
+        elif operation == "labels.set_labels_and_taints":
             entry = self.registered[given["name"]]
             entry.update(labels.outcome(entry, given["labels"], given["taints"]))
         elif operation == "keepalived.start":

@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import RancherSettings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
 
 from tests.unit.plan.world import refused
@@ -24,7 +24,9 @@ def faults(site):
 
 
 def rancher_warnings(version, **more):
-    return Settings.read({"rancher_version": version, "rancher_hostname": "rancher.example.com", **more}).warnings
+    return RancherSettings.read(
+        {"rancher_version": version, "rancher_hostname": "rancher.example.com", **more}
+    ).warnings
 
 
 @pytest.mark.parametrize(("k3s", "chart"), [("v1.31.4", "1.18.14"), ("v1.34.3", "1.19.9"), ("v1.36.3", "1.20.5")])

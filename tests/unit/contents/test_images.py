@@ -73,7 +73,9 @@ def test_k3s_ansibles_folder_gives_its_other_archives_if_it_has_any(site, folder
 @pytest.mark.long
 def test_only_a_node_that_lacks_one_is_sent_it_and_check_mode_shows_it(tmp_path, folder):
     world = converged(1, 1).set("a1", k3s_images=[str(folder)])
-    replies = {"a1": {"binary.lacking": {"names": ["shop.tar"]}}}
+    replies = {"a1": {"binary.missing_files": {"names": ["shop.tar"]}}}
     run = play(world, tmp_path, "site", "--check", "--diff", replies=replies)
-    assert (run.failed, run.hosts_of("binary.lacking"), run.hosts_of("binary.stage")) == (False, ["a1"], []), run.output
+    assert (run.failed, run.hosts_of("binary.missing_files"), run.hosts_of("binary.stage")) == (False, ["a1"], []), (
+        run.output
+    )
     assert f"+{IMAGES}/shop.tar" in run.output

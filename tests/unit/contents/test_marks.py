@@ -4,7 +4,7 @@ import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.labels import ANNOTATION, spelled
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features.labels import options as marks
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.labels import options
 
 from tests.unit.plan.world import refused, steps, waves
 
@@ -22,7 +22,7 @@ WORKER = "node-role.kubernetes.io/worker"
     ],
 )
 def test_labels_as_people_type_them(given):
-    assert marks.labels(given) == {"rack": "7", "ssd": "true", WORKER: ""}
+    assert options.labels(given) == {"rack": "7", "ssd": "true", WORKER: ""}
 
 
 @pytest.mark.parametrize(
@@ -35,24 +35,24 @@ def test_labels_as_people_type_them(given):
     ],
 )
 def test_taints_as_people_type_them(given):
-    assert list(map(spelled, marks.taints(given))) == ["gpu=a:NoSchedule", "spot:NoExecute"]
+    assert list(map(spelled, options.taints(given))) == ["gpu=a:NoSchedule", "spot:NoExecute"]
 
 
 @pytest.mark.parametrize(
     ("read", "given", "words"),
     [
-        (marks.labels, {"a" * 64: ""}, "A key is up to 63"),
-        (marks.labels, {"Example.org/a": ""}, "lower-case prefix"),
-        (marks.labels, {"a": "b/c"}, "A value is up to 63"),
-        (marks.labels, {"a": 1.1}, "may have lost a zero"),
-        (marks.labels, "a=1 a=2", "two values"),
-        (marks.labels, [7], "Quote it"),
-        (marks.labels, "node-role.kubernetes.io/etcd=true", "set themselves"),
-        (marks.labels, {f"a{n}": "" for n in range(201)}, "limit of 200"),
-        (marks.taints, "a=b", "Write it like a=value:NoSchedule"),
-        (marks.taints, "a=1:NoSchedule a=2:NoSchedule", "two values"),
-        (marks.taints, "node.kubernetes.io/unschedulable:NoSchedule", "set themselves"),
-        (marks.taints, [{"key": "a", "efect": "NoSchedule"}], "Did you mean effect"),
+        (options.labels, {"a" * 64: ""}, "A key is up to 63"),
+        (options.labels, {"Example.org/a": ""}, "lower-case prefix"),
+        (options.labels, {"a": "b/c"}, "A value is up to 63"),
+        (options.labels, {"a": 1.1}, "may have lost a zero"),
+        (options.labels, "a=1 a=2", "two values"),
+        (options.labels, [7], "Quote it"),
+        (options.labels, "node-role.kubernetes.io/etcd=true", "set themselves"),
+        (options.labels, {f"a{n}": "" for n in range(201)}, "limit of 200"),
+        (options.taints, "a=b", "Write it like a=value:NoSchedule"),
+        (options.taints, "a=1:NoSchedule a=2:NoSchedule", "two values"),
+        (options.taints, "node.kubernetes.io/unschedulable:NoSchedule", "set themselves"),
+        (options.taints, [{"key": "a", "efect": "NoSchedule"}], "Did you mean effect"),
     ],
 )
 def test_what_the_api_or_k3s_would_not_bear_is_refused(read, given, words):

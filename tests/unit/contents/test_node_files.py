@@ -100,5 +100,5 @@ def test_an_agent_joins_by_the_servers_address_in_the_vpn():
     world.run()["s1"]["network"]["interfaces"]["tailscale0"] = {"up": True, "addresses": ["fd7a::1", "100.64.0.1"]}
     assert waves(world.add("a2").plan()) == ["join a2"]
     joining = rollout_of(world.plan(), "a2")
-    assert (joining.config["server"], joining.way) == ("https://100.64.0.1:6443", None)
+    assert (joining.config["server"], joining.join_probe) == ("https://100.64.0.1:6443", None)
     assert waves(world.run().plan()) == []

@@ -97,7 +97,7 @@ class Tree:
             "identity": {"server_ca": joined and "CA", "agent_ca": joined and "CA", "datastore": "etcd"},
             "record": {"good": {}} if joined else {},
             "binary": {"version": str(VERSION)} if joined else None,
-            "lacking": None if joined else "k3s to be started",
+            "not_ready_reason": None if joined else "k3s to be started",
             "cluster": {},
             "contents": {"groups": {}},
         }

@@ -29,7 +29,7 @@ def server(name, variables, running=None, config=None, provider_id=None):
         "identity": {"server_ca": "ca" if joined else None, "agent_ca": None, "datastore": "etcd", "etcd_name": ""},
         "service": {"active": "active" if joined else "inactive"},
         "binary": None,
-        "lacking": None,
+        "not_ready_reason": None,
         "record": {},
         "backups": {},
         "profile": None,

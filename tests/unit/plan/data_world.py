@@ -215,8 +215,10 @@ class DataWorld(World):
         if rollout.change == "create" and not had:
             self.secrets = {}
         if rollout.change == "restart" and name in self.members and len(self.members) > 2:
-            others = [each for each in self.members if each != name and self[each]["lacking"] is None]
-            assert self[name]["lacking"] or len(others) > len(self.members) // 2, f"{name} took the quorum with it."
+            others = [each for each in self.members if each != name and self[each]["not_ready_reason"] is None]
+            assert self[name]["not_ready_reason"] or len(others) > len(self.members) // 2, (
+                f"{name} took the quorum with it."
+            )
         super()._come_up(rollout, target)
         if name not in self.servers:
             return

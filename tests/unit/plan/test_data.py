@@ -62,7 +62,7 @@ def test_servers_that_an_earlier_change_left_unable_to_start_are_mended(version,
 
 def test_a_server_that_keeps_exiting_is_stopped_before_it_is_mended():
     world = changed_without_saving(built(1, OLD), AGENT_TOKEN)
-    world["s1"]["service"]["active"], world["s1"]["lacking"] = "activating", "the k3s service"
+    world["s1"]["service"]["active"], world["s1"]["not_ready_reason"] = "activating", "the k3s service"
     plan = world.plan()
     assert plan.cluster.members[0].steps[0].call.arguments["stop"]
     assert waves(plan) == ["restart s1"]
@@ -131,7 +131,7 @@ def restored_without_the_others():
     world.known["s1"] = [{"name": "s1-0123abcd", "address": "192.0.2.1", "learner": False}]
     note = {"time": "2026-01-02T03:04:05Z", "etcd_name": "s1-0123abcd", "members": ["s1-0123abcd"]}
     world["s1"]["backups"]["restored"] = note
-    world["s1"]["lacking"] = "etcd (Connection refused)"
+    world["s1"]["not_ready_reason"] = "etcd (Connection refused)"
     return world
 
 
@@ -172,4 +172,4 @@ def test_servers_with_etcd_restart_before_those_that_ask_them():
 def test_the_hash_in_a_token_goes_with_the_probe():
     pin = digest("elsewhere")
     world = World(0, 1, k3s_token=f"K10{pin}::node:secret", k3s_api_endpoint="k3s.example.com")
-    assert rollout_of(world.plan(), "a1").way["ca_hash"] == pin
+    assert rollout_of(world.plan(), "a1").join_probe["ca_hash"] == pin

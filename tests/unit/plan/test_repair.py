@@ -121,7 +121,7 @@ def test_an_unreachable_agent_holds_up_nobody():
 
 def test_nor_does_a_broken_one():
     world = converged(1, 2).set(k3s_config=DEBUG)
-    world["a1"]["lacking"] = "Node a1 (not Ready: the disk is full)"
+    world["a1"]["not_ready_reason"] = "Node a1 (not Ready: the disk is full)"
     assert [wave.gate for wave in world.plan().waves] == [True, True, True]
     world.registered["a1"]["ready"] = False
     assert waves(world.plan()) == ["restart s1", "restart a1", "restart a2"]

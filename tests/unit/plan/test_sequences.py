@@ -146,7 +146,7 @@ class Sequence:
     def _fault(self, happen):
         """It strikes a server only where etcd can bear that."""
         world, name = self.world, self.chance.choice(self.world.servers)
-        if len(world.members) > 2 and not any(world[each]["lacking"] for each in world.members):
+        if len(world.members) > 2 and not any(world[each]["not_ready_reason"] for each in world.members):
             happen(name)
             return name
         return "nobody"

@@ -1,4 +1,4 @@
-"""An upgrade across many releases: its legs, what is checked before the first, and how a killed one goes on."""
+"""An upgrade across many releases: its stops, what is checked before the first, and how a killed one goes on."""
 
 import random
 
@@ -13,11 +13,11 @@ from tests.unit.plan.world import World, refused, steps, waves
 class Stepwise(World):
     offline = None
 
-    def course(self, limit=None):
+    def route(self, limit=None):
         return stepwise.make_plan(self.nodes(limit), self.request(), self, self.offline)
 
     def plan(self, limit=None):
-        return self.course(limit).plan
+        return self.route(limit).plan
 
     def versions(self):
         return {name: host["binary"]["version"].removesuffix("+k3s1") for name, host in self.hosts.items()}
@@ -26,7 +26,7 @@ class Stepwise(World):
         """Plan and apply as the roles do. Return the hosts' versions after each round."""
         rounds = []
         while True:
-            goes_on = self.course(limit).goes_on
+            goes_on = self.route(limit).goes_on
             rounds.append(self.run(limit).versions())
             assert len(rounds) < 30
             if not goes_on:
@@ -50,14 +50,14 @@ def test_servers_take_every_stop_and_an_agent_only_the_last():
 
 
 def test_the_plan_shows_the_whole_route_and_names_every_later_release():
-    course = cluster("v1.31.4", "v1.34.3").course()
-    assert [line.split(None, 2) for line in course.table().splitlines()[1:]] == [
+    route = cluster("v1.31.4", "v1.34.3").route()
+    assert [line.split(None, 2) for line in route.table().splitlines()[1:]] == [
         ["1", "v1.32.13+k3s1", "s1, s2, s3"],
         ["2", "v1.33.10+k3s1", "s1, s2, s3"],
         ["3", "v1.34.3+k3s1", "s1, s2, s3, a1"],
     ]
-    assert [str(version) for version, _ in course.later_releases()] == ["v1.33.10+k3s1", "v1.34.3+k3s1"]
-    assert sum("Traefik 3" in warning for warning in course.plan.findings.warnings) == 1
+    assert [str(version) for version, _ in route.later_releases()] == ["v1.33.10+k3s1", "v1.34.3+k3s1"]
+    assert sum("Traefik 3" in warning for warning in route.plan.findings.warnings) == 1
 
 
 def test_each_stop_begins_with_a_snapshot():

@@ -83,7 +83,7 @@ def test_a_new_agent_token_needs_every_host():
 def test_an_agent_may_join_with_a_bootstrap_token():
     rollout = rollout_of(converged(1).add("a1").set("a1", k3s_token=BOOTSTRAP).plan(), "a1")
     assert rollout.config["token"] == f"K10{PIN}::{BOOTSTRAP}"
-    assert rollout.way["authorization"] == {"Authorization": f"Bearer {BOOTSTRAP}"}
+    assert rollout.join_probe["authorization"] == {"Authorization": f"Bearer {BOOTSTRAP}"}
 
 
 def test_a_token_file_is_checked_and_not_copied():

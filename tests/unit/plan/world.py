@@ -118,7 +118,7 @@ def bare(name, role, address):
         },
         "contents": {"groups": {}, "files": {}, "registries": None, "vip": None, "error": None},
         "storage": {"folders": {}, "removed": [DEFAULT_DATA_DIR], "kept": []},
-        "lacking": "k3s to be started",
+        "not_ready_reason": "k3s to be started",
         "cluster": {},
     }
 
@@ -177,14 +177,14 @@ class World:
 
         def mount():
             self.hosts[name] = whole
-            self._mark(name, ready=not whole["lacking"])
+            self._mark(name, ready=not whole["not_ready_reason"])
 
         return mount
 
     def stop(self, *names):
         for name in names:
             self[name]["service"].update(active="inactive", detail="dead")
-            self[name].update(lacking="the k3s service, which is inactive (dead)", listeners={})
+            self[name].update(not_ready_reason="the k3s service, which is inactive (dead)", listeners={})
             self._mark(name, ready=False)
         return self
 
@@ -238,7 +238,7 @@ class World:
             return survey
         up = [each for each in self.members if each in self.hosts and self[each]["service"]["active"] == "active"]
         if self.members and len(up) <= len(self.members) // 2:
-            return {**survey, "lacking": "etcd (this member has no leader, or raised an alarm)"}
+            return {**survey, "not_ready_reason": "etcd (this member has no leader, or raised an alarm)"}
         survey["cluster"] = {
             "settings": self.fixed,
             **({"members": list(self.members.values())} if profile["etcd"] else {}),
@@ -306,7 +306,7 @@ class World:
     def _come_up(self, rollout, target):
         host, profile, name = self[rollout.host], rollout.profile, rollout.profile["node_name"]
         identity, server = host["identity"], profile["role"] == "server"
-        host.update(lacking=None, listeners=dict.fromkeys(map(str, [22, *target.evaluation.listen_ports]), ""))
+        host.update(not_ready_reason=None, listeners=dict.fromkeys(map(str, [22, *target.evaluation.listen_ports]), ""))
         host["certificates"] = {"leaf": {"path": f"{profile['data_dir']}/agent/x.crt", "not_after": NOW + 365 * DAY}}
         identity.update(data_dir=profile["data_dir"], agent_ca=self.ca, has_node_password=True)
         if server:

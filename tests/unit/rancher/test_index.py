@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import install
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import RancherSettings
 
 from tests.unit.release.conftest import mirror, serve  # noqa: F401 - fixtures
 
@@ -19,7 +19,7 @@ def ask(mirror):  # noqa: F811
         mirror.routes["/charts/index.yaml"] = index
         given = {"version": version, "hostname": "rancher.example.com", **more}
         given.update(chart_repo=f"{mirror.url}/charts/", cert_manager_repo=f"{mirror.url}/charts")
-        goal = Settings.read({f"rancher_{key}": value for key, value in given.items()}).goal
+        goal = RancherSettings.read({f"rancher_{key}": value for key, value in given.items()}).goal
         chart = installed and {"spec": {**goal.chart.spec(), "version": installed}}
         return install.unpublished(SimpleNamespace(get=lambda *_: chart), goal, {})
 

@@ -11,7 +11,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.rancher import feature
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.semver import SemVer
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import charts
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import plan as addon
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import RancherSettings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.values import cert_manager_values
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.variables import DEFAULTS
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory import settings as plan_settings
@@ -34,7 +34,7 @@ def variables(**changes):
 
 
 def goal(**changes):
-    settings = Settings.read(variables(**changes))
+    settings = RancherSettings.read(variables(**changes))
     assert settings.problems == []
     return settings.goal
 
@@ -101,7 +101,9 @@ def test_a_rancher_that_does_not_read_the_passwords_secret_is_pointed_at_it(vers
 
 
 def test_a_misspelt_feature_is_warned_of_before_rancher_is_there_to_ask():
-    (warning,) = Settings.read(variables(features="harvestr=false,fleet=true,provisioningprebootstrap=true")).warnings
+    (warning,) = RancherSettings.read(
+        variables(features="harvestr=false,fleet=true,provisioningprebootstrap=true")
+    ).warnings
     assert "harvestr" in warning and "Did you mean harvester?" in warning
 
 
@@ -150,7 +152,7 @@ def test_blank_survey_answers_mean_the_defaults():
     ],
 )
 def test_refusals(changes, words):
-    (problem,) = Settings.read(variables(**changes)).problems
+    (problem,) = RancherSettings.read(variables(**changes)).problems
     assert words in problem and "hunter2" not in problem
 
 
@@ -179,11 +181,13 @@ def test_an_archive_gives_the_version_and_its_own_limit(tmp_path):
         tmp_path / "big.tgz": "over the 750 kB",
         tmp_path / "none.tgz": "cannot read",
     }.items():
-        assert words in Settings.read(variables(chart_archive=str(bad))).problems[0]
+        assert words in RancherSettings.read(variables(chart_archive=str(bad))).problems[0]
 
 
 def planned(k3s, *hosts, config=None, disabled=(), live=None):
-    nodes = [Node(f"server-{n}", "server", plan_settings.Settings(variables=each)) for n, each in enumerate(hosts)]
+    nodes = [
+        Node(f"server-{n}", "server", plan_settings.RancherSettings(variables=each)) for n, each in enumerate(hosts)
+    ]
     members = [SimpleNamespace(survey={"contents": {"live": live or {}}})]
     facts = {"version": Version.parse(k3s), "config": config or {}, "effective": {"disabled": list(disabled)}}
     targets = {node: SimpleNamespace(node=node, **facts) for node in nodes}
@@ -228,7 +232,7 @@ def test_the_rest_of_the_plan():
     ],
 )
 def test_a_feature_of_another_version_does_not_cost_the_others(version, name, has):
-    settings = Settings.read(variables(version=version, features={name: False, "auth": True}))
+    settings = RancherSettings.read(variables(version=version, features={name: False, "auth": True}))
     assert settings.goal.values["features"] == "auth=true" + (f",{name}=false" if has else "")
     assert [each for each in settings.warnings if "CVE" not in each] == (
         [] if has else [f"Rancher {version} has no feature {name}, so it has no effect. Remove it."]
@@ -238,7 +242,7 @@ def test_a_feature_of_another_version_does_not_cost_the_others(version, name, ha
 
 
 def test_an_unknown_feature_is_passed_on_with_a_warning():
-    settings = Settings.read(variables(features="turtels=false,from-the-future=true"))
+    settings = RancherSettings.read(variables(features="turtels=false,from-the-future=true"))
     assert settings.goal.values["features"] == "from-the-future=true,turtels=false"
     assert ["Did you mean turtles?" in each for each in settings.warnings] == [True, False]
 

@@ -33,15 +33,15 @@ def upload(tmp_path):
 
 def test_stage_then_activate(folder, upload, tmp_path):
     assets, data = [upload(program(NEW)), upload(b"layers", "images", "images.tar")], str(tmp_path / "data")
-    assert binary.lacking(assets, data, True) == {"names": ["k3s", "images.tar"]}
+    assert binary.missing_files(assets, data, True) == {"names": ["k3s", "images.tar"]}
     binary.stage(assets, NEW, data, {})
     assert binary.installed() is None
-    assert binary.lacking(assets, data, True) == {"names": []}
+    assert binary.missing_files(assets, data, True) == {"names": []}
     assert (tmp_path / "data/agent/images/images.tar").read_bytes() == b"layers"
     (folder / "own-tool").write_text("mine")
     assert (binary.activate(NEW), binary.activate(NEW)) == (True, False)
     assert binary.installed()["version"] == NEW
-    assert binary.lacking(assets, data, True) == {"names": []}
+    assert binary.missing_files(assets, data, True) == {"names": []}
     assert sorted(os.listdir(folder)) == ["k3s", "new-tool", "own-tool"]
     assert (os.readlink(folder / "new-tool"), (folder / "own-tool").read_text()) == ("k3s", "mine")
 
@@ -54,9 +54,9 @@ def test_a_staged_binary_of_another_version_is_never_activated(folder, upload):
     binary.activate(OLD)
     binary.stage([upload(program(NEW))], NEW, "", {})
     assert binary.activate(OLD) is False
-    binary.lacking([old], "", False)
+    binary.missing_files([old], "", False)
     assert (folder / ".k3s.staged").exists()
-    binary.lacking([old], "", True)
+    binary.missing_files([old], "", True)
     assert not (folder / ".k3s.staged").exists()
 
 

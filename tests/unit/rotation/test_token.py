@@ -21,10 +21,10 @@ FULL = f"K10{'a' * 64}::server:"
 NOTE = {"old": TOKEN, "new": "second-password", "changed": False}
 
 
-def server(name, version="v1.34.3+k3s1", lacking=None, notes=None, runs=None, datastore="etcd", **settings):
+def server(name, version="v1.34.3+k3s1", not_ready_reason=None, notes=None, runs=None, datastore="etcd", **settings):
     survey = {
         "backups": {"token": None, "keys": None, **(notes or {})},
-        "lacking": lacking,
+        "not_ready_reason": not_ready_reason,
         "binary": {"version": version},
         "identity": {"token": FULL + TOKEN, "agent_password": TOKEN, "datastore": datastore},
         "profile": asdict(Profile("server", name, **{"apiserver": True, **(runs or {})})),
@@ -98,7 +98,7 @@ def test_the_note_stays_while_a_server_lacks_the_token(play):
 def test_the_actor_has_an_apiserver_and_a_node_or_else_the_note():
     servers = [server("a", runs={"apiserver": False}), server("b", runs={"kubelet": False}), server("d"), server("c")]
     assert checks.actor(servers, "keys") == (servers[3], None)
-    begun = server("e", lacking="k3s to start", notes={"token": NOTE})
+    begun = server("e", not_ready_reason="k3s to start", notes={"token": NOTE})
     assert checks.actor([*servers, begun], "token") == (begun, NOTE)
 
 
@@ -108,7 +108,7 @@ def test_the_actor_has_an_apiserver_and_a_node_or_else_the_note():
         ([], "has no server"),
         ([server("a"), Node("b", "server", unreachable="No route")], "b gave no survey. No route"),
         ([server("a"), Node("b", "server", None, server("b").survey)], "Add b to --limit"),
-        ([server("a"), server("b", lacking="etcd")], "b waits for etcd"),
+        ([server("a"), server("b", not_ready_reason="etcd")], "b waits for etcd"),
         ([server("a", notes={"token": {"unreadable": "It is damaged."}})], "a: It is damaged."),
         ([server("a", runs={"apiserver": False})], "No server runs an apiserver"),
     ],

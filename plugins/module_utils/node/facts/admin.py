@@ -7,7 +7,7 @@ import os
 
 from ...errors import KeelsonError
 from ...files import read_text
-from ...replies import Credentials
+from ...replies import AdminCredentials
 from .. import record
 from ..api import Api
 from ..profile import Profile
@@ -15,7 +15,7 @@ from ..profile import Profile
 _FILES = ("server-ca.crt", "client-admin.crt", "client-admin.key")
 
 
-def credentials() -> Credentials:
+def credentials() -> AdminCredentials:
     if os.geteuid() != 0:
         raise KeelsonError("only root can read the cluster's credentials, so set `become: true`")
     noted = record.load()

@@ -21,15 +21,15 @@ GROUP = "cni"
 _PODS, _SELECTOR = "/api/v1/namespaces/kube-system/pods", "labelSelector=k8s-app%3Dcilium"
 
 
-def lacking(profile: Profile) -> str | None:
+def not_ready_reason(profile: Profile) -> str | None:
     """Return what a node that has had Cilium now lacks of it, worded to follow "waiting for"."""
-    return _cilium_lacking(profile) if profile.kubelet and GROUP in owned.groups() else None
+    return _cilium_not_ready_reason(profile) if profile.kubelet and GROUP in owned.groups() else None
 
 
 def wait(seconds: float = 5) -> Reply:
     """Wait until Cilium's pod on this node and the Node itself are ready, and note that."""
     profile, deadline = own_profile(), time.monotonic() + seconds
-    while reason := _cilium_lacking(profile):
+    while reason := _cilium_not_ready_reason(profile):
         if time.monotonic() >= deadline:
             return {"waiting_for": reason}
         time.sleep(1)
@@ -64,7 +64,7 @@ def forget() -> Reply:
     return {}
 
 
-def _cilium_lacking(profile: Profile) -> str | None:
+def _cilium_not_ready_reason(profile: Profile) -> str | None:
     try:
         reason = cilium_trouble(Api.as_kubelet(profile), profile.registered_name())
     except KeelsonError as error:

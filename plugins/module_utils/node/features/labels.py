@@ -58,7 +58,7 @@ def outcome(present: dict[str, Any], labels: dict[str, str], taints: list[dict[s
     }
 
 
-def mark(
+def set_labels_and_taints(
     name: str,
     labels: dict[str, str],
     taints: list[dict[str, str]],

@@ -22,7 +22,7 @@ _NO_NETWORK = re.compile(r"NetworkPluginNotReady|network plugin is not ready")
 UNCONFIRMED = "the new kubelet to confirm that its Node is Ready"
 
 
-def lacking(profile: Profile, service: State, confirmed: bool = False, registered: bool = False) -> str | None:
+def not_ready_reason(profile: Profile, service: State, confirmed: bool = False, registered: bool = False) -> str | None:
     """Return the first thing that the node still lacks, worded to follow "waiting for", or None if it is ready.
 
     With `confirmed`, a Node's status counts only if it was posted since the service started, and Cilium must be up.
@@ -37,9 +37,11 @@ def lacking(profile: Profile, service: State, confirmed: bool = False, registere
             return f"the apiserver ({reason})"
     except KeelsonError as error:
         return f"the apiserver ({error})"
-    reason = _node_lacking(profile, int(service.started_at), confirmed, registered) if profile.kubelet else None
+    reason = (
+        _node_not_ready_reason(profile, int(service.started_at), confirmed, registered) if profile.kubelet else None
+    )
     # Not in a survey: servers that it finds unready are restarted together, and a broken CNI is no reason for that.
-    return (cni.lacking(profile) or reason) if confirmed and reason in (None, UNCONFIRMED) else reason
+    return (cni.not_ready_reason(profile) or reason) if confirmed and reason in (None, UNCONFIRMED) else reason
 
 
 def etcd_trouble(profile: Profile) -> str | None:
@@ -59,7 +61,7 @@ def etcd_trouble(profile: Profile) -> str | None:
         return str(error)
 
 
-def _node_lacking(profile: Profile, started_at: int, confirmed: bool, registered: bool) -> str | None:
+def _node_not_ready_reason(profile: Profile, started_at: int, confirmed: bool, registered: bool) -> str | None:
     name = profile.registered_name()
     try:
         api = Api.as_kubelet(profile)

@@ -70,8 +70,8 @@ def drain(
     if job := helm_pods.obstacle(api):
         return job
     begun = CORDONED in node["metadata"].get("annotations", {})
-    if not begun and any(map(pods.must_leave, present)) and (lacking := controllers.lacking(api)):
-        return lacking
+    if not begun and any(map(pods.must_leave, present)) and (reason := controllers.not_ready_reason(api)):
+        return reason
     if not node["spec"].get("unschedulable"):
         _set_cordon(api, node, True)
         return f"{name} to be cordoned"  # a pod may have been placed since the list was read
@@ -113,8 +113,8 @@ def wait_for_workloads(profile: dict[str, Any], names: list[str], wait: bool) ->
     """Wait until what the drains of these Nodes took down is back. Without `wait`, only drop the notes of that."""
     api = Api.as_admin(Profile(**profile))
     for node in filter(None, (api.get(f"/api/v1/nodes/{name}") for name in names)):
-        if wait and (lacking := evicted.lacking(api, node)):
-            return lacking
+        if wait and (reason := evicted.not_ready_reason(api, node)):
+            return reason
         evicted.forget(api, node)
     return None
 
@@ -127,7 +127,7 @@ def lend_dns(profile: dict[str, Any], avoiding: str) -> str | None:
 @_repeated
 def return_dns(profile: dict[str, Any]) -> str | None:
     api = Api.as_admin(Profile(**profile))
-    return controllers.lacking(api) or coredns.end_spare(api)
+    return controllers.not_ready_reason(api) or coredns.end_spare(api)
 
 
 @_repeated

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...errors import KeelsonError
 from ...files import read_text, write_file
-from ...replies import FailedStart, PutBack, Readiness, Reply, Running, Started
+from ...replies import FailedStart, Readiness, Reply, RolledBack, Running, Started
 from .. import binary, record
 from ..facts import config_sources, foreign, identity
 from ..facts.datastore import PASSWORDS
@@ -30,19 +30,19 @@ def start(
     version: str | None,
     restart: bool,
     guard: dict[str, Any] | None = None,
-    way: dict[str, Any] | None = None,
+    join_probe: dict[str, Any] | None = None,
     surveyed: str | None = None,
 ) -> Started:
     """Install the unit and, with `restart`, start k3s afresh. Return `waiting_for` if that is not yet safe.
 
-    `way` is the server to try first, for a node that joins. `guard` protects the quorum. `version` is the binary to
+    `join_probe` is the server that a joining node tries first. `guard` protects the quorum. `version` is the binary to
     put in place; None keeps the one that is there. `surveyed` is the config.yaml that k3s ran with when the plan was
     made. If another run has started it with a third one since, that one is left in place, and `overtaken` is returned.
     """
     wanted = Profile(**profile)
     theirs = foreign.find(wanted.role)
     service = init.state(wanted.role, theirs["name"] if theirs else None)
-    if way and (outcome := join.probe(**way))["trouble"]:
+    if join_probe and (outcome := join.probe(**join_probe))["trouble"]:
         return {"waiting_for": f"the server to join ({outcome['trouble']})", "final": outcome["final"]}
     noted = record.load()
     running_with = noted.get("started", {}).get("sources", {}).get("text")
@@ -127,13 +127,13 @@ def wait(
     while True:
         service = init.state(node.role)
         replaced = not service.invocation or service.invocation != started.get("replaces")
-        lacking = health.lacking(node, service, True, registered) if replaced else "the old k3s process to stop"
-        past_the_copy = replaced and (service.crashes or lacking in (None, health.UNCONFIRMED))
+        reason = health.not_ready_reason(node, service, True, registered) if replaced else "the old k3s process to stop"
+        past_the_copy = replaced and (service.crashes or reason in (None, health.UNCONFIRMED))
         if past_the_copy and node.role == "server" and identity.move_is_cut_short(node.data_dir):
             _move_again(started["profile"])
             return {"waiting_for": "the move from SQLite to etcd, which was cut short and begins again", "crashes": 0}
-        unconfirmed_since = (unconfirmed_since or time.monotonic()) if lacking == health.UNCONFIRMED else None
-        if not lacking or (unconfirmed_since and time.monotonic() - unconfirmed_since >= _CONFIRM_WITHIN):
+        unconfirmed_since = (unconfirmed_since or time.monotonic()) if reason == health.UNCONFIRMED else None
+        if not reason or (unconfirmed_since and time.monotonic() - unconfirmed_since >= _CONFIRM_WITHIN):
             sqlite_move.end()
             good = {key: value for key, value in started.items() if key != "replaces"}
             record.update(good=good, ca=record.load().get("ca") or identity.ca(node.data_dir))
@@ -144,7 +144,7 @@ def wait(
             lock.renew()
             renewed = time.monotonic()
         if time.monotonic() >= deadline and not unconfirmed_since:
-            return {"waiting_for": lacking, "crashes": service.crashes}
+            return {"waiting_for": reason, "crashes": service.crashes}
         time.sleep(_PAUSE)
 
 
@@ -153,7 +153,7 @@ def _move_again(profile: dict[str, Any]) -> None:
     if sqlite_move.attempts() < sqlite_move.ATTEMPTS:
         _restart(profile)
         return
-    back = put_back(restart=True)["profile"]
+    back = roll_back(restart=True)["profile"]
     if not back:
         init.stop("server")
     raise KeelsonError(
@@ -162,12 +162,12 @@ def _move_again(profile: dict[str, Any]) -> None:
     )
 
 
-def diagnose(role: str, since: float, way: dict[str, Any] | None) -> FailedStart:
+def diagnose(role: str, since: float, join_probe: dict[str, Any] | None) -> FailedStart:
     log = logs.telling_lines(init.log(role, since))
-    return {"log": log, "trouble": join.probe(**way)["trouble"] if way else None}
+    return {"log": log, "trouble": join.probe(**join_probe)["trouble"] if join_probe else None}
 
 
-def put_back(restart: bool) -> PutBack:
+def roll_back(restart: bool) -> RolledBack:
     """Return to the last configuration that was healthy, if it differs and was for this same binary."""
     good = record.load().get("good")
     if not good or good["binary"] != binary.stamp() or good["sources"]["text"] in (None, read_text(CONFIG)):

@@ -17,7 +17,7 @@ _SLICES = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
 _TRIES, _PAUSE = 15, 0.2
 
 
-def lacking(api: Api) -> str | None:
+def not_ready_reason(api: Api) -> str | None:
     """Make a Service with no address and no pods, and see whether it is given endpoints. Then delete it."""
     api.delete(f"{_SERVICES}/{_NAME}")
     probe = {"metadata": {"name": _NAME}, "spec": {"clusterIP": "None", "selector": {"keelson.k3s/probe": "none"}}}

@@ -50,7 +50,7 @@ def note(api: Api, node: dict[str, Any], present: list[pods.Pod]) -> None:
         _annotate(api, name, json.dumps({"format": _FORMAT, "ready": ready}))
 
 
-def lacking(api: Api, node: dict[str, Any]) -> str | None:
+def not_ready_reason(api: Api, node: dict[str, Any]) -> str | None:
     """Return the workloads that have fewer ready pods than before the drain, worded to follow "waiting for"."""
     name = node["metadata"]["name"]
     short: list[str] = []

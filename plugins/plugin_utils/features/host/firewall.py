@@ -93,7 +93,7 @@ def check_outside(jobs: list[Job]) -> None:
     whole = arriving[0].plan
     for node, target in whole.targets.items():
         for name, state in _active(target).items() if not node.selected else ():
-            shut = {job.node.name: each for job in arriving if (each := _shut(name, state, target, job))}
+            shut = {job.node.name: each for job in arriving if (each := _first_blocked(name, state, target, job))}
             if not shut:
                 continue
             message = (
@@ -114,7 +114,7 @@ def _arrives(job: Job) -> bool:
     return entry is None or not set(job.target.addresses[:1]) <= set(entry["addresses"])
 
 
-def _shut(name: str, state: dict[str, Any], target: Target, job: Job) -> str | None:
+def _first_blocked(name: str, state: dict[str, Any], target: Target, job: Job) -> str | None:
     """The first thing that the arriving node needs of the target, and would not get."""
     for source in job.target.addresses:
         needed = openings.from_member(source, target, job.members, job.options)

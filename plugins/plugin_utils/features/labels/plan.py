@@ -7,7 +7,7 @@ import contextlib
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
-from ....module_utils.node.features.labels import mark, outcome, slot, spelled
+from ....module_utils.node.features.labels import outcome, set_labels_and_taints, slot, spelled
 from ...model.calls import call
 from ...model.cluster import Cluster
 from ...model.findings import Findings
@@ -15,7 +15,7 @@ from ...model.plan import Plan
 from ...model.steps import Step
 from ...model.target import Target
 from ..shared import files
-from . import options as marks
+from . import options
 
 _BLANK: dict[str, Any] = {"labels": {}, "taints": [], "annotations": {}}
 
@@ -31,7 +31,7 @@ def adjust(cluster: Cluster, findings: Findings) -> None:
             taken = {slot(taint): spelled(taint) for taint in _readable(own)}
             early = [
                 spelled(taint)
-                for taint in marks.taints(node.wanted.variables.get("k3s_taints"))
+                for taint in options.taints(node.wanted.variables.get("k3s_taints"))
                 if slot(taint) not in taken
                 and (not node.joined or spelled(taint) in node.on_disk.get("node-taint", []))
             ]
@@ -43,7 +43,7 @@ def _readable(words: list[Any]) -> list[dict[str, str]]:
     found = []
     for word in words:
         with contextlib.suppress(KeelsonError):
-            found += marks.taints([word])
+            found += options.taints([word])
     return found
 
 
@@ -58,8 +58,8 @@ def check(plan: Plan) -> None:
 
 def _plan(plan: Plan, target: Target, server: str | None) -> None:
     node = target.node
-    labels = marks.labels(node.wanted.variables.get("k3s_labels"))
-    taints = marks.taints(node.wanted.variables.get("k3s_taints"))
+    labels = options.labels(node.wanted.variables.get("k3s_labels"))
+    taints = options.taints(node.wanted.variables.get("k3s_taints"))
     if not target.kubelet:
         if labels or taints:
             plan.findings.warn([node], "k3s_labels and k3s_taints have no effect here: disable-agent leaves no Node.")
@@ -76,7 +76,7 @@ def _plan(plan: Plan, target: Target, server: str | None) -> None:
         return
     if not server:
         raise KeelsonError("k3s_labels and k3s_taints are set through a server, and none is up. Check k3s_servers.")
-    wanted = call(mark, name=name, labels=labels, taints=taints, machine_id=machine_id)
+    wanted = call(set_labels_and_taints, name=name, labels=labels, taints=taints, machine_id=machine_id)
     shown = files.diff(f"Node {name}", _lines(present), _lines(after))
     on = None if server == node.name else server
     node.steps.append(Step("after", "labels and taints", wanted, diff=shown, on=on))

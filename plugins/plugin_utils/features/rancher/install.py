@@ -11,7 +11,7 @@ from ....module_utils.errors import KeelsonError
 from ....module_utils.kube.client import CRD, DEPLOYMENT, SECRET, ApiError, Client, Object
 from ....module_utils.kube.compare import covers
 from ....module_utils.kube.objects import dig
-from ....module_utils.kube.rollout import rollout_lacking
+from ....module_utils.kube.rollout import not_ready_reason
 from ....module_utils.kube.sync import Session
 from ....module_utils.node.features.manifests.helm_release import HOME
 from ....module_utils.rancher.kinds import CLUSTER, SERVICE, SYSTEM
@@ -122,16 +122,16 @@ def _cert_manager(session: Session, wanted: Install, source: charts.Source, time
     values = cert_manager_values(version, wanted.registry, wanted.cert_manager_values)
     _deploy(session, wanted, source, _CERT_MANAGER, values, timeout)
 
-    def lacking() -> str | None:
+    def reason() -> str | None:
         names = [each["metadata"]["name"] for each in client.items(DEPLOYMENT, _CERT_MANAGER, _OF_RELEASE)]
         return next(
             filter(
-                None, (rollout_lacking(client, DEPLOYMENT, name, _CERT_MANAGER) for name in names or [_CERT_MANAGER])
+                None, (not_ready_reason(client, DEPLOYMENT, name, _CERT_MANAGER) for name in names or [_CERT_MANAGER])
             ),
             None,
         )
 
-    session.wait(lacking, timeout, _CERT_MANAGER)
+    session.wait(reason, timeout, _CERT_MANAGER)
 
 
 def _tls_secret(wanted: Install) -> str:
@@ -159,8 +159,8 @@ def _secrets(session: Session, wanted: Install) -> None:
 
 def _unhealthy(client: Client) -> str | None:
     """Asked through the API's proxy, since the controller may have neither DNS for the hostname nor a route to it."""
-    if lacking := rollout_lacking(client, DEPLOYMENT, "rancher", SYSTEM):
-        return lacking
+    if reason := not_ready_reason(client, DEPLOYMENT, "rancher", SYSTEM):
+        return reason
     ports = [each["port"] for each in dig(client.get(SERVICE, "rancher", SYSTEM), "spec", "ports") or []]
     target = "http:rancher:80" if 80 in ports else "https:rancher:443"
     try:

@@ -13,7 +13,7 @@ from ...model.cluster import Cluster
 from ...model.node import Node
 from ..shared import files
 from . import charts
-from .settings import Install, Settings
+from .settings import Install, RancherSettings
 
 if TYPE_CHECKING:
     from ...model.plan import Plan
@@ -35,7 +35,7 @@ def check(plan: Plan) -> None:
     for fault in [] if groups else known_faults(plan.cluster):
         plan.findings.warn([], fault)
     for variables in list(groups)[:1]:
-        settings = Settings.read(json.loads(variables))
+        settings = RancherSettings.read(json.loads(variables))
         for problem in settings.problems:
             plan.findings.refuse("rancher", [], problem)
         for warning in settings.warnings:

@@ -15,7 +15,7 @@ import yaml
 from ....module_utils.errors import KeelsonError
 from ....module_utils.kube.client import DEPLOYMENT, NAMESPACE, SECRET, ApiError, Object
 from ....module_utils.kube.objects import dig
-from ....module_utils.kube.rollout import rollout_lacking
+from ....module_utils.kube.rollout import not_ready_reason
 from ....module_utils.kube.sync import Session
 from ....module_utils.rancher.kinds import SYSTEM
 from .api import RancherApi
@@ -159,13 +159,13 @@ class Registration:
             return
         urls: list[str] = []
 
-        def lacking() -> str | None:
+        def reason() -> str | None:
             tokens = self._api.items("clusterregistrationtokens", clusterId=cluster["id"])
             own = [each for each in tokens if each.get("clusterId") == cluster["id"] and each.get("manifestUrl")]
             urls.extend(each["manifestUrl"] for each in sorted(own, key=lambda one: one.get("name") != "default-token"))
             return None if urls else "it has made none"
 
-        self._session.wait(lacking, self._timeout, "Rancher's registration token")
+        self._session.wait(reason, self._timeout, "Rancher's registration token")
         # The agent last: its presence is what marks the registration as done.
         for document in sorted(_documents(self._api.manifest(urls[0])), key=lambda each: each["kind"] == "Deployment"):
             if document["kind"] in _CLUSTER_SCOPED:
@@ -177,7 +177,8 @@ class Registration:
         if now.get("state") == "active":
             return None
         agent = (
-            rollout_lacking(self._client, DEPLOYMENT, AGENT, SYSTEM) or f"see `kubectl logs -n {SYSTEM} deploy/{AGENT}`"
+            not_ready_reason(self._client, DEPLOYMENT, AGENT, SYSTEM)
+            or f"see `kubectl logs -n {SYSTEM} deploy/{AGENT}`"
         )
         return f"it is {now.get('state')} ({now.get('transitioningMessage') or 'no message'}); {agent}"
 

@@ -68,7 +68,7 @@ class Import:
 
 
 @dataclass
-class Settings:
+class RancherSettings:
     """Nothing but `problems` may be relied on unless that is empty."""
 
     goal: Install | External | Import
@@ -78,7 +78,7 @@ class Settings:
     warnings: list[str]
 
     @classmethod
-    def read(cls, given: Mapping[str, Any]) -> Settings:
+    def read(cls, given: Mapping[str, Any]) -> RancherSettings:
         variables = Variables(given)
         warnings = variables.misspelt()
         flags = variables.attempt(features.parse, variables.raw("features"), "rancher_features") or {}

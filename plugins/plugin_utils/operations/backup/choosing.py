@@ -11,13 +11,13 @@ from ...model.findings import Findings
 from ...model.node import Node
 from . import bundle
 from .location import Location
-from .storage import Shelf
+from .storage import Storage
 
 # The names of each cluster's bundles, oldest first, by the CA's part of those names.
 _Clusters = dict[str, list[str]]
 
 
-def choose(place: Shelf, location: Location, cluster_name: str, nodes: list[Node], findings: Findings) -> Location:
+def choose(place: Storage, location: Location, cluster_name: str, nodes: list[Node], findings: Findings) -> Location:
     """Return the file itself, or a folder's newest bundle of the cluster that has this name or the hosts' CA."""
     found = place.look(location.path)
     if found["is_file"]:

@@ -35,7 +35,7 @@ def choose_server(servers: list[Node], request: Request) -> Node:
         # Only the server that changed the token knows the new one before its restart.
         return min(able, key=lambda node: not node.survey["backups"]["token"])
     reasons = [f"{node.name}: {node.unreachable or node.error}" for node in cluster.silent]
-    reasons += [f"{node.name}: waits for {node.survey['lacking']}." for node in holders]
+    reasons += [f"{node.name}: waits for {node.survey['not_ready_reason']}." for node in holders]
     reasons += [
         f"{node.name}: has no datastore, or is outside --limit." for node in cluster.servers if node not in holders
     ]
@@ -79,4 +79,4 @@ def check_restorable(backup: Backup, server: str) -> list[str]:
 
 def _etcd_is_well(node: Node) -> bool:
     """Health is judged in the order service, etcd, apiserver, Node."""
-    return node.healthy or str(node.survey["lacking"]).startswith(("the apiserver", "Node "))
+    return node.healthy or str(node.survey["not_ready_reason"]).startswith(("the apiserver", "Node "))

@@ -16,7 +16,7 @@ from ...run import store
 from ...run.action import Stages
 from . import s3
 from .location import Location
-from .storage import Folder, Shelf
+from .storage import Folder, Storage
 
 
 class BackupStages(Stages):
@@ -25,7 +25,7 @@ class BackupStages(Stages):
         os.makedirs(path, mode=0o700, exist_ok=True)
         return path
 
-    def shelf(self, location: Location, s3_options: dict[str, str]) -> Shelf:
+    def storage(self, location: Location, s3_options: dict[str, str]) -> Storage:
         if location.bucket:
             return s3.Bucket(location.bucket, s3_options)
         return HostFolder(self) if location.host else Folder()

@@ -15,7 +15,7 @@ from . import bundle
 from .location import Location
 
 
-class Shelf(Protocol):
+class Storage(Protocol):
     def look(self, path: str) -> Listing: ...
     def put(self, source: str, path: str) -> None: ...
     def get(self, path: str, target: str) -> None: ...
@@ -36,7 +36,7 @@ class Folder:
         storage.remove(path)
 
 
-def deposit(place: Shelf, folder: Location, source: str, name: str, keep: int) -> list[str]:
+def deposit(place: Storage, folder: Location, source: str, name: str, keep: int) -> list[str]:
     """Store the bundle and read it back. Only then prune this cluster's older ones, and return their names."""
     target = folder / name
     place.put(source, target.path)

@@ -11,7 +11,7 @@ from ....module_utils.node.certs import cert_renewal
 from ....module_utils.replies import Readiness, Started
 from ....module_utils.wire import Identity
 from ...model.calls import Call, call
-from ...model.rollouts import Begun, Rollout
+from ...model.rollouts import Rollout, StartResult
 from ...run.service import Service
 from .due import Certificates
 
@@ -20,20 +20,20 @@ _PAUSE = 2
 
 
 class Renewal(Service):
-    def start(self, rollout: Rollout) -> Begun:
+    def start(self, rollout: Rollout) -> StartResult:
         """Restart k3s if that is still needed: a renewed listener reaches the other servers by itself."""
         self._found = self._look(rollout, None)
         if not self._found.need_restart:
-            return Begun(needless=True)
-        begun = super().start(rollout)
-        begun.ends = {(each["path"], each["field"]): each["end"] for each in self._found.due}
-        return begun
+            return StartResult(needless=True)
+        start_result = super().start(rollout)
+        start_result.ends = {(each["path"], each["field"]): each["end"] for each in self._found.due}
+        return start_result
 
-    def wait(self, rollout: Rollout, begun: Begun) -> Identity:
+    def wait(self, rollout: Rollout, start_result: StartResult) -> Identity:
         self._api_urls = rollout.api_urls
-        identity = super().wait(rollout, begun)
+        identity = super().wait(rollout, start_result)
         deadline = time.monotonic() + min(self._timeout, _CONFIRM_SECONDS)
-        while stale := _stale(self._look(rollout, rollout.api_urls), rollout, begun):
+        while stale := _stale(self._look(rollout, rollout.api_urls), rollout, start_result):
             if time.monotonic() >= deadline:
                 raise KeelsonError(
                     f"k3s was restarted and became ready, but these were not renewed: {'; '.join(stale)}. "
@@ -58,12 +58,12 @@ class Renewal(Service):
         return call(cert_renewal.wait, profile=profile, seconds=seconds, guard=guard, peer_urls=self._api_urls)
 
 
-def _stale(found: Certificates, rollout: Rollout, begun: Begun) -> list[str]:
+def _stale(found: Certificates, rollout: Rollout, start_result: StartResult) -> list[str]:
     # A new certificate is "expiring" from birth if the window is longer than its life.
     stale = [
         f"{each['path']} ({', '.join(each['reasons'])})"
         for each in found.due
-        if each["reasons"] != ["expiring"] or each["end"] == begun.ends.get((each["path"], each["field"]))
+        if each["reasons"] != ["expiring"] or each["end"] == start_result.ends.get((each["path"], each["field"]))
     ]
     if rollout.profile["role"] == "server" and not any(each["kind"] == "served" for each in found.all):
         stale.append(f"port {rollout.profile['supervisor_port']} (no answer)")

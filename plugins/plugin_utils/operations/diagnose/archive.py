@@ -26,7 +26,7 @@ from ...model.node import Node
 FORMAT = 1
 _HARMLESS = (
     *("system", "network", "listeners", "binary", "service", "services", "profile", "certificates"),
-    *("lacking", "cluster", "registered_name", "clock_offset"),
+    *("cluster", "registered_name", "clock_offset"),
 )
 _HARMLESS_OF_HOST = ("errors", "system", "quirks", "ufw", "firewalld", "selinux", "kernel")
 _SECRET_WORD = r"(?:token|passw(?:or)?d|secret|secret.?key|access.?key|auth|joinkey)"
@@ -50,6 +50,7 @@ def files_of(node: Node) -> dict[str, str]:
     """Return the node's survey and the configuration that k3s reads there, without their secrets."""
     survey: Mapping[str, Any] = node.survey
     shown = {key: survey.get(key) for key in _HARMLESS}
+    shown["lacking"] = survey["not_ready_reason"]  # its name in format 1
     if registered := survey["cluster"].get("nodes"):
         nodes = [{key: value for key, value in each.items() if key not in _PRIVATE_OF_NODE} for each in registered]
         shown["cluster"] = {**survey["cluster"], "nodes": nodes}

@@ -12,7 +12,7 @@ from ...model.findings import Findings
 from ...model.node import Node
 from ..backup import bundle, choosing
 from ..backup.location import Location
-from ..backup.storage import Shelf
+from ..backup.storage import Storage
 from . import sqlite_log
 
 
@@ -30,16 +30,16 @@ class Wanted:
 
 
 def obtain(
-    wanted: Wanted, shelf: Shelf, work: str, nodes: list[Node], findings: Findings
+    wanted: Wanted, storage: Storage, work: str, nodes: list[Node], findings: Findings
 ) -> tuple[Location, bundle.Backup, str]:
     """Return where the backup was, the backup, and the token that lies beside it if it holds none.
 
     Only copies, in the private folder `work`, are opened.
     """
-    source = choosing.choose(shelf, wanted.source, wanted.cluster_name, nodes, findings)
+    source = choosing.choose(storage, wanted.source, wanted.cluster_name, nodes, findings)
     path = os.path.join(work, "fetched")
-    shelf.get(source.path, path)
-    has_log = sqlite_log.is_used_by(path) and _merge_log(shelf, source, path)
+    storage.get(source.path, path)
+    has_log = sqlite_log.is_used_by(path) and _merge_log(storage, source, path)
     backup = bundle.open_backup(path, str(source), wanted.passphrase, work)
     if not has_log and sqlite_log.is_used_by(backup.datastore.path):
         findings.warn(
@@ -47,14 +47,14 @@ def obtain(
             f"The newest writes may be missing from {source}: SQLite kept them in a log, and there is no "
             f"{source}{sqlite_log.ENDING}. If you have that file, put it beside the unpacked database.",
         )
-    return source, backup, "" if backup.token else _token_beside(shelf, source.path, f"{path}.token")
+    return source, backup, "" if backup.token else _token_beside(storage, source.path, f"{path}.token")
 
 
-def _merge_log(shelf: Shelf, source: Location, copy: str) -> bool:
+def _merge_log(storage: Storage, source: Location, copy: str) -> bool:
     """Fetch the database's write-ahead log, and write it into the copy. Return whether there is one."""
-    if not shelf.look(source.path + sqlite_log.ENDING)["is_file"]:
+    if not storage.look(source.path + sqlite_log.ENDING)["is_file"]:
         return False
-    shelf.get(source.path + sqlite_log.ENDING, copy + sqlite_log.ENDING)
+    storage.get(source.path + sqlite_log.ENDING, copy + sqlite_log.ENDING)
     try:
         sqlite_log.merge(copy)
     except ValueError as error:
@@ -65,12 +65,12 @@ def _merge_log(shelf: Shelf, source: Location, copy: str) -> bool:
     return True
 
 
-def _token_beside(shelf: Shelf, path: str, copy: str) -> str:
+def _token_beside(storage: Storage, path: str, copy: str) -> str:
     """Return FILE.token or, for a file in `db`, the token beside that folder, as in before-restore-TIME."""
     above, folder = posixpath.split(posixpath.dirname(path))
     for place in (f"{path}.token", *([posixpath.join(above, "token")] if folder == "db" else [])):
-        if shelf.look(place)["is_file"]:
-            shelf.get(place, copy)
+        if storage.look(place)["is_file"]:
+            storage.get(place, copy)
             with open(copy, encoding="utf-8-sig", errors="surrogateescape") as file:
                 return file.read(8192)
     return ""

@@ -96,7 +96,7 @@ def _cleared(node: Node, backup: FromBackup, password: str, version: str) -> Nod
         "record": record.after_restore(survey["record"]),
         "profile": None,
         "cluster": {},
-        "lacking": "k3s to be started",
+        "not_ready_reason": "k3s to be started",
     }
     return replace(node, settings=wanted, survey=survey)
 

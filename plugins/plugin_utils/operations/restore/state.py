@@ -15,7 +15,7 @@ from . import plan as restore_plan
 
 
 @dataclass
-class Job:
+class Restore:
     backup: FromBackup
     # The datastore, whose file is on the controller, and the files that go beside it.
     datastore: Datastore
@@ -50,4 +50,4 @@ class Job:
         return next(name for name, node in self.hosts.items() if node.profile and node.profile.apiserver)
 
 
-JOB: Stored[Job] = Stored("restore")
+JOB: Stored[Restore] = Stored("restore")

@@ -32,7 +32,9 @@ def actor(servers: list[Node], name: str) -> tuple[Node, dict[str, Any] | None]:
             return node, note
     for node in servers:
         if not node.healthy:
-            raise KeelsonError(f"Every server must be healthy, but {node.name} waits for {node.survey['lacking']}.")
+            raise KeelsonError(
+                f"Every server must be healthy, but {node.name} waits for {node.survey['not_ready_reason']}."
+            )
     able = [node for node in servers if node.profile and node.profile.apiserver]
     if not able:
         raise KeelsonError("No server runs an apiserver.")

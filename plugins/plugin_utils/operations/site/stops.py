@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Divides an upgrade across many releases into legs, each of which is one safe plan."""
+"""Divides an upgrade across many releases into stops, each of which is one safe plan."""
 
 from __future__ import annotations
 
@@ -17,37 +17,37 @@ from ...releases.route import Routes, in_words
 from ...releases.version import Version
 
 # The version that each host of the run has at its end.
-Leg = dict[str, Version]
+Stop = dict[str, Version]
 
 
 def divide(
     cluster: Cluster, goals: dict[Node, Version], offline: Collection[Version] | None, findings: Findings
-) -> list[Leg]:
-    """Return the legs, of which the last reaches the goals. `offline` are the releases at hand, if not all are.
+) -> list[Stop]:
+    """Return the stops, of which the last reaches the goals. `offline` are the releases at hand, if not all are.
 
     An agent stays as it is until the servers' next stop would leave it too far behind. It then catches up with them.
     """
     last = {node.name: version for node, version in goals.items()}
-    stops = _stops(cluster, goals, offline, findings)
-    if not stops:
+    versions = _stops(cluster, goals, offline, findings)
+    if not versions:
         return [last]
     at = {node.name: node.version for node in goals if node.joined and node.version}
     servers = [node.name for node in goals if node.role == "server"]
     reached = min(node.version for node in cluster.members if node.version)
-    legs = []
+    stops = []
 
     def add(version: Version, moving: list[str]) -> None:
         at.update({name: min(version, goal) for name, goal in last.items() if name in moving or name not in at})
-        legs.append(dict(at))
+        stops.append(dict(at))
 
-    for stop in stops:
+    for stop in versions:
         if behind := [
             name for name, own in at.items() if name not in servers and stop.minor - own.minor > kubelet_lag(own)
         ]:
             add(reached, behind)
         add(stop, servers)
         reached = stop
-    return [*legs[:-1], last]
+    return [*stops[:-1], last]
 
 
 def _stops(

@@ -75,7 +75,7 @@ def _node(plan: Plan, node: Node, drift: str | None, now: datetime) -> dict[str,
         "role": node.role,
         "version": str(node.version) if node.version else None,
         "ready": node.healthy,
-        "detail": None if node.healthy else f"Waiting for {node.survey['lacking']}",
+        "detail": None if node.healthy else f"Waiting for {node.survey['not_ready_reason']}",
         "etcd": ("learner" if member["learner"] else "voter") if member else None,
         # None where it is not known: outside the limit, or while the plan has problems.
         "drift": None if plan.findings.checks else drift,

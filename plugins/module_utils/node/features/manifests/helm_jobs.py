@@ -99,7 +99,9 @@ def wait(names: list[str] | None, seconds: float = 5, api: Access | None = None)
     """
 
     def look(api: Access) -> Reply:
-        late = [(each, *state) for each in _releases(api, names) if (state := _lacking(api, each, names is None))]
+        late = [
+            (each, *state) for each in _releases(api, names) if (state := _not_ready_reason(api, each, names is None))
+        ]
         told = ", and ".join(f"{release.label} ({reason})" for release, reason, _ in late)
         if not all(given_up for *_, given_up in late):
             return {"waiting_for": f"Helm to install {told}"}
@@ -144,7 +146,7 @@ def _releases(api: Access, names: list[str] | None) -> list[Release]:
     return [Release(api, name) for name in names]
 
 
-def _lacking(api: Access, release: Release, packaged: bool) -> tuple[str, bool] | None:
+def _not_ready_reason(api: Access, release: Release, packaged: bool) -> tuple[str, bool] | None:
     """Return what the chart waits for and whether to give up on it, or None once it is deployed."""
     if not release.is_taken_up or (release.is_outdated and not release.has_ended):
         return NOT_STARTED, False

@@ -44,7 +44,7 @@ def collect_running(profile: Profile, found: dict[str, Any], asked_for: dict[str
         return {}
     noted = found["groups"].get(deploy.GROUP, {})
     seen = live.collect(Api.as_admin(profile), noted, asked_for) if profile.apiserver else {}
-    return {"cni": cni.lacking(profile), "live": seen}
+    return {"cni": cni.not_ready_reason(profile), "live": seen}
 
 
 def _vip(data_dir: str, present: str | None, asked: dict[str, str] | None) -> dict[str, Any]:
