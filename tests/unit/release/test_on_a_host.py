@@ -8,9 +8,9 @@ import pytest
 ACTION = """
 import platform
 from ansible_collections.keelson.k3s.plugins.module_utils.node.reset import uninstall
-from ansible_collections.keelson.k3s.plugins.plugin_utils.action import Action
-from ansible_collections.keelson.k3s.plugins.plugin_utils.release.deliver import deliver
-from ansible_collections.keelson.k3s.plugins.plugin_utils.release.source import Source, architecture
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run.action import Action
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run.deliver import deliver
+from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.source import Source, architecture
 
 class ActionModule(Action):
     ARGUMENT_SPEC = {"operation": {}, "folder": {}, "data_dir": {}}
