@@ -6,3 +6,11 @@ from __future__ import annotations
 
 class KeelsonError(Exception):
     """A failure whose message is meant for the operator, and so holds no secret."""
+
+
+class NoAnswer(KeelsonError):
+    """A request got no reply. `lasting` marks what no wait will cure, such as a certificate that is not trusted."""
+
+    def __init__(self, message: str, lasting: bool = False) -> None:
+        super().__init__(message)
+        self.lasting = lasting

@@ -23,7 +23,7 @@ _STATUS_HINTS = {
 
 
 class StepFailed(KeelsonError):
-    """`retry` tells whether another attempt may fare better."""
+    """A step of a request failed. `retry` tells whether another attempt may fare better."""
 
     def __init__(self, reason: str, *, retry: bool = False) -> None:
         super().__init__(reason)
@@ -56,14 +56,14 @@ def exchange(
             connection.set_tunnel(_host(target), _port(target), greeting)
         elif proxy:
             path, headers = f"http://{authority(target)}{path}", {**headers, **login("Proxy-Authorization", proxy)}
-        with _naming_failures(f"the proxy {authority(proxy)}" if proxy else peer):
+        with _naming_failures(f"the proxy {authority(proxy)}" if proxy else peer, "cannot connect to {}"):
             if socket_path:
                 connection.sock = socket.socket(socket.AF_UNIX)
                 connection.sock.settimeout(timeout)
                 connection.sock.connect(socket_path)
             else:
                 connection.connect()
-        with _naming_failures(peer):
+        with _naming_failures(peer, "{} took the connection but gave no answer"):
             if context:
                 connection.sock = context.wrap_socket(connection.sock, server_hostname=target.hostname)
             connection.request(method, path, body, headers)
@@ -74,7 +74,7 @@ def exchange(
 
 def read(response: http.client.HTTPResponse, limit: int | None = None, *, wait: bool = True) -> bytes:
     """Return up to `limit` bytes of the body. Without `wait`, return as soon as there are any."""
-    with _naming_failures("the server"):
+    with _naming_failures("the server", "the connection to {} failed"):
         return response.read(limit) if wait else response.read1(limit or -1)
 
 
@@ -101,8 +101,8 @@ def bad_status(status: int, peer: str) -> StepFailed:
 
 
 @contextlib.contextmanager
-def _naming_failures(peer: str) -> Iterator[None]:
-    """Turn the errors of sockets, TLS and HTTP into StepFailed."""
+def _naming_failures(peer: str, on_tcp: str) -> Iterator[None]:
+    """Turn the errors of sockets, TLS and HTTP into StepFailed. `on_tcp` words a socket's error at this step."""
     try:
         yield
     except socket.gaierror as error:
@@ -116,7 +116,7 @@ def _naming_failures(peer: str) -> Iterator[None]:
         # http.client gives a proxy's refusal only as text.
         if refusal := re.match(r"Tunnel connection failed: ([0-9]+)", str(error)):
             raise bad_status(int(refusal[1]), peer) from None
-        raise StepFailed(f"TCP: the connection to {peer} failed ({error.strerror or error}).", retry=True) from None
+        raise StepFailed(f"TCP: {on_tcp.format(peer)} ({error.strerror or error}).", retry=True) from None
     except http.client.HTTPException as error:
         raise StepFailed(f"HTTP: {peer} sent a broken answer ({type(error).__name__}).", retry=True) from None
 

@@ -6,6 +6,7 @@ import operator
 import subprocess
 
 import pytest
+from ansible_collections.keelson.k3s.plugins.module_utils.errors import NoAnswer
 from ansible_collections.keelson.k3s.plugins.module_utils.node import web
 from ansible_collections.keelson.k3s.plugins.module_utils.node.backup import backups
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import etcd
@@ -85,7 +86,7 @@ def test_a_member_gives_its_members_large_values_and_a_whole_snapshot(members, m
 
 def test_a_refused_call_is_an_error(members):
     context = web.tls(f"{members.tls}/server-ca.crt", f"{members.tls}/client")
-    with pytest.raises(web.NoAnswer, match="was refused"):
+    with pytest.raises(NoAnswer, match="was refused"):
         grpc.call(("127.0.0.1", eventually(members.leader, 90)), context, "etcdserverpb.Maintenance/NoSuchMethod")
 
 

@@ -84,7 +84,7 @@ def test_a_blocked_port_is_named_within_the_time_limit(site):
         output = flat(site.run(fails=True, k3s_timeout=6))
     finally:
         site.lab.hosts["server-1"].reconnect()
-    assert re.search(r"Waited 6 seconds for the server to join \(TCP: cannot connect to \S+ port 6443", output)
+    assert re.search(r"Waited 6 seconds for the server to join \(TCP: cannot connect to \S+:6443", output)
     assert time.monotonic() - began < 120  # k3s itself would try for ever
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from ..errors import KeelsonError
+from ..errors import KeelsonError, NoAnswer
 from ..files import read_text
 from . import web
 from .profile import Profile
@@ -42,7 +42,7 @@ class Api:
         agent = f"{profile.data_dir}/agent"
         match = re.search(r"server: *[\"']?(https://[^\s\"']+)", read_text(f"{agent}/kubelet.kubeconfig") or "")
         if not match:
-            raise web.NoAnswer("the kubelet has not been given its credentials")
+            raise NoAnswer("the kubelet has not been given its credentials")
         return cls(match[1], web.tls(f"{agent}/server-ca.crt", f"{agent}/client-kubelet"))
 
     def send(self, method: str, path: str, body: Any = None, timeout: float = 15, accept: str = _JSON) -> Any:
@@ -113,7 +113,7 @@ class Api:
         """Say why the apiserver is not ready, if it is not."""
         try:
             status, reply = web.request(f"{self.url}/readyz", self.context)
-        except web.NoAnswer as error:
+        except NoAnswer as error:
             return str(error)
         if status == 200:
             return None

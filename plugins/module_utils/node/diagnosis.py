@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import KeelsonError
+from ..errors import KeelsonError, NoAnswer
 from ..files import read_text
 from ..replies import Collected
 from . import web
@@ -91,7 +91,7 @@ def _etcd() -> str:
     def ask(path: str) -> str:
         try:
             return web.request(f"http://127.0.0.1:2381{path}")[1].decode(errors="replace")
-        except web.NoAnswer:
+        except NoAnswer:
             return web.request(f"http://[::1]:2381{path}")[1].decode(errors="replace")
 
     return "\n".join([ask("/health"), *filter(_ETCD_METRICS.match, ask("/metrics").splitlines())]) + "\n"

@@ -8,7 +8,7 @@ import json
 import os
 from typing import Any, cast
 
-from ..errors import KeelsonError
+from ..errors import KeelsonError, NoAnswer
 from ..files import read_text, write_file
 from ..replies import File, KeyFile, KeysStatus, Reply, Rewritten
 from . import notes, web
@@ -49,7 +49,7 @@ def change_token(profile: dict[str, Any]) -> Reply:
                 break
         if status != 200:
             raise KeelsonError(f"k3s did not change the token ({status}: {reply[:300]}). See its log, and run again.")
-    except web.NoAnswer:
+    except NoAnswer:
         # It took the change in an earlier run, and now cannot start with the old token in its configuration.
         if identity.passwords(node.data_dir).get("server") != note["new"]:
             raise
@@ -70,7 +70,7 @@ def keys_status(profile: dict[str, Any]) -> KeysStatus:
 def request_stage(profile: dict[str, Any], stage: str) -> Reply:
     try:
         status, reply = _ask_about_keys(profile, "config", {"stage": stage, "force": False, "skip": False})
-    except web.NoAnswer:
+    except NoAnswer:
         if stage == "rotate_keys":  # answers only at its end; the caller follows the status
             return {}
         raise

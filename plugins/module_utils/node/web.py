@@ -4,19 +4,14 @@
 from __future__ import annotations
 
 import base64
-import http.client
-import socket
 import ssl
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from ..errors import KeelsonError
+from .. import transport
+from ..errors import NoAnswer
 
 TIMEOUT = 5
-
-
-class NoAnswer(KeelsonError):
-    """The request got no HTTP reply."""
 
 
 def base_url(host: str, port: int, scheme: str = "https") -> str:
@@ -29,7 +24,7 @@ def basic_auth(user: str, password: str) -> dict[str, str]:
 
 
 def tls(ca_file: str | None = None, client: str | None = None) -> ssl.SSLContext:
-    """Trust `ca_file` under any name, or anyone without it. `client` is a .crt and .key pair, less the ending."""
+    """Return a context that trusts `ca_file` under any name, or else anyone. `client` + .crt and .key is our pair."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     try:
@@ -54,25 +49,9 @@ def request(
     body: bytes | None = None,
     timeout: float = TIMEOUT,
 ) -> tuple[int, bytes]:
-    parts = urlsplit(url)
-    host = parts.hostname or ""
-    connection = http.client.HTTPConnection(host, parts.port, timeout=timeout)
+    """Return the status and the body of the reply."""
     try:
-        connection.connect()
-    except socket.gaierror as error:
-        raise NoAnswer(f"DNS: {host} does not resolve ({error.strerror})") from None
-    except OSError as error:
-        raise NoAnswer(f"TCP: cannot connect to {host} port {parts.port} ({error.strerror or error})") from None
-    try:
-        if context:
-            connection.sock = context.wrap_socket(connection.sock, server_hostname=host)
-        connection.request(method, parts.path + (f"?{parts.query}" if parts.query else ""), body, dict(headers or {}))
-        response = connection.getresponse()
-        return response.status, response.read()
-    except ssl.SSLError as error:
-        reason = getattr(error, "verify_message", None) or error.reason or error
-        raise NoAnswer(f"TLS: no trusted connection to {parts.netloc} ({reason})") from None
-    except (OSError, http.client.HTTPException) as error:
-        raise NoAnswer(f"TCP: {parts.netloc} took the connection but gave no answer ({error})") from None
-    finally:
-        connection.close()
+        with transport.exchange(urlsplit(url), headers or {}, timeout, context, method=method, body=body) as response:
+            return response.status, transport.read(response)
+    except transport.StepFailed as failure:
+        raise NoAnswer(str(failure).rstrip(".")) from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import time
 
-from ..errors import KeelsonError
+from ..errors import KeelsonError, NoAnswer
 from ..node import web
 from ..replies import Reply
 
@@ -20,7 +20,7 @@ def wait_healthy(address: str, port: int, timeout: int) -> Reply:
             if status == 200 and body.strip() == b"ok":
                 return {}
             seen = f"status {status}, and not `ok`"
-        except web.NoAnswer as error:
+        except NoAnswer as error:
             seen = str(error)
         if time.monotonic() >= deadline:
             raise KeelsonError(

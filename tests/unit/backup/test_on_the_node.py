@@ -6,9 +6,8 @@ from subprocess import CompletedProcess
 from unittest.mock import Mock
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
+from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError, NoAnswer
 from ansible_collections.keelson.k3s.plugins.module_utils.node.backup import backups, restore
-from ansible_collections.keelson.k3s.plugins.module_utils.node.web import NoAnswer
 
 WHOLE = b"data" + hashlib.sha256(b"data").digest()
 BUSY = 'level=fatal msg="snapshot save already in progress"'

@@ -18,7 +18,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...download import sha256_of
-from ...errors import KeelsonError
+from ...errors import KeelsonError, NoAnswer
 from ...files import move_into_place, remove_file, write_file
 from ...partial import building, locked
 from ...replies import Admitted, Folders, OldData, Reply
@@ -31,7 +31,6 @@ from ..init_system import init
 from ..layout import CONFIG, CONFIG_DIR, NODE_DIR, RECORD
 from ..profile import Profile
 from ..rollout import bootstrap_files
-from ..web import NoAnswer
 from ..workloads import packaged, pods
 from . import backups, etcd_reset, restored_dns
 

@@ -10,7 +10,7 @@ import ssl
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...errors import KeelsonError
+from ...errors import KeelsonError, NoAnswer
 from ...wire import Member
 from .. import web
 from ..backup import bolt
@@ -31,7 +31,7 @@ _SNAPSHOT_SILENCE = 120
 def call(data_dir: str, method: str, request: bytes = b"") -> dict[int, list[Any]]:
     """Return the fields of the reply. k3s listens on the loopback address of one family only."""
     context = _as_client(data_dir)
-    with contextlib.suppress(web.NoAnswer):
+    with contextlib.suppress(NoAnswer):
         return grpc.fields(grpc.call(ADDRESSES[0], context, f"etcdserverpb.{method}", request))
     return grpc.fields(grpc.call(ADDRESSES[1], context, f"etcdserverpb.{method}", request))
 
@@ -40,7 +40,7 @@ def save_snapshot(data_dir: str, path: str) -> None:
     """Write what the member sends as its snapshot. The caller checks that it is whole."""
     context, method = _as_client(data_dir), "etcdserverpb.Maintenance/Snapshot"
     for address in ADDRESSES:
-        with contextlib.suppress(web.NoAnswer), open(path, "wb") as file:
+        with contextlib.suppress(NoAnswer), open(path, "wb") as file:
             for reply in grpc.stream(address, context, method, timeout=_SNAPSHOT_SILENCE):
                 file.writelines(grpc.fields(reply).get(_BLOB, []))
             return

@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ...errors import KeelsonError
+from ...errors import KeelsonError, NoAnswer
 from ...files import read_text, write_file
 from ...replies import Reply
 from .. import web
@@ -55,7 +55,7 @@ def _ask(node: Profile, path: str, body: dict[str, Any], what: str) -> Reply:
             body=json.dumps(body).encode(),
             timeout=_PATIENCE,
         )
-    except web.NoAnswer as error:
+    except NoAnswer as error:
         return {"waiting_for": f"k3s to {what} ({error})"}
     if status >= 500:
         return {"waiting_for": f"k3s to {what} (it gave {status})"}

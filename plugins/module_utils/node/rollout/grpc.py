@@ -9,7 +9,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from ..web import TIMEOUT, NoAnswer
+from ...errors import NoAnswer
+from ..web import TIMEOUT
 
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _DATA, _HEADERS, _RESET, _SETTINGS, _PING, _GO_AWAY, _WINDOW_UPDATE = 0, 1, 3, 4, 6, 7, 8

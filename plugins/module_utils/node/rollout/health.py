@@ -8,7 +8,7 @@ import json
 import re
 import time
 
-from ...errors import KeelsonError
+from ...errors import KeelsonError, NoAnswer
 from .. import web
 from ..api import Api, ready_condition
 from ..facts import cluster
@@ -54,7 +54,7 @@ def etcd_trouble(profile: Profile) -> str | None:
         # The metrics port is the only one that speaks plain HTTP in every version.
         try:
             _, reply = web.request("http://127.0.0.1:2381/health")
-        except web.NoAnswer:
+        except NoAnswer:
             _, reply = web.request("http://[::1]:2381/health")
         return None if json.loads(reply)["health"] == "true" else "this member has no leader, or raised an alarm"
     except (KeelsonError, ValueError) as error:

@@ -9,6 +9,7 @@ import re
 import ssl
 from typing import Any
 
+from ...errors import NoAnswer
 from .. import web
 
 
@@ -32,7 +33,7 @@ def probe(url: str, authorization: dict[str, str], ca: str | None, ca_hash: str 
         if not pinned:
             context.load_default_certs()  # a balancer in front may have a public certificate
         status, _ = web.request(f"{url}/v1-k3s/server-ca.crt", context, headers=authorization)
-    except web.NoAnswer as error:
+    except NoAnswer as error:
         return _trouble(str(error))
     except (ssl.SSLError, TypeError):
         return _trouble(f"TLS: what {url} serves as its CA is no certificate")

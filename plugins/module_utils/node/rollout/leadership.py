@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import contextlib
 
-from ...errors import KeelsonError
+from ...errors import KeelsonError, NoAnswer
 from .. import web
 from ..facts import etcd
 from ..profile import Profile
@@ -37,5 +37,5 @@ def answers(profile: Profile, peer_url: str) -> bool:
     try:
         context = web.tls(f"{folder}/peer-ca.crt", f"{folder}/peer-server-client")
         return web.request(f"{peer_url}/version", context)[0] == 200
-    except web.NoAnswer:
+    except NoAnswer:
         return False

@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ...errors import KeelsonError
+from ...errors import KeelsonError, NoAnswer
 from ...replies import Reply
 from ...wire import Member
 from ..api import Api, ApiError, ready_condition
 from ..facts import cluster
 from ..profile import Profile
-from ..web import NoAnswer
 from ..workloads import controllers, coredns, evicted, helm_pods, pods, selector
 
 # On a Node that we cordoned, so that any later run can tell it from one that the operator did.

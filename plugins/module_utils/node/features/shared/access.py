@@ -3,11 +3,10 @@
 
 from __future__ import annotations
 
-from ....errors import KeelsonError
+from ....errors import KeelsonError, NoAnswer
 from ... import record
 from ...api import Api, ApiError
 from ...profile import Profile
-from ...web import NoAnswer
 
 
 def own_profile() -> Profile:

@@ -7,7 +7,7 @@ import os
 import time
 from typing import Any
 
-from ....errors import KeelsonError
+from ....errors import KeelsonError, NoAnswer
 from ....replies import Reply
 from ... import web
 from ...commands import run
@@ -57,7 +57,7 @@ def answers(address: str, port: int, tls_dir: str) -> Reply:
         context = web.tls(f"{tls_dir}/server-ca.crt", f"{tls_dir}/client-admin")
         context.check_hostname = True
         status, _ = web.request(f"{web.base_url(address, port)}/readyz", context)
-    except web.NoAnswer as error:
+    except NoAnswer as error:
         return {"waiting_for": f"{address} to answer as this cluster ({error})"}
     return {} if status == 200 else {"waiting_for": f"{address} to be ready (/readyz gave {status})"}
 
