@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.rest import ApiError
 from ansible_collections.keelson.k3s.plugins.module_utils.node import diagnosis
-from ansible_collections.keelson.k3s.plugins.module_utils.node.api import Api, ApiError
+from ansible_collections.keelson.k3s.plugins.module_utils.node.api import Api
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features import hardening
 from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system.systemd import State
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile

@@ -24,7 +24,7 @@ _FILES_VERSION = 1
 
 def set_up(session: Session, wanted: Successor) -> Object:
     _check_issuer(session, wanted.issuer)
-    keys = federation.jwks(session.client.request("GET", f"/{federation.JWKS_PATH}", what="the tokens' public keys"))
+    keys = federation.jwks(session.client.rest.send("GET", f"/{federation.JWKS_PATH}", what="the tokens' public keys"))
     moves = plan_migration(session, wanted)
     credentials = federation.credentials(wanted.issuer, [*wanted.trusts, *moves.trusts])
     session.warnings.extend(federation.overfull(each["client_id"] for each in credentials))
@@ -42,7 +42,7 @@ def set_up(session: Session, wanted: Successor) -> Object:
 
 
 def _check_issuer(session: Session, issuer: str) -> None:
-    present = session.client.request("GET", f"/{federation.DISCOVERY_PATH}", what="the tokens' issuer").get("issuer")
+    present = session.client.rest.send("GET", f"/{federation.DISCOVERY_PATH}", what="the tokens' issuer").get("issuer")
     if present == issuer:
         return
     said = f"The cluster signs its tokens as {present}, not {issuer}."

@@ -13,8 +13,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ..errors import KeelsonError
-from .client import Client, Unreachable
+from ..errors import KeelsonError, NoAnswer
+from .client import Client
+from .rest import Rest
 
 _CONNECT_TIMEOUT, _READ_TIMEOUT = 5, 70  # the API itself gives up on a request after 60 s
 _FILES = {"ca_cert": "ssl_ca_cert", "client_cert": "cert_file", "client_key": "key_file"}
@@ -23,7 +24,7 @@ _EMBEDDED = {"clusters": ("certificate-authority",), "users": ("client-certifica
 
 @contextmanager
 def connect(options: Mapping[str, Any], use_proxy: bool = True, shown_as: str = "") -> Iterator[Client]:
-    """`options` are those of module.CONNECTION; any may be left out. `shown_as` names the server in messages."""
+    """Yield a client. `options` are any of module.CONNECTION, and `shown_as` names the server in messages."""
     try:
         import urllib3
         from kubernetes.client.rest import RESTClientObject
@@ -45,8 +46,10 @@ def connect(options: Mapping[str, Any], use_proxy: bool = True, shown_as: str = 
         if not (token.isascii() and token.isprintable()):
             raise KeelsonError("api_key holds a line break or another character that no token has; paste it again.")
 
-        def transport(method: str, path: str, content_type: str, body: bytes | None) -> tuple[int, str | None, bytes]:
-            headers = {"Accept": "application/json, */*", "Content-Type": content_type, "User-Agent": "keelson-k3s"}
+        def transport(
+            method: str, path: str, headers: dict[str, str], body: bytes | None, _: bool
+        ) -> tuple[int, str | None, bytes]:
+            headers = {**headers, "User-Agent": "keelson-k3s"}
             for entry in settings.auth_settings().values():  # asked each time, since a plugin's token expires
                 headers["Authorization"] = entry["value"].strip()
             if token:
@@ -60,7 +63,7 @@ def connect(options: Mapping[str, Any], use_proxy: bool = True, shown_as: str = 
             return reply.status, reply.headers.get("Retry-After"), reply.data
 
         try:
-            yield Client(shown, transport)
+            yield Client(Rest(shown, transport))
         finally:
             pool.clear()
 
@@ -109,7 +112,7 @@ def _settings(options: Mapping[str, Any], private: str) -> Any:
 
 
 def _with_files(source: Any, private: str) -> dict[str, Any]:
-    """The library leaves embedded keys in files until Python exits, which an action's process never properly does."""
+    """Move the kubeconfig's embedded keys to files in `private`. The library's own files would outlive an action."""
     import yaml
 
     document: dict[str, Any] = yaml.safe_load(source) if isinstance(source, str) else copy.deepcopy(dict(source))
@@ -124,16 +127,16 @@ def _with_files(source: Any, private: str) -> dict[str, Any]:
     return document
 
 
-def _unreachable(url: str, error: Exception) -> Unreachable:
+def _unreachable(url: str, error: Exception) -> NoAnswer:
     said = str(error).lower()
     api = f"The Kubernetes API at {url}"
     if "certificate verify failed" in said or "doesn't match" in said:
         why = "does not name that address" if "match" in said else "is not trusted, or has expired"
-        return Unreachable(f"{api} has a certificate that {why}; check the kubeconfig's server and CA.", lasting=True)
+        return NoAnswer(f"{api} has a certificate that {why}; check the kubeconfig's server and CA.", lasting=True)
     if "alert" in said and ("certificate" in said or "unknown ca" in said):
-        return Unreachable(f"{api} refused the credentials; give a kubeconfig that is valid for it.", lasting=True)
+        return NoAnswer(f"{api} refused the credentials; give a kubeconfig that is valid for it.", lasting=True)
     if "pem lib" in said or "key values mismatch" in said or "no certificate" in said:
-        return Unreachable(f"The certificates or the key for {url} are damaged; copy them again.", lasting=True)
+        return NoAnswer(f"The certificates or the key for {url} are damaged; copy them again.", lasting=True)
     causes = {
         "resolve": "its name does not resolve",
         "not known": "its name does not resolve",
@@ -145,4 +148,4 @@ def _unreachable(url: str, error: Exception) -> Unreachable:
         "ssl": "the TLS connection failed",
     }
     why = next((cause for word, cause in causes.items() if word in said), "the connection was lost")
-    return Unreachable(f"{api} is unreachable: {why}; check that it runs and that the address is right.")
+    return NoAnswer(f"{api} is unreachable: {why}; check that it runs and that the address is right.")

@@ -11,8 +11,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, Union
 
 from ..errors import KeelsonError
-from .client import ATTEMPTS, NAMESPACE, ApiError, Client, Kind, Object, locate, pause
+from .client import NAMESPACE, Client, Kind, locate
 from .compare import covers, difference, merge, outline
+from .objects import Object
+from .rest import ATTEMPTS, ApiError, pause
 
 OWNER_LABEL = "keelson.k3s/owner"
 FIELDS = "keelson.k3s/fields"

@@ -3,102 +3,54 @@
 
 from __future__ import annotations
 
-import json
 import re
 import ssl
-from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from ..errors import KeelsonError, NoAnswer
+from ..errors import NoAnswer
 from ..files import read_text
+from ..kube.rest import Rest
 from . import web
 from .profile import Profile
 
-_JSON = "application/json"
-_METADATA = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+# In seconds: how long the API may be silent over a list or a write. One object gets web.TIMEOUT.
+_PATIENCE = 15
 
 
-class ApiError(KeelsonError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+class Api(Rest):
+    """The client on a node. It tries each request once, since a survey must be short and a wait has its own loop."""
 
+    attempts = 1
+    has_kubeconfig = False
 
-class Api:
     def __init__(self, url: str, context: ssl.SSLContext) -> None:
-        self.url = url
+        super().__init__(url, self._request)
         self.context = context
 
     @classmethod
     def as_admin(cls, profile: Profile, url: str | None = None) -> Api:
-        """On a server: its own apiserver, or the one at `url`."""
+        """Return a server's client for its own apiserver, or for the one at `url`."""
         tls_dir = profile.tls_dir
         return cls(url or profile.api_url, web.tls(f"{tls_dir}/server-ca.crt", f"{tls_dir}/client-admin"))
 
     @classmethod
     def as_kubelet(cls, profile: Profile) -> Api:
-        """By the kubelet's own route, which on an agent is a balancer that knows every server."""
+        """Return a client that takes the kubelet's route, which on an agent is a balancer that knows every server."""
         agent = f"{profile.data_dir}/agent"
         match = re.search(r"server: *[\"']?(https://[^\s\"']+)", read_text(f"{agent}/kubelet.kubeconfig") or "")
         if not match:
             raise NoAnswer("the kubelet has not been given its credentials")
         return cls(match[1], web.tls(f"{agent}/server-ca.crt", f"{agent}/client-kubelet"))
 
-    def send(self, method: str, path: str, body: Any = None, timeout: float = 15, accept: str = _JSON) -> Any:
-        kind = "application/merge-patch+json" if method == "PATCH" else _JSON
+    def _request(
+        self, method: str, path: str, headers: dict[str, str], body: bytes | None, single: bool
+    ) -> tuple[int, None, bytes]:
+        wait = web.TIMEOUT if single else _PATIENCE
         status, reply = web.request(
-            self.url + path,
-            self.context,
-            method=method,
-            headers={"Content-Type": kind, "Accept": accept},
-            body=None if body is None else json.dumps(body).encode(),
-            timeout=timeout,
+            self.url + path, self.context, method=method, headers=headers, body=body, timeout=wait
         )
-        try:
-            document = json.loads(reply)
-        except ValueError:
-            document = None
-        if status < 300 and document is not None:
-            return document
-        reason = document.get("message") if isinstance(document, dict) else reply[:200].decode(errors="replace")
-        raise ApiError(status, f"{method} {path} gave {status}: {reason}")
-
-    def get(self, path: str) -> Any:
-        """Return None for an object that is not there."""
-        try:
-            return self.send("GET", path, timeout=web.TIMEOUT)
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
-
-    def text(self, path: str) -> str:
-        """Return a reply that is not JSON, such as a pod's log."""
-        status, reply = web.request(self.url + path, self.context, timeout=15)
-        said = reply.decode(errors="replace")
-        if status != 200:
-            message = re.search(r'"message": ?"((?:[^"\\]|\\.)*)"', said)
-            raise ApiError(status, (message[1].replace('\\"', '"') if message else said)[:300])
-        return said
-
-    def delete(self, path: str) -> None:
-        """An object that is not there is no error."""
-        try:
-            self.send("DELETE", path)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-
-    def items(self, path: str, query: str = "", only_metadata: bool = False) -> Iterator[Any]:
-        marker = ""
-        while True:
-            address = f"{path}?limit=250&continue={quote(marker)}&{query}"
-            page = self.send("GET", address, accept=_METADATA if only_metadata else _JSON)
-            yield from page["items"] or []
-            marker = page["metadata"].get("continue")
-            if not marker:
-                return
+        return status, None, reply
 
     def resource(self, group: str, kind: str) -> tuple[str, str, bool] | None:
         """Return where a kind is served today: its version's path, its plural, and whether it has namespaces."""

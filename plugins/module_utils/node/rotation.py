@@ -10,9 +10,10 @@ from typing import Any, cast
 
 from ..errors import KeelsonError, NoAnswer
 from ..files import read_text, write_file
+from ..kube.rest import ApiError
 from ..replies import File, KeyFile, KeysStatus, Reply, Rewritten
 from . import notes, web
-from .api import Api, ApiError
+from .api import Api
 from .backup import backups
 from .facts import identity
 from .profile import Profile

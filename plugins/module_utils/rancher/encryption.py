@@ -6,7 +6,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import KeelsonError
-from ..kube.client import ApiError, Object
+from ..kube.objects import Object
+from ..kube.rest import ApiError
 from ..kube.sync import Session
 from .kinds import CLUSTER
 

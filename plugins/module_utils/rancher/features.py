@@ -9,7 +9,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..errors import KeelsonError
-from ..kube.client import CRD, Object
+from ..kube.client import CRD
+from ..kube.objects import Object
 from ..kube.sync import Session
 from ..parse import truth
 from .feature_table import AT_START_ONLY, KNOWN, lacks

@@ -7,7 +7,8 @@ import ipaddress
 from typing import Any
 
 from ..errors import KeelsonError
-from ..kube.client import Kind, Object
+from ..kube.client import Kind
+from ..kube.objects import Object
 from ..kube.sync import Session
 from ..wire import Network
 from .kinds import SERVICE, SYSTEM

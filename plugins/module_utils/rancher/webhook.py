@@ -4,7 +4,8 @@
 from __future__ import annotations
 
 from ..errors import KeelsonError
-from ..kube.client import DEPLOYMENT, Object
+from ..kube.client import DEPLOYMENT
+from ..kube.objects import Object
 from ..kube.sync import Session
 from .kinds import SYSTEM
 from .semver import SemVer

@@ -18,8 +18,8 @@ from typing import Any, ClassVar
 from ansible.plugins.action import normal
 from ansible.utils.display import Display
 
-from ...module_utils.errors import KeelsonError
-from ...module_utils.kube.client import Client, Unreachable
+from ...module_utils.errors import KeelsonError, NoAnswer
+from ...module_utils.kube.client import Client
 from ...module_utils.kube.connection import connect
 from ...module_utils.kube.module import Perform, outcome
 from ...module_utils.kube.sync import Session
@@ -71,7 +71,7 @@ class ClusterAction(Action):
             client = stack.enter_context(connect({"kubeconfig": _kubeconfig(url, access)}, False, shown))
             try:
                 client.wait_ready(2 if tunnel else 30)
-            except Unreachable:
+            except NoAnswer:
                 if not tunnel:
                     raise
                 raise KeelsonError(

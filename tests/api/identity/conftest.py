@@ -10,9 +10,10 @@ import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.keelson.k3s.plugins.module_utils.identity import crds
 from ansible_collections.keelson.k3s.plugins.module_utils.identity.running import ENDPOINTS, LEADER
-from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import DEPLOYMENT, POD, ApiError, locate
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import DEPLOYMENT, POD, locate
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.connection import connect
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.module import outcome
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.rest import ApiError
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.rollout import NODE
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
 from ansible_collections.keelson.k3s.plugins.modules import mic_identity

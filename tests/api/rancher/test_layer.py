@@ -4,8 +4,8 @@ import json
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.kube import client as client_module
-from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import DEPLOYMENT, SECRET
+from ansible_collections.keelson.k3s.plugins.module_utils.kube import rest
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import DEPLOYMENT, NAMESPACE, SECRET
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.connection import connect
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
 
@@ -50,15 +50,15 @@ def test_a_secret_reaches_neither_diff_nor_error(session):
 def test_a_busy_server_is_retried_but_not_for_ever(cluster, status):
     answers = [(status, "0", b"{}")] * 2
     with product_client(cluster, lambda *_: answers and answers.pop()) as client:
-        assert client.get(client_module.NAMESPACE, "default")
+        assert client.get(NAMESPACE, "default")
         answers += [(status, "0", b"{}")] * 10
         with pytest.raises(KeelsonError, match=rf"would not read Namespace default: .*\({status}\)"):
-            client.get(client_module.NAMESPACE, "default")
-    assert len(answers) == 10 - client_module.ATTEMPTS
+            client.get(NAMESPACE, "default")
+    assert len(answers) == 10 - rest.ATTEMPTS
 
 
 def test_a_list_whose_marker_expired_starts_again_without_repeats(cluster, session, monkeypatch):
-    monkeypatch.setattr(client_module, "PAGE", 2)
+    monkeypatch.setattr(rest, "PAGE", 2)
     for name in "abcde":
         session.ensure(thing(SECRET, name, SYSTEM))
     expired = [(410, None, b"{}")]
@@ -70,7 +70,7 @@ def test_a_list_whose_marker_expired_starts_again_without_repeats(cluster, sessi
 def test_a_kubeconfig_as_saved_on_windows(cluster):
     text = "\ufeff" + json.dumps(cluster.credentials("a", ["system:masters"]), indent=1).replace("\n", "\r\n")
     with connect({"kubeconfig": text}, use_proxy=False) as client:
-        assert client.get(client_module.NAMESPACE, "default")
+        assert client.get(NAMESPACE, "default")
 
 
 @oldest_is_long

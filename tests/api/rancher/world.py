@@ -7,6 +7,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import CRD, NAMESPACE, Client, Kind, locate
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.connection import connect
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.module import outcome
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.rest import Rest
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
 from ansible_collections.keelson.k3s.plugins.modules import rancher_service
 
@@ -83,9 +84,9 @@ def product_client(cluster, intercept=None):
     with connect({"kubeconfig": cluster.kubeconfig}, use_proxy=False) as real:
 
         def transport(method, path, *rest):
-            return (intercept and intercept(method, path)) or real._transport(method, path, *rest)
+            return (intercept and intercept(method, path)) or real.rest.transport(method, path, *rest)
 
-        yield Client(real.url, transport)
+        yield Client(Rest(real.rest.url, transport))
 
 
 def service(cluster, check=False, intercept=None, **arguments):

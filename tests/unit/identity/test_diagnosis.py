@@ -10,6 +10,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.identity.diagnosis imp
 from ansible_collections.keelson.k3s.plugins.module_utils.identity.inspection import explain
 from ansible_collections.keelson.k3s.plugins.module_utils.identity.running import components
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import Client
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.rest import Rest
 
 from tests.unit.identity.samples import API, GROUP, assignment, binding, deployment, identity, pod, thing, vm_id
 
@@ -144,7 +145,7 @@ def cost_of(count):
     lists["azureassignedidentities"] = [assignment(p, who[n // 10], through[n // 10]) for n, p in enumerate(pods)]
     requests, calls = [], 0
 
-    def transport(method, path, content_type, body):
+    def transport(method, path, *_):
         url = urlsplit(path)
         query, items = parse_qs(url.query), lists.get(url.path.rpartition("/")[2], [])
         start = int(query.get("continue", [0])[0])
@@ -159,7 +160,7 @@ def cost_of(count):
 
     sys.setprofile(count_call)
     try:
-        answer = explain(Client("test", transport), "", "", None)
+        answer = explain(Client(Rest("test", transport)), "", "", None)
     finally:
         sys.setprofile(None)
     assert [row["identities"][0]["state"] for row in answer["pods"]] == ["assigned"] * count

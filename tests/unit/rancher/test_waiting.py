@@ -3,10 +3,11 @@
 import time
 
 import pytest
-from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import Client, Unreachable
+from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError, NoAnswer
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import Client
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.rest import Rest
 
-REFUSED = Unreachable("the connection was refused")
+REFUSED = NoAnswer("the connection was refused")
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def wait(monkeypatch):
             return answer, None, b"{}"
 
         try:
-            Client("https://api", transport).wait_ready(30)
+            Client(Rest("https://api", transport)).wait_ready(30)
         except KeelsonError as error:
             return sum(slept), str(error)
         return sum(slept), None
@@ -42,7 +43,7 @@ def wait(monkeypatch):
         ((REFUSED,), 30, "the connection was refused"),
         ((REFUSED, 500), 30, "answers but was not ready within 30 s (status 500)"),
         ((REFUSED, 401), 1, "refused the credentials"),
-        ((Unreachable("not trusted", lasting=True),), 0, "not trusted"),
+        ((NoAnswer("not trusted", lasting=True),), 0, "not trusted"),
     ],
 )
 def test_only_what_may_pass_is_waited_for_and_not_for_ever(wait, answers, seconds, words):

@@ -20,10 +20,11 @@ from typing import Any
 from ...download import sha256_of
 from ...errors import KeelsonError, NoAnswer
 from ...files import move_into_place, remove_file, write_file
+from ...kube.rest import ApiError
 from ...partial import building, locked
 from ...replies import Admitted, Folders, OldData, Reply
 from .. import binary, notes, record
-from ..api import Api, ApiError
+from ..api import Api
 from ..facts import etcd, identity
 from ..facts.datastore import PASSWORDS
 from ..features.shared.access import own_profile

@@ -7,8 +7,8 @@ import contextlib
 import time
 
 from ...errors import KeelsonError
-from ..api import Api, ApiError, ready_condition
-from ..features.shared.access import passing
+from ...kube.rest import ApiError, is_transient
+from ..api import Api, ready_condition
 from ..workloads import coredns, packaged, pods
 
 # For how long a known cause must keep CoreDNS from running before waiting is given up.
@@ -47,7 +47,7 @@ def wait(api: Api, timeout: float) -> None:
             elif pods.NO_IMAGE in cause or time.monotonic() - hoped >= _LASTING:
                 return
         except KeelsonError as error:
-            if not passing(error):
+            if not is_transient(error):
                 raise
             cause = str(error)
         if time.monotonic() >= deadline:

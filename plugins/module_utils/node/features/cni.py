@@ -10,11 +10,12 @@ import time
 from urllib.parse import quote
 
 from ...errors import KeelsonError
+from ...kube.rest import is_transient
 from ...replies import Reply
 from ..api import Api, ready_condition
 from ..profile import Profile
 from .shared import owned
-from .shared.access import own_api, own_profile, passing
+from .shared.access import own_api, own_profile
 from .shared.pods import has_condition, pod_trouble
 
 GROUP = "cni"
@@ -45,7 +46,7 @@ def wait_for_update(api: Api | None = None) -> Reply:
         down = sum(ready_condition(node)["status"] == "Unknown" for node in api.items("/api/v1/nodes"))
         pods = list(api.items(_PODS, _SELECTOR))
     except KeelsonError as error:
-        if not passing(error):
+        if not is_transient(error):
             raise
         return {"waiting_for": f"the API ({error})"}
     if not daemons or daemons["status"].get("observedGeneration", 0) < daemons["metadata"]["generation"]:

@@ -8,9 +8,10 @@ from typing import Any
 from urllib.parse import quote
 
 from ...errors import KeelsonError
+from ...kube.rest import is_transient
 from ...replies import Reply
 from ..api import Api
-from .shared.access import own_api, passing
+from .shared.access import own_api
 
 ANNOTATION = "keelson.k3s/marks"
 FORMAT = 1
@@ -82,7 +83,7 @@ def set_labels_and_taints(
         }
         api.send("PATCH", f"/api/v1/nodes/{quote(metadata['name'])}", patch)
     except KeelsonError as error:
-        if not passing(error):
+        if not is_transient(error):
             raise
         return {"waiting_for": f"the API ({error})"}
     return {}

@@ -8,9 +8,10 @@ import json
 from typing import Any
 
 from ...errors import KeelsonError
+from ...kube.rest import ApiError, is_transient
 from ...replies import Reply
-from ..api import Api, ApiError
-from .shared.access import own_api, passing
+from ..api import Api
+from .shared.access import own_api
 from .shared.owned import digest
 from .shared.pods import pod_trouble
 
@@ -64,7 +65,7 @@ def apply(specs: Specs, api: Api | None = None) -> Reply:
         reason = trouble(api)
     except KeelsonError as error:
         status = error.status if isinstance(error, ApiError) else None
-        if status == 409 or not (status == 404 or passing(error)):
+        if status == 409 or not (status == 404 or is_transient(error)):
             raise KeelsonError(f"MetalLB refused its configuration: {error}") from None
         return {"waiting_for": f"MetalLB to accept its addresses ({_pods_trouble(api) or error})"}
     return {"waiting_for": f"MetalLB ({reason})"} if reason else {}
@@ -75,7 +76,7 @@ def require(api: Api | None = None) -> Reply:
     try:
         found = (api or own_api()).get("/apis/metallb.io")
     except KeelsonError as error:
-        if not passing(error):
+        if not is_transient(error):
             raise
         return {"waiting_for": f"the API ({error})"}
     if not found:

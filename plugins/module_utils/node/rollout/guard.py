@@ -11,7 +11,8 @@ import time
 from typing import Any
 
 from ...errors import KeelsonError
-from ..api import Api, ApiError
+from ...kube.rest import ApiError
+from ..api import Api
 from ..facts import etcd
 from ..facts.identity import etcd_name
 from ..init_system import init

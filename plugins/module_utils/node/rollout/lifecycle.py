@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ...errors import KeelsonError, NoAnswer
+from ...errors import KeelsonError
+from ...kube.rest import ApiError, is_transient
 from ...replies import Reply
 from ...wire import Member
-from ..api import Api, ApiError, ready_condition
+from ..api import Api, ready_condition
 from ..facts import cluster
 from ..profile import Profile
 from ..workloads import controllers, coredns, evicted, helm_pods, pods, selector
@@ -35,8 +36,8 @@ def _repeated(attempt: Callable[_Arguments, str | None]) -> Callable[_Arguments,
         while True:
             try:
                 waiting = attempt(*unnamed, **arguments)
-            except (NoAnswer, ApiError) as error:
-                if isinstance(error, ApiError) and error.status < 500 and error.status not in (409, 429):
+            except KeelsonError as error:
+                if not is_transient(error):
                     raise
                 waiting = f"the API ({error})"
             if not waiting or time.monotonic() > deadline:

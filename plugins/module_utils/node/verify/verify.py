@@ -124,7 +124,7 @@ def _probe(api: Api, running: dict[str, pods.Pod], wanted: list[Probe], seen: Se
     def from_node(node: str) -> None:
         path, left = pods.path(running[node]), [probe for probe in wanted if probe.source == node]
         while True:
-            log = noting("logs", node, lambda: api.text(f"{path}/log"))
+            log = noting("logs", node, lambda: api.text(f"{path}/log", "the log"))
             if log is not None and objects.GREETING not in log:
                 seen.errors["logs"][node] = "the pod's log came back without what it wrote"
             command = ["sh", "-c", probes.script(left)]
@@ -147,7 +147,7 @@ def _clean_up(api: Api, name: str) -> list[str]:
     """Delete the Job with all that it owns, and wait for the pods to go. Return a warning if some have not."""
     deadline = time.monotonic() + _CLEAN_UP
     with contextlib.suppress(KeelsonError):
-        api.delete(f"{objects.JOBS}/{name}?propagationPolicy=Background")
+        api.delete(f"{objects.JOBS}/{name}", cascade=True)
         # The garbage collector would do these too, but not while it waits for an API that is down.
         api.delete(f"{objects.DAEMON_SETS}/{name}")
         api.delete(f"{pods.SYSTEM}/services/{name}")

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import time
 
-from ..api import Api, ApiError
+from ...kube.rest import ApiError
+from ..api import Api
 from . import pods
 
 _NAME = "keelson-probe"

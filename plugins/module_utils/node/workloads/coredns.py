@@ -13,6 +13,7 @@ from __future__ import annotations
 import time
 from typing import Any
 
+from ...kube.objects import dig
 from ...wire import Dns
 from ..api import Api
 from ..rollout.health import parse_time
@@ -144,6 +145,6 @@ def _is_being_replaced(api: Api) -> bool:
 
 def replicas(api: Api) -> int:
     """Return how many pods k3s's CoreDNS is to have. A Deployment of the user's own by that name counts as none."""
-    found = api.get(_DEPLOYMENT)
-    packaged = found and found["metadata"].get("annotations", {}).get("objectset.rio.cattle.io/owner-name") == "coredns"
+    found = api.get(_DEPLOYMENT) or {}
+    packaged = dig(found, "metadata", "annotations", "objectset.rio.cattle.io/owner-name") == "coredns"
     return int(found["spec"]["replicas"]) if packaged else 0

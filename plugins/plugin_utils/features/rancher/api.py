@@ -11,7 +11,8 @@ from urllib.parse import urlencode, urlsplit
 
 from ....module_utils.download import proxy_for
 from ....module_utils.errors import KeelsonError
-from ....module_utils.kube.client import ApiError, Object, pause
+from ....module_utils.kube.objects import Object
+from ....module_utils.kube.rest import ApiError, pause
 from ....module_utils.transport import StepFailed, Untrusted, exchange, read
 from .settings import Import
 

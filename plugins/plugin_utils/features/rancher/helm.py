@@ -5,13 +5,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
 
 from ....module_utils.errors import KeelsonError
-from ....module_utils.kube.client import CRD, ApiError, Client, Kind, Object
+from ....module_utils.kube.client import CRD, Kind
 from ....module_utils.kube.compare import covers
-from ....module_utils.kube.objects import dig
+from ....module_utils.kube.objects import Object, dig
 from ....module_utils.kube.sync import OWNER_LABEL, Session
 from ....module_utils.node.features.manifests import helm_jobs, helm_release
 from ....module_utils.node.features.manifests.helm_release import HOME
@@ -24,33 +23,9 @@ HELM_CHART = Kind("helm.cattle.io/v1", "HelmChart")
 WAIVER = "helm-reinstall"
 
 
-class _ByPath:
-    """The controller's client, with the calls that a node's has."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-
-    def send(self, method: str, path: str, body: Any = None) -> Any:
-        return self._client.request(method, path, body)
-
-    def get(self, path: str) -> Any:
-        try:
-            return self.send("GET", path)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-        return None
-
-    def items(self, path: str, query: str = "") -> Iterator[Any]:
-        yield from self.send("GET", f"{path}?{query}")["items"]
-
-    def text(self, path: str) -> str:
-        return self._client.text(path, "the job's log", attempts=1)
-
-
 class Release:
     def __init__(self, session: Session, source: Source, namespace: str, values: Values) -> None:
-        self._session, self._client, self._api = session, session.client, _ByPath(session.client)
+        self._session, self._client, self._api = session, session.client, session.client.rest
         self._source, self._name, self._namespace = source, source.name, namespace
         # JSON is YAML in which no text can be taken for a number or a flag.
         self._text = json.dumps(

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ....module_utils.errors import KeelsonError
-from ....module_utils.kube.client import CRD, DEPLOYMENT, SECRET, ApiError, Client, Object
+from ....module_utils.kube.client import CRD, DEPLOYMENT, SECRET, Client
 from ....module_utils.kube.compare import covers
-from ....module_utils.kube.objects import dig
+from ....module_utils.kube.objects import Object, dig
+from ....module_utils.kube.rest import ApiError
 from ....module_utils.kube.rollout import not_ready_reason
 from ....module_utils.kube.sync import Session
 from ....module_utils.node.features.manifests.helm_release import HOME
@@ -97,7 +98,7 @@ def keep_upgrades(session: Session) -> None:
 
 
 def _kubernetes(client: Client) -> tuple[int, int, int]:
-    return SemVer.exact(client.request("GET", "/version")["gitVersion"], "The cluster's version", "v1.31.4").numbers
+    return SemVer.exact(client.rest.send("GET", "/version")["gitVersion"], "The cluster's version", "v1.31.4").numbers
 
 
 def _cert_manager(session: Session, wanted: Install, source: charts.Source, timeout: int) -> None:
@@ -164,7 +165,7 @@ def _unhealthy(client: Client) -> str | None:
     ports = [each["port"] for each in dig(client.get(SERVICE, "rancher", SYSTEM), "spec", "ports") or []]
     target = "http:rancher:80" if 80 in ports else "https:rancher:443"
     try:
-        answer = client.text(f"{SERVICE.path(target, SYSTEM)}/proxy/healthz", "Rancher's /healthz", attempts=1)
+        answer = client.rest.text(f"{SERVICE.path(target, SYSTEM)}/proxy/healthz", "Rancher's /healthz")
     except ApiError as error:
         return str(error)
     return None if answer.strip() == "ok" else "its /healthz did not say `ok`"

@@ -13,8 +13,9 @@ from urllib.parse import quote, urlsplit
 import yaml
 
 from ....module_utils.errors import KeelsonError
-from ....module_utils.kube.client import DEPLOYMENT, NAMESPACE, SECRET, ApiError, Object
-from ....module_utils.kube.objects import dig
+from ....module_utils.kube.client import DEPLOYMENT, NAMESPACE, SECRET
+from ....module_utils.kube.objects import Object, dig
+from ....module_utils.kube.rest import ApiError
 from ....module_utils.kube.rollout import not_ready_reason
 from ....module_utils.kube.sync import Session
 from ....module_utils.rancher.kinds import SYSTEM

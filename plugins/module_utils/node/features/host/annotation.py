@@ -6,9 +6,10 @@ from __future__ import annotations
 from urllib.parse import quote
 
 from ....errors import KeelsonError
+from ....kube.rest import ApiError
 from ....replies import Reply
 from ... import record
-from ...api import Api, ApiError
+from ...api import Api
 from ...profile import Profile
 
 

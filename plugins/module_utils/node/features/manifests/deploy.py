@@ -11,16 +11,17 @@ from typing import Any
 from urllib.parse import quote
 
 from ....errors import KeelsonError
+from ....kube.rest import is_transient
 from ....replies import Reply
-from ...api import Api, ApiError
+from ...api import Api
 from ..shared import owned
-from ..shared.access import own_api, passing
+from ..shared.access import own_api
 
 GROUP = "manifests"
 ADDONS = "/apis/k3s.cattle.io/v1/namespaces/kube-system/addons"
 OWNER = "objectset.rio.cattle.io/owner-name"
 BUILT_IN = ("default", "kube-system", "kube-public", "kube-node-lease")
-_DELETION = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"}
+
 
 Objects = dict[str, list[list[str]]]
 
@@ -47,7 +48,7 @@ def settle(objects: Objects, checksums: dict[str, str], seconds: float = 5, api:
                 return {"waiting_for": f"k3s to apply {late[0]}.yaml{_complaint(api, late[0])}"}
             time.sleep(1)
     except KeelsonError as error:
-        if not passing(error):
+        if not is_transient(error):
             raise
         return {"waiting_for": f"the API ({error})"}
     owned.note(GROUP, settled=bool(objects))
@@ -81,23 +82,15 @@ def _prune(api: Api, objects: Objects) -> None:
                 elif not wanted_in:
                     _delete_owned(api, f"{base}/{plural}/{quote(name)}", addon)
         if addon not in objects:
-            _delete(api, f"{ADDONS}/{addon}", _DELETION)
+            api.delete(f"{ADDONS}/{addon}", cascade=True)
     owned.note(GROUP, objects=objects)
 
 
 def _delete_owned(api: Api, path: str, addon: str) -> None:
-    """An object that k3s never applied from our file, or that another has taken over since, is not ours."""
+    """Delete the object, unless k3s never applied it from our file, or another has taken it over since."""
     metadata = (api.get(path) or {}).get("metadata", {})
     if metadata.get("annotations", {}).get(OWNER) == addon and not metadata.get("deletionTimestamp"):
-        _delete(api, path, {**_DELETION, "preconditions": {"uid": metadata["uid"]}})
-
-
-def _delete(api: Api, path: str, options: dict[str, Any]) -> None:
-    try:
-        api.send("DELETE", path, options)
-    except ApiError as error:
-        if error.status != 404:
-            raise
+        api.delete(path, uid=metadata["uid"], cascade=True)
 
 
 def _applied(api: Api, addon: str) -> Any:
@@ -105,7 +98,7 @@ def _applied(api: Api, addon: str) -> Any:
 
 
 def _complaint(api: Api, addon: str) -> str:
-    """The event's own text may quote the manifest, and so a secret."""
+    """Return the reason of the Addon's last warning. The event's text is left out, since it may quote a secret."""
     selector = quote(f"involvedObject.kind=Addon,involvedObject.name={addon}")
     events = list(api.items("/api/v1/namespaces/kube-system/events", f"fieldSelector={selector}"))
     last: Any = max(

@@ -13,12 +13,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ....errors import KeelsonError
+from ....kube.objects import Object
+from ....kube.rest import Rest, is_transient
 from ....replies import Reply
 from ...workloads.pods import HELM_LABEL, PULL_FAILED, age
-from ..shared.access import own_api, passing
+from ..shared.access import own_api
 from ..shared.pods import pod_trouble
 from .deploy import ADDONS
-from .helm_release import GROUP, NOT_STARTED, Access, Object, Release, is_managed, is_packaged, label
+from .helm_release import GROUP, NOT_STARTED, Release, is_managed, is_packaged, label
 
 # The kubelet spreads these over about a minute, in which a repository or the cluster's DNS can come back.
 _MOST_FAILURES = 4
@@ -41,7 +43,7 @@ def fingerprint(spec: Object) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
-def survey(api: Access) -> dict[str, Any]:
+def survey(api: Rest) -> dict[str, Any]:
     """Return `charts`, with the facts of every HelmChart, and `unfinished`, with why some are not deployed."""
     charts, unfinished = {}, {}
     for chart in _charts(api):
@@ -60,10 +62,10 @@ def survey(api: Access) -> dict[str, Any]:
     return {"charts": charts, "unfinished": unfinished}
 
 
-def wait_until_applied(checksums: dict[str, str], seconds: float = 5, api: Access | None = None) -> Reply:
+def wait_until_applied(checksums: dict[str, str], seconds: float = 5, api: Rest | None = None) -> Reply:
     """Wait until k3s has applied the files that have these checksums, each named by its Addon."""
 
-    def look(api: Access) -> Reply:
+    def look(api: Rest) -> Reply:
         for addon, checksum in checksums.items():
             if (api.get(f"{ADDONS}/{addon}") or {}).get("spec", {}).get("checksum") != checksum:
                 return {"waiting_for": f"k3s to apply {addon}.yaml"}
@@ -72,13 +74,13 @@ def wait_until_applied(checksums: dict[str, str], seconds: float = 5, api: Acces
     return _poll(look, seconds, api)
 
 
-def retry(names: list[str] | None, seconds: float = 5, api: Access | None = None) -> Reply:
+def retry(names: list[str] | None, seconds: float = 5, api: Rest | None = None) -> Reply:
     """Give each of these charts that has failed so far a new job, once k3s has taken up its present spec.
 
     So the wait that follows sees only its own failures. None stands for the charts that k3s packages.
     """
 
-    def look(api: Access) -> Reply:
+    def look(api: Rest) -> Reply:
         releases = _releases(api, names)
         if late := [each.label for each in releases if not each.is_taken_up]:
             return {"waiting_for": f"Helm to install {', '.join(late)} ({NOT_STARTED})"}
@@ -92,13 +94,13 @@ def retry(names: list[str] | None, seconds: float = 5, api: Access | None = None
     return _poll(look, seconds, api)
 
 
-def wait(names: list[str] | None, seconds: float = 5, api: Access | None = None) -> Reply:
+def wait(names: list[str] | None, seconds: float = 5, api: Rest | None = None) -> Reply:
     """Wait until Helm has deployed the charts. Raise once each that is left has failed for good.
 
     None stands for the charts that k3s packages. Of those, one that Helm has not touched is only warned of.
     """
 
-    def look(api: Access) -> Reply:
+    def look(api: Rest) -> Reply:
         late = [
             (each, *state) for each in _releases(api, names) if (state := _not_ready_reason(api, each, names is None))
         ]
@@ -118,13 +120,13 @@ def wait(names: list[str] | None, seconds: float = 5, api: Access | None = None)
     return _poll(look, seconds, api)
 
 
-def _poll(look: Callable[[Access], Reply], seconds: float, api: Access | None) -> Reply:
+def _poll(look: Callable[[Rest], Reply], seconds: float, api: Rest | None) -> Reply:
     api, deadline = api or own_api(), time.monotonic() + seconds
     while True:
         try:
             reply = look(api)
         except KeelsonError as error:
-            if not passing(error):
+            if not is_transient(error):
                 raise
             return {"waiting_for": f"the API ({error})"}
         if "waiting_for" not in reply or time.monotonic() >= deadline:
@@ -132,7 +134,7 @@ def _poll(look: Callable[[Access], Reply], seconds: float, api: Access | None) -
         time.sleep(1)
 
 
-def _charts(api: Access) -> list[Object]:
+def _charts(api: Rest) -> list[Object]:
     return list(filter(is_managed, api.items(f"{GROUP}/helmcharts"))) if api.get(GROUP) else []
 
 
@@ -140,13 +142,13 @@ def _label(chart: Object) -> str:
     return label(chart["metadata"]["namespace"], chart["metadata"]["name"])
 
 
-def _releases(api: Access, names: list[str] | None) -> list[Release]:
+def _releases(api: Rest, names: list[str] | None) -> list[Release]:
     if names is None:
         return [Release(api, _label(chart), chart) for chart in _charts(api) if is_packaged(chart)]
     return [Release(api, name) for name in names]
 
 
-def _not_ready_reason(api: Access, release: Release, packaged: bool) -> tuple[str, bool] | None:
+def _not_ready_reason(api: Rest, release: Release, packaged: bool) -> tuple[str, bool] | None:
     """Return what the chart waits for and whether to give up on it, or None once it is deployed."""
     if not release.is_taken_up or (release.is_outdated and not release.has_ended):
         return NOT_STARTED, False
@@ -172,7 +174,7 @@ def _not_ready_reason(api: Access, release: Release, packaged: bool) -> tuple[st
     return trouble, False
 
 
-def _may_need_another(api: Access, release: Release) -> bool:
+def _may_need_another(api: Rest, release: Release) -> bool:
     """Return whether another chart has only just been installed. Its webhook or its CRDs may be what this one lacks."""
     for job in api.items("/apis/batch/v1/jobs", f"labelSelector={HELM_LABEL}"):
         other = label(job["metadata"]["namespace"], job["metadata"]["labels"][HELM_LABEL])
@@ -182,7 +184,7 @@ def _may_need_another(api: Access, release: Release) -> bool:
     return False
 
 
-def _tolerate_servers(api: Access, release: Release) -> None:
+def _tolerate_servers(api: Rest, release: Release) -> None:
     """Let a bootstrap job past the operator's taints. It can run only on a server, and k3s tolerates just a few."""
     for pod in (each for each in release.pods if pod_trouble([each]).startswith("Unschedulable")):
         servers = api.items("/api/v1/nodes", "labelSelector=node-role.kubernetes.io/control-plane")

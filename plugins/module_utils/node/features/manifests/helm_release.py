@@ -12,12 +12,12 @@ import contextlib
 import gzip
 import json
 import zlib
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Protocol
 from urllib.parse import quote
 
 from ....errors import KeelsonError
+from ....kube.objects import Object
+from ....kube.rest import Rest
 from ...workloads import helm_pods
 from ..shared.pods import has_condition, pod_trouble
 from . import helm_errors
@@ -31,17 +31,6 @@ NOT_STARTED = "k3s has not started its job"
 SAFEGUARDS = {"failurePolicy": "abort", "forceConflicts": True}
 _UNMANAGED = "helmcharts.helm.cattle.io/unmanaged"
 _CONFIG_HASH = "helmcharts.helm.cattle.io/configHash"
-
-Object = dict[str, Any]
-
-
-class Access(Protocol):
-    """The calls of the node's Api that are needed here. Rancher's role makes them from the controller."""
-
-    def get(self, path: str) -> Any: ...
-    def items(self, path: str, query: str = "") -> Iterator[Any]: ...
-    def text(self, path: str) -> str: ...
-    def send(self, method: str, path: str, body: Any = None) -> Any: ...
 
 
 def label(namespace: str, name: str) -> str:
@@ -73,7 +62,7 @@ def risk_of_reinstall(name: str, has_policy: bool, overridden: bool) -> str | No
 class Release:
     """Each part is read once, when it is first needed."""
 
-    def __init__(self, api: Access, called: str, chart: Object | None = None) -> None:
+    def __init__(self, api: Rest, called: str, chart: Object | None = None) -> None:
         namespace, _, self.name = called.rpartition("/")
         self.label, self.namespace, self._api = called, namespace or HOME, api
         self._core = f"/api/v1/namespaces/{self.namespace}"
@@ -222,17 +211,9 @@ class Release:
         for record in reversed(self.records):
             if _status(record) == "deployed":
                 break
-            self._delete(f"{self._records_path}/{record['metadata']['name']}", record)
+            self._api.delete(f"{self._records_path}/{record['metadata']['name']}", uid=record["metadata"]["uid"])
         if self.job:
-            self._delete(self._job_path, self.job)
-
-    def _delete(self, path: str, item: Object) -> None:
-        options = {"propagationPolicy": "Background", "preconditions": {"uid": item["metadata"]["uid"]}}
-        try:
-            self._api.send("DELETE", path, options)
-        except KeelsonError as error:
-            if getattr(error, "status", None) not in (404, 409):  # k3s was faster
-                raise
+            self._api.delete(self._job_path, uid=self.job["metadata"]["uid"], cascade=True)
 
     def _decode(self, record: Object) -> Object:
         """Return what Helm noted in a record. One that is damaged says nothing, and Helm will name it itself."""

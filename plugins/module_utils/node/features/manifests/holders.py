@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from ....errors import KeelsonError
 from ....wire import Holder
-from ...api import Api, ApiError
+from ...api import Api
 from .deploy import ADDONS, BUILT_IN, OWNER, noted_objects
 
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -47,12 +47,8 @@ def release_name(namespace: str, name: str) -> str:
 
 def _listed(api: Api, path: str, query: str = "", only_metadata: bool = True) -> list[Object]:
     """Return the objects that are not being deleted already; none if the cluster lacks their kind."""
-    try:
-        return [each for each in api.items(path, query, only_metadata) if not each["metadata"].get("deletionTimestamp")]
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return []
+    listed = api.items(path, query, only_metadata=only_metadata, missing_ok=True)
+    return [each for each in listed if not each["metadata"].get("deletionTimestamp")]
 
 
 def _holder(group: str, kind: str, item: Object) -> Holder:

@@ -3,9 +3,9 @@
 
 from __future__ import annotations
 
-from ....errors import KeelsonError, NoAnswer
+from ....errors import KeelsonError
 from ... import record
-from ...api import Api, ApiError
+from ...api import Api
 from ...profile import Profile
 
 
@@ -18,10 +18,3 @@ def own_profile() -> Profile:
 
 def own_api() -> Api:
     return Api.as_admin(own_profile())
-
-
-def passing(error: KeelsonError) -> bool:
-    """Whether another try may well succeed."""
-    if isinstance(error, ApiError):
-        return error.status in (409, 429) or error.status >= 500
-    return isinstance(error, NoAnswer)
