@@ -5,11 +5,19 @@
   when: lookup('keelson.k3s._inventory', 'problem') | length > 0
   tags: [always]
 
-# A host that gives none leaves the run, as if by --limit: without them its variables may mean something else.
-- name: Gather the facts that the variables use
-  ansible.builtin.setup:
-  when: lookup('keelson.k3s._run', 'excuse_survey')
+# Without them a host's variables may mean something else. So one that is unreachable leaves the run, and one that
+# fails stops the plan. Ansible rescues only the second.
+- name: Gather facts
   tags: [always]
+  block:
+    - name: Gather the facts that the variables use
+      ansible.builtin.setup:
+      when: lookup('keelson.k3s._run', 'excuse_survey')
+  rescue:
+    - name: Stop the plan for a host that gave no facts
+      ansible.builtin.fail:
+        msg: The inventory uses facts, and this host gave none.
+      when: lookup('keelson.k3s._run', 'expect_survey')
 
 - name: Gather them from the servers outside this run # noqa: ignore-errors
   ansible.builtin.setup:

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from tests.scripted import play, script_of
-from tests.unit.plan.world import converged
+from tests.unit.plan.world import World, converged
+
+BY_FACT = {"node-label": ["address={{ ansible_default_ipv4.address }}"]}
 
 
 @pytest.mark.parametrize(
@@ -22,6 +24,32 @@ def test_a_host_whose_variables_do_not_evaluate_stops_the_plan(tmp_path, broken)
     assert run.failed and run.calls == [("s1", "survey.survey")], run.output
     assert "a1: Failed before its survey" in " ".join(run.output.split())
     assert not play(world, tmp_path, "site", "--check", "--limit=!a1", groups=groups).failed
+
+
+def only_looked(run):
+    return {function for _, function in run.calls} <= {"setup", "survey.survey"}
+
+
+def test_a_host_that_fails_to_give_its_facts_stops_the_plan(tmp_path):
+    world, replies = converged(1, 1).set(k3s_config=BY_FACT), {"a1": {"setup": "Timer expired."}}
+    run = play(world, tmp_path, "site", replies=replies)
+    assert run.failed and only_looked(run), run.output
+    assert "Timer expired." in run.output and "a1: Failed before its survey" in " ".join(run.output.split())
+    assert not play(world, tmp_path, "site", "--check", "--limit=!a1", replies=replies).failed
+
+
+@pytest.mark.parametrize("lost", ["s1", pytest.param("s2", marks=pytest.mark.long)])
+def test_no_cluster_is_founded_without_a_server_that_was_unreachable_only_for_its_facts(tmp_path, lost):
+    world = World(3, k3s_config=BY_FACT)
+    run = play(world, tmp_path, "site", "--check", replies={lost: {"setup": "unreachable"}})
+    assert run.failed and only_looked(run), run.output
+    assert f"{lost}: Could not be reached, and no other server holds a cluster" in " ".join(run.output.split())
+
+
+def test_a_server_that_gives_no_facts_is_planned_around_like_any_that_is_unreachable(tmp_path):
+    world = converged(3, 1).set(k3s_server_config={"debug": True}, k3s_agent_config=BY_FACT)
+    run = play(world, tmp_path, "site", replies={"s2": {"setup": "unreachable"}})
+    assert run.failed and not {"s1", "s2", "s3"} & {*run.hosts_of("service.start")}, run.output
 
 
 def test_a_host_is_planned_whatever_its_name(tmp_path):

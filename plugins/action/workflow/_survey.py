@@ -41,6 +41,9 @@ class ActionModule(Action):
         node = Node(self.host, args["role"], settings if args["settings"] else None, ssh_address=self._ssh_address())
         node.local = self._connection.transport.rpartition(".")[2] == "local"
         try:
+            if node.role == "server" and self._has_left_the_play():
+                # If it answered now, it would pass for a server that --limit leaves out on purpose.
+                raise AnsibleConnectionFailure("It has dropped out of this run, as shown above")
             survey = self._survey(node.role, settings, args["purpose"], None)
             found = replace(node, survey=survey)
             if found.foreign and not found.profile:
@@ -72,6 +75,10 @@ class ActionModule(Action):
         survey = self.call(survey_host, role=role, named=named, asked_for=asked_for, assumed=assumed)
         clock = survey["system"]["clock"]
         return {**survey, "clock_offset": [clock - time.time(), clock - before]}
+
+    def _has_left_the_play(self) -> bool:
+        known = self.task_vars
+        return self.host in known["ansible_play_hosts_all"] and self.host not in known["ansible_play_hosts"]
 
     def _ssh_address(self) -> str:
         connection = self._connection

@@ -36,7 +36,8 @@ def execute_module(action, *arguments, _real=ActionBase._execute_module, **optio
     if action._task.action != "ansible.builtin.setup":
         return _real(action, *arguments, **options)
     host = action._task.delegate_to or options["task_vars"]["inventory_hostname"]
-    return {"ansible_facts": reply_of(host, "setup")}
+    reply = reply_of(host, "setup")
+    return {"failed": True, "msg": reply} if isinstance(reply, str) else {"ansible_facts": reply}
 
 
 Action.send_call = send_call
