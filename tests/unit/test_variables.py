@@ -16,9 +16,9 @@ def refusal(world, folder, playbook, *arguments):
     return " ".join(run.output.split())
 
 
-@pytest.mark.parametrize("place", ["s3://backups/k3s", "a1:/srv/backups"])
+@pytest.mark.parametrize("place", ["s3://backups/k3s", "a1:/srv/backups", "s2:/mnt/backups"])
 def test_a_backup_does_not_leave_in_the_clear(tmp_path, place):
-    world = converged(1, 1, k3s_backup_to=place, k3s_backup_s3={"endpoint": "127.0.0.1:1"})
+    world = converged(3, 1, k3s_backup_to=place, k3s_backup_s3={"endpoint": "127.0.0.1:1"})
     assert "k3s_backup_unencrypted" in refusal(world, tmp_path, "backup", "--check")
 
 
@@ -27,7 +27,6 @@ def test_a_backup_does_not_leave_in_the_clear(tmp_path, place):
     [
         {"k3s_backup_to": "a1:/srv", "k3s_backup_unencrypted": "yes"},
         pytest.param({"k3s_backup_to": "a1:/srv", "k3s_backup_passphrase": "open sesame"}, marks=long),
-        pytest.param({"k3s_backup_to": "s1:/srv"}, marks=long),
         pytest.param({"k3s_backup_to": "backups"}, marks=long),
     ],
 )

@@ -51,7 +51,7 @@ class ActionModule(BackupStages):
         nodes = surveys.load([*request.servers, *selected])
         surveys.clear()
         server, now = backup.choose_server(nodes, request), time.time()
-        backup.check_sealed(folder, request.servers, passphrase, flag(given["unencrypted"], "k3s_backup_unencrypted"))
+        backup.check_sealed(folder, passphrase, flag(given["unencrypted"], "k3s_backup_unencrypted"))
         for node in nodes:
             if not node.survey:
                 Display().warning(f"{node.name}: {node.unreachable or node.error}")

@@ -42,9 +42,9 @@ def choose_server(servers: list[Node], request: Request) -> Node:
     raise KeelsonError("\n- ".join(["No server can give a backup.", *reasons]))
 
 
-def check_sealed(folder: Location, servers: list[str], passphrase: str, unencrypted: bool) -> None:
-    """Raise if the backup would go in the clear to a bucket, or to a host that does not hold its secrets already."""
-    if (folder.bucket or folder.host not in ("", *servers)) and not (passphrase or unencrypted):
+def check_sealed(folder: Location, passphrase: str, unencrypted: bool) -> None:
+    """Raise if the backup would go in the clear to a bucket or a host. Even a server's folder may be a share."""
+    if (folder.bucket or folder.host) and not (passphrase or unencrypted):
         raise KeelsonError(
             f"k3s_backup_passphrase is not set, so whoever can read {folder} would have the cluster's keys and "
             "Secrets. No backup was taken. Set a passphrase, or k3s_backup_unencrypted: true to store it in the clear."
