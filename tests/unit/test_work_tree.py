@@ -71,13 +71,64 @@ def test_nothing_is_done_where_nothing_is_at_risk(tmp_path, project, capsys):
     assert ((project / ".git/info/exclude").read_text(), tuple(capsys.readouterr())) == (before, ("", ""))
 
 
-def test_what_no_rule_can_keep_out_is_warned_of(project, monkeypatch):
-    warnings = []
-    monkeypatch.setattr(work_tree.Display(), "warning", warnings.append)
-    (project / "tracked").touch()
-    (project / ".gitignore").write_text("!wanted")
+@pytest.mark.parametrize(
+    ("rules", "way_out"),
+    [
+        ("!wanted", "Remove the rule `!wanted` from"),
+        ("*\n!*/\n!want*", "`!want*`"),
+        ("!wanted\nwanted", None),
+        ("", None),
+    ],
+)
+def test_a_rule_that_lets_it_in_is_named(project, rules, way_out):
+    (project / ".gitignore").write_text(rules)
+    said = work_tree.exposure(str(project / "new/wanted"))
+    assert way_out in said if way_out else said is None
+    write(project / "new/wanted")
+    assert ("new/wanted" in added(project)) == bool(way_out)
+
+
+def test_rules_that_cannot_be_added_to_are_named(project):
+    (project / ".git/info/exclude").unlink()
+    (project / ".git/info").rmdir()
+    (project / ".git/info").touch()
+    assert "Add /key to .gitignore" in work_tree.exposure(str(project / "key"))
+
+
+def tracked(project, name):
+    """Have git track a file that is no longer on the disk."""
+    (project / name).touch()
     added(project)
-    for name in ("tracked", "wanted"):
-        write(project / name)
-    tracked, wanted = warnings
-    assert "git rm --cached tracked" in tracked and "Remove that rule" in wanted
+    (project / name).unlink()
+    return str(project / name)
+
+
+@pytest.mark.parametrize(
+    ("variable", "name"),
+    [
+        ("k3s_kubeconfig", "admin"),
+        pytest.param("k3s_kubeconfig", "admin.1.bak", marks=pytest.mark.long),
+        pytest.param("k3s_kubeconfig_merge_into", "admin", marks=pytest.mark.long),
+    ],
+)
+def test_a_kubeconfig_that_git_tracks_stops_the_plan(tmp_path, project, variable, name):
+    tracked(project, name)
+    world = converged().set(k3s_config={"debug": True}, k3s_kubeconfig=str(tmp_path / "own"))
+    run = play(world.set(**{variable: str(project / "admin")}), tmp_path, "site")
+    assert run.failed and run.calls == [("s1", "survey.survey")], run.output
+    assert f"rm --cached -- {name}`" in " ".join(run.output.split())
+
+
+def test_the_way_out_works(project):
+    path = tracked(project, "my key")
+    command = work_tree.exposure(path).split("`")[3]
+    subprocess.run(command, shell=True, cwd="/", check=True)
+    assert work_tree.exposure(path) is None
+
+
+def test_an_export_with_credentials_is_not_written_to_a_tracked_file_unless_that_is_waived(tmp_path, project):
+    world = converged(k3s_export_path=tracked(project, "k3s.yml"), k3s_config={"etcd-s3-secret-key": "hush-hush"})
+    run = play(world, tmp_path, "export")
+    assert run.failed and "tracked-credentials" in run.output and not (project / "k3s.yml").exists(), run.output
+    run = play(world.set(k3s_waive="tracked-credentials"), tmp_path, "export")
+    assert not run.failed and "hush-hush" in (project / "k3s.yml").read_text(), run.output

@@ -15,6 +15,8 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.node.backup import bundling
 from ...module_utils.parse import flag, host_names, text
 from ...plugin_utils.access import work_tree
+from ...plugin_utils.model.findings import Findings, refusal
+from ...plugin_utils.model.node import Node
 from ...plugin_utils.model.plan import Operation, Request
 from ...plugin_utils.operations.backup import age, bundle, location, s3, source, storage, volumes
 from ...plugin_utils.operations.backup import plan as backup
@@ -38,6 +40,14 @@ class _Plan:
 
 
 _PLAN: Stored[_Plan] = Stored("backup")
+
+
+def _check_kept_from_git(path: str, server: Node) -> None:
+    findings = Findings()
+    if exposure := work_tree.exposure(path):
+        findings.refuse(work_tree.CHECK, [], exposure, waived_by=[server])
+    if findings.checks:
+        raise KeelsonError(refusal(findings.problems))
 
 
 class ActionModule(BackupStages):
@@ -74,6 +84,8 @@ class ActionModule(BackupStages):
                 "settings": source.fixed_settings(server),
             },
         )
+        if not (folder.host or folder.bucket or passphrase):
+            _check_kept_from_git((folder / plan.name).path, server)
         _PLAN.put(plan)
         if self.check_mode:  # a real run reads them from the snapshot itself
             for warning in volumes.left_out(volumes.claimed(server.survey["cluster"].get("volumes", []))):

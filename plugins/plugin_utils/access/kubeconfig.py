@@ -53,6 +53,14 @@ def problems(path: str, merge_into: str | None) -> list[str]:
     return found
 
 
+def exposures(path: str, merge_into: str | None) -> list[str]:
+    """Return why git would take any of the files that deliver() may write. There must be no problems()."""
+    files = [File.read(each) for each in (_absolute(path), _merge_path(merge_into)) if each]
+    return list(
+        filter(None, (work_tree.exposure(each.path) or work_tree.exposure(each.backup_path()) for each in files))
+    )
+
+
 def deliver(
     admin_text: str,
     *,

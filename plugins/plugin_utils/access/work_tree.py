@@ -5,47 +5,82 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
 from ansible.utils.display import Display
 
+from ...module_utils.errors import KeelsonError
+
+CHECK = "tracked-credentials"
 _SECONDS = 30
 # These would point git at another repository than the file's, as in a hook.
 _ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
+def exposure(path: str) -> str | None:
+    """Say why keep_out() could not keep git from taking the file, and what to do. Nothing is changed."""
+    root, inside = _locate(path)
+    if not root:
+        return None
+    if _git(root, "--literal-pathspecs", "ls-files", "--", str(inside)):
+        command = shlex.join(["git", "-C", str(root), "rm", "--cached", "--", str(inside)])
+        trouble = f"git tracks it. Run `{command}`. Earlier commits keep what it held."
+    elif _is_ignored(root, inside):
+        return None
+    elif letting_in := _rule_that_lets_in(root, inside):
+        source, rule = letting_in
+        trouble = f"a rule lets it in. Remove the rule `{rule}` from {root / source}, or name another place."
+    elif not _is_writable(rules := _own_rules(root)):
+        trouble = f"{rules} cannot be written. Add {_rule_for(inside)} to .gitignore."
+    else:
+        return None
+    return f"{root / inside} is to hold credentials, and `git add -A` would take it, since {trouble}"
+
+
 def keep_out(path: str, like: str = "") -> None:
-    """See that `git add -A` cannot take the file, which need not exist yet, and say what was done.
+    """Have git ignore the file, which need not exist yet, and say so. The plan has refused any exposure().
 
     `like` is a pattern of git's that matches the file's name and those of its successors, for one rule to serve all.
     """
-    file = Path(os.path.realpath(path))
-    folder = next(each for each in file.parents if os.path.isdir(each))
-    top = _git(folder, "rev-parse", "--show-toplevel")
-    if not top:
+    root, inside = _locate(path)
+    if not root or _is_ignored(root, inside) or exposure(path):
         return
-    root = Path(os.path.realpath(top))
-    if not file.is_relative_to(root):
-        return
-    inside = file.relative_to(root)
-    trouble = ""
-    if not _is_ignored(root, inside):
-        rules = root / (_git(root, "rev-parse", "--git-path", "info/exclude") or ".git/info/exclude")
-        rule = "/" + "/".join([*map(_literal, inside.parent.parts), like or _literal(inside.name)])
-        try:
-            _append(rules, rule)
-        except OSError as error:
-            trouble = f"{rules} cannot be written ({error.strerror}). Add {rule} to .gitignore."
-        else:
-            if _is_ignored(root, inside):
-                Display().display(f"{file} holds credentials, so git now ignores it: {rule} was added to {rules}.")
-            else:
-                trouble = "a rule with `!` in a .gitignore lets it in. Remove that rule."
-    if _git(root, "--literal-pathspecs", "ls-files", "--", str(inside)):
-        trouble = f"git tracks it. Run `git rm --cached {inside}` in {root}. Earlier commits keep what it held."
-    if trouble:
-        Display().warning(f"{file} holds credentials, and `git add -A` can take it, since {trouble}")
+    rules, rule = _own_rules(root), _rule_for(inside, like)
+    try:
+        _append(rules, rule)
+    except OSError as error:
+        raise KeelsonError(f"Could not write {rules}: {error.strerror}. Add {rule} to .gitignore.") from None
+    Display().display(f"{root / inside} holds credentials, so git now ignores it: {rule} was added to {rules}.")
+
+
+def _locate(path: str) -> tuple[Path | None, Path]:
+    """Return the top of the file's work tree, if it is in one, and its path from there."""
+    file = Path(os.path.realpath(os.path.expanduser(path)))
+    top = _git(next(each for each in file.parents if os.path.isdir(each)), "rev-parse", "--show-toplevel")
+    root = Path(os.path.realpath(top)) if top else None
+    return (root, file.relative_to(root)) if root and file.is_relative_to(root) else (None, file)
+
+
+def _own_rules(root: Path) -> Path:
+    return root / (_git(root, "rev-parse", "--git-path", "info/exclude") or ".git/info/exclude")
+
+
+def _rule_for(inside: Path, like: str = "") -> str:
+    return "/" + "/".join([*map(_literal, inside.parent.parts), like or _literal(inside.name)])
+
+
+def _rule_that_lets_in(root: Path, inside: Path) -> tuple[str, str] | None:
+    """Return the file and the text of a rule with `!` that outranks any of ours, as those of a .gitignore do."""
+    said = _git(root, "-c", "core.quotePath=false", "check-ignore", "--no-index", "--verbose", "--", f"./{inside}")
+    found = re.match(r"((?:[^/].*/)?\.gitignore):\d+:(!.*)\t", said or "")
+    return (found[1], found[2]) if found else None
+
+
+def _is_writable(file: Path) -> bool:
+    nearest = next(each for each in (file, *file.parents) if os.path.exists(each))
+    return os.access(nearest, os.W_OK) and os.path.isdir(nearest) != (nearest == file)
 
 
 def _is_ignored(root: Path, inside: Path) -> bool:

@@ -51,6 +51,7 @@ WAIVABLE = problems.WAIVABLE | frozenset(
         "stale-manifests",
         "stale-server",
         "swapped-hosts",
+        "tracked-credentials",
         "unfinished-move",
         "unfinished-operation",
         "unknown-directive",

@@ -88,8 +88,11 @@ def _export(run: Run) -> dict[str, Any]:
         findings.refuse("survey", [node], f"{node.unreachable or 'Gave no survey.'} Its settings would be missing.")
     if not cluster.members:
         findings.refuse("export", [], "No server holds a cluster, so there is nothing to write.")
-    stop_on(findings)
     path = os.path.abspath(os.path.expanduser(text(run.options["export_path"]) or "k3s-variables.yml"))
+    secret = any(secrets({key: each for key, each in node.on_disk.items() if key != "token"}) for node in cluster.nodes)
+    if secret and (exposure := work_tree.exposure(path)):
+        findings.refuse(work_tree.CHECK, [], exposure, waived_by=cluster.selected)
+    stop_on(findings)
     wanted, present = export.render(export.inventory(cluster)), read_text(path)
     if present not in (None, wanted):
         raise KeelsonError(f"{path} exists with other content. Move it away, or set k3s_export_path.")
@@ -97,7 +100,7 @@ def _export(run: Run) -> dict[str, Any]:
         work_tree.keep_out(path)
         if present is None:
             write_file(path, wanted)
-    if any(secrets({key: value for key, value in node.on_disk.items() if key != "token"}) for node in cluster.nodes):
+    if secret:
         Display().warning(f"{path} holds credentials. Encrypt it with ansible-vault before you commit it.")
     Display().display(f"Inventory variables: {path}")
     return {"changed": present is None, "path": path}

@@ -15,7 +15,7 @@ from ansible.utils.display import Display
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import flag, seconds, text
-from ..access import kubeconfig
+from ..access import kubeconfig, work_tree
 from ..model.findings import Findings, refusal
 from ..model.node import Node
 from ..model.plan import Operation, Plan, Request
@@ -84,8 +84,11 @@ class Run:
         )
         if not (path and self.request.servers):
             return None
-        for problem in kubeconfig.problems(path, merge_into):
+        problems = kubeconfig.problems(path, merge_into)
+        for problem in problems:
             plan.findings.refuse("kubeconfig", [], problem)
+        for exposure in [] if problems else kubeconfig.exposures(path, merge_into):
+            plan.findings.refuse(work_tree.CHECK, [], exposure, waived_by=plan.cluster.selected)
         return summary.Kubeconfig(access.describe(plan), path, merge_into, name)
 
     def hand_on(
