@@ -23,7 +23,8 @@ EXAMPLES = r"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ansible import constants, context
@@ -46,6 +47,7 @@ class Found:
     roles: groups.Roles
     uses_facts: bool = False
     problem: str = ""
+    unread: list[Path] = field(default_factory=list)
 
 
 _FOUND: Stored[Found] = Stored("inventory")
@@ -85,7 +87,7 @@ def _pattern(host: str) -> str:
     return "~^" + re.sub(r"\W", lambda sign: f"\\U{ord(sign[0]):08x}", host) + "$"
 
 
-def _unread_folders(known: Mapping[str, Any], nodes: list[str]) -> list[str]:
+def _unread_folders(known: Mapping[str, Any], nodes: list[str]) -> list[Path]:
     """Ansible looks beside the playbook that holds a play, which is ours even when the user's own imports it."""
     if constants.PLAYBOOK_VARS_ROOT != "top":
         return []
@@ -124,7 +126,8 @@ class LookupModule(LookupBase):
         theirs = tools.variable_names(known, known["group_names"], bool(found) and "k3s_common_role" not in known)
         if question == "other_tools":
             return tools.of_role(theirs, arguments[0] or _role(known, arguments[1], found))
-        return [spelling.unread(known, known["hostvars"].raw_get(known["inventory_hostname"]), theirs)]
+        own = known["hostvars"].raw_get(known["inventory_hostname"])
+        return [spelling.unread(known, own, theirs, found.unread if found else [])]
 
     def _misspelt(self, known: dict[str, Any], hosts: list[str]) -> str:
         """Return the refusal of the slips among these hosts' variables and the playbook's, or an empty text."""
@@ -141,7 +144,8 @@ class LookupModule(LookupBase):
 
     def _hosts_of_play(self, known: dict[str, Any], only_servers: bool) -> list[str]:
         found = self._find(known)
-        for warning in (*found.roles.warnings, *_unread_folders(known, found.roles.hosts)):
+        found.unread = _unread_folders(known, found.roles.hosts)
+        for warning in (*found.roles.warnings, *folders.warnings(found.unread)):
             Display().warning(warning)
         _FOUND.put(found)
         if found.problem:

@@ -112,6 +112,27 @@ def test_variables_beside_the_users_playbook_are_not_read_and_that_is_said(run, 
     assert re.findall(r"(\w+/\w+) is not read", said(done)) == ["own/group_vars"]
 
 
+@pytest.mark.parametrize(
+    ("file", "text", "given", "refused"),
+    [
+        ("group_vars/server/k3s.yml", "\ufeffk3s_config:\r\n  cluster-cidr: 10.8.0.0/16\r\n", {}, True),
+        pytest.param("host_vars/s1.json", '{\n  "k3s_config": {}\n}', {}, True, marks=pytest.mark.long),
+        pytest.param(
+            "group_vars/all", "k3s_config: {}", {"k3s_config": {"debug": True}}, False, marks=pytest.mark.long
+        ),
+        ("group_vars/all.yml", "# k3s_config: {}\nmine:\n  k3s_config: {}", {}, False),
+    ],
+)
+def test_no_cluster_is_founded_without_the_settings_in_such_a_folder(tmp_path, file, text, given, refused):
+    (tmp_path / "own" / file).parent.mkdir(parents=True)
+    (tmp_path / "own" / file).write_text(text)
+    (tmp_path / "own/site.yml").write_text(f"- import_playbook: {path_of('site')}")
+    playbook = os.path.relpath(tmp_path / "own/site", CHECKOUT / "playbooks")
+    done = play(World(**given), tmp_path, playbook, "--check")
+    assert "is not read" in said(done), done.output
+    assert (f"{file} sets k3s_config" in said(done) and "nested-variable" in said(done)) == refused, done.output
+
+
 def test_without_a_server_the_run_fails_and_names_the_likely_groups(run):
     done = run(World(), {"master": group("s1"), "node": group("a1")})
     assert (done.failed, done.calls) == (True, []), done.output

@@ -30,6 +30,13 @@ def adjust(cluster: Cluster, findings: Findings) -> None:
                 findings.refuse("nested-variable", [node], f"{message} The cluster would be created without it.")
             else:
                 findings.warn([], message)
+        for file, keys in node.wanted.in_unread_files.items() if cluster.founding else ():
+            findings.refuse(
+                "nested-variable",
+                [node],
+                f"{file} sets {', '.join(keys)}, but Ansible does not read it, so the cluster would be created "
+                "without that. Move its folder beside the inventory.",
+            )
         for refusal in theirs.refusals:
             findings.refuse("other-tool", [node], refusal)
         # k3s-ansible reaches that folder by a link at the default place, which goes on working.

@@ -42,9 +42,10 @@ class Settings:
     origins: dict[str, str] = field(default_factory=dict)
     # For each of k3s's keys, the variables that set it, each with the key as it is written there.
     key_origins: dict[str, dict[str, str]] = field(default_factory=dict)
-    # What nothing reads: slips with the name that was meant, variables with the settings inside them, and the rest.
+    # What nothing reads: slips with the name that was meant, variables and files with their settings, and the rest.
     misspelt: dict[str, str] = field(default_factory=dict)
     nested: dict[str, list[str]] = field(default_factory=dict)
+    in_unread_files: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 

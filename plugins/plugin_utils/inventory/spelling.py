@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from . import folders
 from .other_tools import pyratlabs, tools
 from .references import CONTAINERS, mentioned
 
@@ -41,11 +42,14 @@ def complaint(written: str, ours: str) -> str:
     return f"{written} is set, but nothing reads it. Did you mean {ours}?"
 
 
-def unread(variables: Mapping[str, Any], in_inventory: Collection[str], translated: Collection[str]) -> dict[str, Any]:
-    """Return the slips and the nested settings among a task's variables, and warnings of another tool's."""
+def unread(
+    variables: Mapping[str, Any], in_inventory: Collection[str], translated: Collection[str], passed_over: list[Path]
+) -> dict[str, Any]:
+    """Return a host's slips, nested settings and settings in files that Ansible passes over, and other warnings."""
     return {
         "misspelt": near_misses(variables, in_inventory),
         "nested": nested(variables, in_inventory),
+        "in_unread_files": _in_files(variables, in_inventory, passed_over),
         "warnings": tools.unused(variables, translated) and tools.unused(variables, {*translated, *_used(variables)}),
     }
 
@@ -68,6 +72,15 @@ def nested(variables: Mapping[str, Any], in_inventory: Collection[str]) -> dict[
         if keys := [key for key, names in meanings.items() if names and not names & is_set]:
             found[holder] = keys
     return found
+
+
+def _in_files(variables: Mapping[str, Any], in_inventory: Collection[str], entries: list[Path]) -> dict[str, list[str]]:
+    """Return, by file, the settings that these files have for the host, and that it gets from nowhere else."""
+    if not entries:
+        return {}
+    lacking = {*our_names(), *tools.NAMES} - _set_by_user(variables, in_inventory)
+    files = folders.variables(entries, {"all", variables["inventory_hostname"], *variables["group_names"]})
+    return {str(file): lost for file, names in files if (lost := [name for name in names if name in lacking])}
 
 
 def _used(variables: Mapping[str, Any]) -> set[str]:
