@@ -5,12 +5,11 @@ breaking_changes:
     entry taken off ``k3s_manifests`` or ``k3s_helm_charts``, an object dropped from a file, a variable that is not loaded, and
     ``traefik`` added to ``disable``. If it is meant, run once with the ``k3s_delete_data`` that the refusal prints.
   - >-
-    ``remove_node``, and ``reset`` of a host whose cluster stays, refuse to delete local volumes, and ``site`` refuses to join a host
-    that has lost its own, until ``k3s_delete_data`` names them. In AWX, run ``awx/configure.yml`` again to get the question.
+    ``remove_node``, and ``reset`` of a host whose cluster stays, refuse to delete local volumes, and ``site`` refuses to join a
+    host that has lost its own, until ``k3s_delete_data`` names them.
   - >-
     Hosts remember ``k3s_cluster_name``, and refuse an inventory with another. The first ``site`` run after the upgrade notes it,
-    with no restart, so give each cluster its name before that run, where every playbook reads it. To rename a cluster later, run
-    ``site`` once with the waiver ``other-cluster``.
+    with no restart. To rename a cluster later, run ``site`` once with the waiver ``other-cluster``.
   - >-
     An inventory that lacks Ready servers of its cluster is refused, except by ``backup`` and ``export``. Add the servers, or waive
     ``missing-servers``.
@@ -26,13 +25,12 @@ breaking_changes:
     Two hosts that are both reached locally, as with ``ansible-pull``, are refused. Run from a controller that reaches them by SSH.
 minor_changes:
   - >-
-    Only ``site`` changes manifests and charts; a restore and the rotations leave them alone. Run ``site`` after them.
+    Only ``site`` changes manifests and charts; a restore and the rotations leave them alone.
   - >-
     The plan and ``--diff`` name the objects that go, and say when a renamed manifest deletes nothing. The forecast of a drain says
     which pods are held to their node by a volume.
 bugfixes:
   - >-
-    Adoption keeps the old unit's own directives, such as ``RequiresMountsFor``, in a drop-in. On a node that was adopted before,
-    look in ``/etc/rancher/k3s/before-adoption`` for any that you need, and put them in ``k3s_service_options``.
+    Adoption keeps the old unit's own directives, such as ``RequiresMountsFor``, in a drop-in.
   - >-
     ``remove_node`` refuses a host whose ``ansible_host`` leads to the machine of another host. The waiver is ``swapped-hosts``.

@@ -3,7 +3,7 @@ security_fixes:
   - >-
     The support archive could hold the arguments and environment of a container that did not start, part of a secret in k3s's own
     arguments, and values of ``k3s_service_environment``. The wait after a drain could print what a failing probe had printed. All
-    are now left out. Change any password that is in an archive which you have passed on.
+    are now left out.
 breaking_changes:
   - >-
     ``rotate_encryption_keys`` refuses to replace a ``secretbox`` key on several servers, since that can lose Secrets. Stop
@@ -22,7 +22,7 @@ breaking_changes:
     k3s_upgrade=true``. The waiver is ``version-channel``.
   - >-
     Where a firewall rule of yours allows the API's port from some sources, the port is no longer opened to anyone. A wide rule
-    that an earlier run made stays, with a warning. Set ``k3s_firewall_api_sources`` to have it removed.
+    that an earlier run made stays, with a warning, until ``k3s_firewall_api_sources`` is set.
   - >-
     On v1.32.0 to v1.32.3 the kubelet gets ``read-only-port=0``. On the releases that keep only 5 snapshots in S3,
     ``etcd-s3-retention`` is set to ``etcd-snapshot-retention``. Such nodes restart once. To keep k3s's behaviour, set the value
