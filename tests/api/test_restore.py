@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
+from ansible_collections.keelson.k3s.plugins.module_utils.kube import pods
 from ansible_collections.keelson.k3s.plugins.module_utils.node.backup import bolt, restore, restored_dns
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import volumes
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
 from ansible_collections.keelson.k3s.plugins.module_utils.node.verify import verify
-from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads import packaged, pods
+from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads import packaged
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import stored_volumes
 
 from tests.api.server import eventually

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
+from ansible_collections.keelson.k3s.plugins.module_utils.kube import pods
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.rest import ApiError
 from ansible_collections.keelson.k3s.plugins.module_utils.node import diagnosis
 from ansible_collections.keelson.k3s.plugins.module_utils.node.api import Api
@@ -22,7 +23,6 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads import 
     evicted,
     forecast,
     packaged,
-    pods,
     selector,
 )
 

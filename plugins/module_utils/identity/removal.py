@@ -6,10 +6,11 @@ from __future__ import annotations
 import time
 
 from ..kube.client import CRD, POD, Kind, locate
-from ..kube.objects import Object, dig, ref, some
-from ..kube.rollout import NODE, is_ready
+from ..kube.objects import Object, dig, has_condition, ref
+from ..kube.rollout import NODE
 from ..kube.sync import Session
 from ..parse import SECOND
+from ..wording import listed
 from . import crds, duration, workloads
 from .install import DECLARED_KINDS, SUPPORTING_KINDS, remove_lock, survey
 from .running import Component, Election
@@ -78,7 +79,7 @@ def _let_detach(session: Session, mic: Component, timeout: int) -> bool:
         if not left or time.monotonic() - alive_at >= patience:
             return None
         return (
-            f"it still holds {some(left)}. The bindings and identities are deleted, and MIC runs on. Read its log "
+            f"it still holds {listed(left, 5)}. The bindings and identities are deleted, and MIC runs on. Read its log "
             f"and run this again; or, to leave the identities on the VMs, first scale {mic.origin} to 0."
         )
 
@@ -141,6 +142,6 @@ def _remains(session: Session, wanted: Wanted, definitions: list[str]) -> str | 
     selector = ",".join(f"{name}={value}" for name, value in workloads.pod_labels("nmi").items())
     for pod in client.items(POD, wanted.namespace, selector):
         node = dig(pod, "spec", "nodeName")
-        if node and is_ready(client.get(NODE, node) or {}):
+        if node and has_condition(client.get(NODE, node) or {}, "Ready"):
             left.append(f"Pod {ref(pod)}")
-    return f"{some(left)} still there." if left else None
+    return f"{listed(left, 5)} still there." if left else None

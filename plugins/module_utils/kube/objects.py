@@ -10,7 +10,7 @@ Key = tuple[str, str]
 
 
 def dig(item: Any, *path: str) -> Any:
-    """None for whatever is missing: the CRDs require no field."""
+    """Return the value at this path, or None if a part of it is missing."""
     for step in path:
         item = item.get(step) if isinstance(item, dict) else None
     return item
@@ -41,8 +41,17 @@ def new(api_version: str, kind: str, name: str, namespace: str | None = None, **
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **place}, **body}
 
 
-def some(names: list[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+def condition(item: Object, kind: str) -> Object:
+    """Return the condition of this type, or an empty one."""
+    return next((each for each in dig(item, "status", "conditions") or [] if each["type"] == kind), {})
+
+
+def has_condition(item: Object, kind: str) -> bool:
+    return condition(item, kind).get("status") == "True"
+
+
+def ready_condition(item: Object) -> Object:
+    return condition(item, "Ready") or {"status": "Unknown"}
 
 
 def is_ending(item: Object) -> bool:

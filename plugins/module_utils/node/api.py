@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import re
 import ssl
-from typing import Any
 from urllib.parse import quote
 
 from ..errors import NoAnswer
@@ -72,8 +71,3 @@ class Api(Rest):
         text = reply.decode(errors="replace")
         failing = re.findall(r"\[-\](\S+)", text)
         return f"checks failing: {', '.join(failing[:4])}" if failing else f"/readyz gave {status}"
-
-
-def ready_condition(node: dict[str, Any]) -> dict[str, str]:
-    conditions = node.get("status", {}).get("conditions", [])
-    return next((each for each in conditions if each["type"] == "Ready"), {"status": "Unknown"})

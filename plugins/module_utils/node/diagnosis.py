@@ -12,6 +12,7 @@ from typing import Any
 
 from ..errors import KeelsonError, NoAnswer
 from ..files import read_text
+from ..kube import pods, private
 from ..replies import Collected
 from . import web
 from .api import Api
@@ -20,7 +21,6 @@ from .init_system import init
 from .layout import NODE_DIR
 from .profile import Profile
 from .rollout import logs
-from .workloads import pods, private
 
 _WEEK = 7 * 86400
 _TAIL = 256 * 1024

@@ -222,7 +222,7 @@ def test_wait_gives_reasons_and_then_the_leader(mic):
     container = {"name": "mic", "image": "mic", "imageID": "", "ready": False, "restartCount": 3, **state}
     mic.set_pods({"containerStatuses": [container]}, spare=lambda pod: pod["metadata"]["name"].startswith("nmi"))
     said = mic(wait=True, wait_timeout=1, fails=True)["msg"]
-    assert "CrashLoopBackOff, after Error bad password (hidden)" in said
+    assert "CrashLoopBackOff, after Error: bad password (hidden)" in said
     assert "no pod has taken the leader's lock" in said
 
     def on_down_node(pod):

@@ -3,9 +3,9 @@
 from types import SimpleNamespace
 
 import pytest
+from ansible_collections.keelson.k3s.plugins.module_utils.kube import pods
 from ansible_collections.keelson.k3s.plugins.module_utils.node import diagnosis
 from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import logs
-from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads import pods
 
 HEAD = "E0101 00:00:00.1 8 kuberuntime_manager.go:1] container &Container{Name:c,Image:shop:1,Command:[],Args:["
 TAIL = "],Env:[]EnvVar{EnvVar{Name:DB,Value:hidden,ValueFrom:nil,},},} start failed in pod web_shop(1): ErrImagePull"

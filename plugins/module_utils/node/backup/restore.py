@@ -20,6 +20,7 @@ from typing import Any
 from ...download import sha256_of
 from ...errors import KeelsonError, NoAnswer
 from ...files import move_into_place, remove_file, write_file
+from ...kube import pods
 from ...kube.rest import ApiError
 from ...partial import building, locked
 from ...replies import Admitted, Folders, OldData, Reply
@@ -32,7 +33,7 @@ from ..init_system import init
 from ..layout import CONFIG, CONFIG_DIR, NODE_DIR, RECORD
 from ..profile import Profile
 from ..rollout import bootstrap_files
-from ..workloads import packaged, pods
+from ..workloads import packaged
 from . import backups, etcd_reset, restored_dns
 
 ASIDE = "before-restore-"

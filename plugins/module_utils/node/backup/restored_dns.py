@@ -7,9 +7,11 @@ import contextlib
 import time
 
 from ...errors import KeelsonError
+from ...kube import pods
+from ...kube.objects import ready_condition
 from ...kube.rest import ApiError, is_transient
-from ..api import Api, ready_condition
-from ..workloads import coredns, packaged, pods
+from ..api import Api
+from ..workloads import coredns, packaged
 
 # For how long a known cause must keep CoreDNS from running before waiting is given up.
 _LASTING = 45

@@ -10,9 +10,10 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import KeelsonError
+from ...kube.objects import ready_condition
 from ...wire import LiveCluster, Member, Registered
 from .. import web
-from ..api import Api, ready_condition
+from ..api import Api
 from ..profile import Profile
 from . import etcd, identity, volumes
 

@@ -10,13 +10,14 @@ import time
 from urllib.parse import quote
 
 from ...errors import KeelsonError
+from ...kube.objects import has_condition, ready_condition
+from ...kube.pods import stated_reasons
 from ...kube.rest import is_transient
 from ...replies import Reply
-from ..api import Api, ready_condition
+from ..api import Api
 from ..profile import Profile
 from .shared import owned
 from .shared.access import own_api, own_profile
-from .shared.pods import has_condition, pod_trouble
 
 GROUP = "cni"
 _PODS, _SELECTOR = "/api/v1/namespaces/kube-system/pods", "labelSelector=k8s-app%3Dcilium"
@@ -57,7 +58,7 @@ def wait_for_update(api: Api | None = None) -> Reply:
     if min(updated, ready) >= wanted - down:
         return {}
     counts = f"of {wanted}, {updated} are updated and {ready} ready"
-    return {"waiting_for": f"Cilium's pods ({'; '.join(filter(None, [counts, pod_trouble(pods)]))})"}
+    return {"waiting_for": f"Cilium's pods ({'; '.join(filter(None, [counts, stated_reasons(pods)]))})"}
 
 
 def forget() -> Reply:
@@ -79,6 +80,6 @@ def cilium_trouble(api: Api, node: str) -> str | None:
         return "it has no pod here"
     if not any(has_condition(pod, "Ready") and not pod["metadata"].get("deletionTimestamp") for pod in pods):
         advice = f"`kubectl -n kube-system logs {pods[0]['metadata']['name']}` may say why"
-        return f"{pod_trouble(pods) or 'its pod is not ready'}; {advice}"
+        return f"{stated_reasons(pods) or 'its pod is not ready'}; {advice}"
     condition = ready_condition(api.get(f"/api/v1/nodes/{node}") or {})
     return None if condition["status"] == "True" else f"the Node is not Ready: {condition.get('message', 'no status')}"

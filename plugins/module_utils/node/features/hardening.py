@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ...kube import pods
 from ...wire import Violation
 from ..api import Api
-from ..workloads import pods
 
 _OWN_LEVEL = "pod-security.kubernetes.io/enforce"
 _VOLUMES = {"name", "configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "image"}

@@ -8,12 +8,12 @@ import json
 from typing import Any
 
 from ...errors import KeelsonError
+from ...kube.pods import stated_reasons
 from ...kube.rest import ApiError, is_transient
 from ...replies import Reply
 from ..api import Api
 from .shared.access import own_api
 from .shared.owned import digest
-from .shared.pods import pod_trouble
 
 NAMESPACE = "metallb-system"
 _LABEL, _OWNER = "keelson.k3s/owner", "k3s_load_balancer"
@@ -121,6 +121,6 @@ def _write(api: Api, key: str, spec: dict[str, Any], exists: bool) -> None:
 
 def _pods_trouble(api: Api) -> str:
     try:
-        return pod_trouble(list(api.items(f"/api/v1/namespaces/{NAMESPACE}/pods")))
+        return stated_reasons(list(api.items(f"/api/v1/namespaces/{NAMESPACE}/pods")))
     except KeelsonError:
         return ""

@@ -9,8 +9,9 @@ import re
 import time
 
 from ...errors import KeelsonError, NoAnswer
+from ...kube.objects import ready_condition
 from .. import web
-from ..api import Api, ready_condition
+from ..api import Api
 from ..facts import cluster
 from ..facts.identity import etcd_name
 from ..features import cni

@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ...errors import KeelsonError
+from ...kube import pods
+from ...kube.objects import controller, ready_condition
 from ...kube.rest import ApiError, is_transient
 from ...replies import Reply
 from ...wire import Member
-from ..api import Api, ready_condition
+from ..api import Api
 from ..facts import cluster
 from ..profile import Profile
-from ..workloads import controllers, coredns, evicted, helm_pods, pods, selector
+from ..workloads import controllers, coredns, evicted, helm_pods, selector
 
 # On a Node that we cordoned, so that any later run can tell it from one that the operator did.
 CORDONED = "keelson.k3s/cordoned"
@@ -78,18 +80,18 @@ def drain(
     if note:
         evicted.note(api, node, present)
     moving = coredns.move(api, present)
-    waiting = [_evict(api, pod, grace_period) for pod in present if _is_evictable(pod) and pods.controller(pod)]
+    waiting = [_evict(api, pod, grace_period) for pod in present if _is_evictable(pod) and controller(pod)]
     return f"{len(waiting)} pod(s) to leave {name}: {max(waiting, key=len)}" if waiting else moving
 
 
 def _check_losses(name: str, going: list[pods.Pod], leaving: bool, keep_local_data: bool) -> None:
-    bare = [pods.name(pod) for pod in going if not pods.controller(pod)]
+    bare = [pods.name(pod) for pod in going if not controller(pod)]
     if bare and leaving:
         raise KeelsonError(
             f"Nothing would start pod {', '.join(bare[:5])} again once {name} is gone. Move or delete it, or set "
             "k3s_drain=false to remove the node as it is."
         )
-    holders = [pods.name(pod) for pod in going if pods.controller(pod) and pods.has_local_data(pod)]
+    holders = [pods.name(pod) for pod in going if controller(pod) and pods.has_local_data(pod)]
     if holders and keep_local_data:
         raise KeelsonError(
             f"Evicting pod {', '.join(holders[:5])} would delete its emptyDir data, and k3s_drain_options has "

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import re
 
-from ..workloads import private
+from ...kube import private
 
 _RANKS = (
     re.compile(

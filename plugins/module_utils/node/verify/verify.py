@@ -11,10 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ...errors import KeelsonError
+from ...kube import pods
+from ...kube.objects import ready_condition
 from ...replies import Verified
-from ..api import Api, ready_condition
+from ..api import Api
 from ..profile import Profile
-from ..workloads import packaged, pods, selector
+from ..workloads import packaged, selector
 from . import objects, pod_exec, probes, verdict
 from .probes import Place, Probe, Services
 from .verdict import Seen

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import time
 
+from ...kube import pods
 from ...kube.rest import ApiError
 from ..api import Api
-from . import pods
 
 _NAME = "keelson-probe"
 _SERVICES = f"{pods.SYSTEM}/services"

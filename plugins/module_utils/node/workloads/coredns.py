@@ -13,11 +13,11 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from ...kube.objects import dig
+from ...kube import pods
+from ...kube.objects import controller, dig
 from ...wire import Dns
 from ..api import Api
 from ..rollout.health import parse_time
-from . import pods
 
 # On a pod that awaits its successor, or did in vain: since when, a dot, and the hash that tied it to its Deployment.
 REPLACED = "keelson.k3s/replaced"
@@ -97,7 +97,7 @@ def move(api: Api, present: list[pods.Pod]) -> str | None:
 
 def settle(api: Api, present: list[pods.Pod], patience: float) -> str | None:
     """End the replaced pods among these once their successors are ready. If those cannot start, give the pods back."""
-    old = [pod for pod in present if _replaced_at(pod) and not pods.controller(pod) and pods.is_live(pod)]
+    old = [pod for pod in present if _replaced_at(pod) and not controller(pod) and pods.is_live(pod)]
     if not old:
         return None
     new = own_pods(api)

@@ -9,8 +9,9 @@ from typing import Any
 from urllib.parse import quote
 
 from ...errors import KeelsonError
+from ...kube import pods
 from ..api import Api
-from . import packaged, pods, selector
+from . import packaged, selector
 
 EVICTED = "keelson.k3s/evicted"
 _FORMAT = 1

@@ -5,9 +5,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ...kube import pods
 from ...wire import Cost, Volume
 from ..api import Api
-from . import coredns, pods, selector
+from . import coredns, selector
 
 # CoreDNS is moved without a gap, and no request passes through the other two.
 _UNNOTICED = (

@@ -5,8 +5,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..api import Api, ready_condition
-from . import pods
+from ...kube import pods
+from ...kube.objects import ready_condition
+from ..api import Api
 
 # In seconds. Helm itself gives a hook five minutes, so a container that is much older hangs.
 _STARTS_WITHIN, _ENDS_WITHIN = 30, 600

@@ -7,11 +7,12 @@ import time
 from typing import Any
 
 from ...errors import KeelsonError
+from ...kube import pods
 from ...replies import Reply
 from ...wire import Ailing
 from ..api import Api
 from ..profile import Profile
-from . import pods, selector
+from . import selector
 
 _DEPLOYMENTS = ("coredns", "local-path-provisioner", "metrics-server", "traefik")
 WORKLOADS = tuple(f"Deployment kube-system/{name}" for name in _DEPLOYMENTS)

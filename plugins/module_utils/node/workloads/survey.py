@@ -9,11 +9,12 @@ from typing import Any
 
 from ...errors import KeelsonError
 from ...files import read_text
+from ...kube import pods
 from ...wire import Ailing, LiveCluster
 from ..api import Api
 from ..features import hardening
 from ..profile import Profile
-from . import coredns, forecast, packaged, pods
+from . import coredns, forecast, packaged
 
 
 def add(view: LiveCluster, profile: Profile, asked_for: dict[str, Any]) -> None:

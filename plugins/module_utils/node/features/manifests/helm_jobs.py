@@ -14,11 +14,10 @@ from typing import Any
 
 from ....errors import KeelsonError
 from ....kube.objects import Object
+from ....kube.pods import HELM_LABEL, PULL_FAILED, age, stated_reasons
 from ....kube.rest import Rest, is_transient
 from ....replies import Reply
-from ...workloads.pods import HELM_LABEL, PULL_FAILED, age
 from ..shared.access import own_api
-from ..shared.pods import pod_trouble
 from .deploy import ADDONS
 from .helm_release import GROUP, NOT_STARTED, Release, is_managed, is_packaged, label
 
@@ -186,7 +185,7 @@ def _may_need_another(api: Rest, release: Release) -> bool:
 
 def _tolerate_servers(api: Rest, release: Release) -> None:
     """Let a bootstrap job past the operator's taints. It can run only on a server, and k3s tolerates just a few."""
-    for pod in (each for each in release.pods if pod_trouble([each]).startswith("Unschedulable")):
+    for pod in (each for each in release.pods if stated_reasons([each]).startswith("Unschedulable")):
         servers = api.items("/api/v1/nodes", "labelSelector=node-role.kubernetes.io/control-plane")
         keys = {taint["key"] for node in servers for taint in node["spec"].get("taints", [])}
         wanted = [

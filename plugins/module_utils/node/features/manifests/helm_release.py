@@ -16,10 +16,10 @@ from functools import cached_property
 from urllib.parse import quote
 
 from ....errors import KeelsonError
-from ....kube.objects import Object
+from ....kube.objects import Object, has_condition
+from ....kube.pods import containers, last_exit, stated_reasons
 from ....kube.rest import Rest
 from ...workloads import helm_pods
-from ..shared.pods import has_condition, pod_trouble
 from . import helm_errors
 
 HOME = "kube-system"
@@ -127,8 +127,8 @@ class Release:
     def failures(self) -> int:
         """The tries that have failed. One that runs, or has just succeeded, may yet make up for them."""
         live = (pod for pod in self.pods if pod["status"].get("phase") != "Succeeded")
-        idle = (each for pod in live for each in _containers(pod) if "running" not in each["state"])
-        return sum(each["restartCount"] + 1 for each in idle if _last_exit(each).get("exitCode"))
+        idle = (each for pod in live for each in containers(pod) if "running" not in each["state"])
+        return sum(each["restartCount"] + 1 for each in idle if last_exit(each).get("exitCode"))
 
     @property
     def is_deployed(self) -> bool:
@@ -190,12 +190,12 @@ class Release:
             return NOT_STARTED
         if self.has_ended:
             return f"its job has ended, but Helm has no record of its work (the release is {self.status or 'absent'})"
-        return pod_trouble(self.pods) or "its job has not finished"
+        return stated_reasons(self.pods) or "its job has not finished"
 
     def _error_in_log(self) -> str | None:
         for pod in self.pods:
-            for container in _containers(pod):
-                if (ended := _last_exit(container)).get("exitCode"):
+            for container in containers(pod):
+                if (ended := last_exit(container)).get("exitCode"):
                     log, query = "", f"tailLines=60&previous={str('running' in container['state']).lower()}"
                     with contextlib.suppress(KeelsonError):
                         log = self._api.text(f"{self._core}/pods/{pod['metadata']['name']}/log?{query}")
@@ -236,12 +236,3 @@ def _revision(record: Object) -> int:
 def _holds(item: Object | None, text: str) -> bool:
     encoded = base64.b64encode(text.encode()).decode() if item and item["kind"] == "Secret" else text
     return encoded in (item or {}).get("data", {}).values()
-
-
-def _containers(pod: Object) -> list[Object]:
-    return list(pod.get("status", {}).get("containerStatuses", []))
-
-
-def _last_exit(container: Object) -> Object:
-    ended: Object = container["state"].get("terminated") or container.get("lastState", {}).get("terminated") or {}
-    return ended

@@ -1,5 +1,8 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Reading a pod: whose it is, whether it is ready, and why it does not run."""
+"""Reading a pod: whose it is, whether it is ready, and why it does not run.
+
+A user's workload goes only to `trouble`, which repeats nothing that it ran or printed, since that may be a secret.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +10,15 @@ import calendar
 import contextlib
 import re
 import time
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from ...errors import KeelsonError
-from ..api import Api, ready_condition
+from ..errors import KeelsonError
+from ..wording import listed
 from . import private
+from .objects import condition, controller, dig, has_condition, key, ready_condition
+from .rest import Rest
 
 Pod = dict[str, Any]
 SYSTEM = "/api/v1/namespaces/kube-system"
@@ -37,12 +43,8 @@ def age(moment: str | None) -> float:
     return time.time() - (calendar.timegm(time.strptime(moment[:19], "%Y-%m-%dT%H:%M:%S")) if moment else 0)
 
 
-def labelled(api: Api, selector: str, prefix: str = SYSTEM) -> list[Pod]:
+def labelled(api: Rest, selector: str, prefix: str = SYSTEM) -> list[Pod]:
     return list(api.items(f"{prefix}/pods", f"labelSelector={quote(selector)}"))
-
-
-def controller(pod: Pod) -> dict[str, Any] | None:
-    return next((owner for owner in pod["metadata"].get("ownerReferences", []) if owner.get("controller")), None)
 
 
 def kind(pod: Pod) -> str | None:
@@ -70,7 +72,7 @@ def is_live(pod: Pod) -> bool:
 
 
 def is_ready(pod: Pod) -> bool:
-    return is_live(pod) and ready_condition(pod)["status"] == "True"
+    return is_live(pod) and has_condition(pod, "Ready")
 
 
 def must_leave(pod: Pod) -> bool:
@@ -90,29 +92,68 @@ def has_local_data(pod: Pod) -> bool:
     return not scratch and any("emptyDir" in volume for volume in pod["spec"].get("volumes", []))
 
 
-def last_warning(api: Api, namespace: str, uid: str) -> str | None:
+def containers(pod: Pod) -> list[dict[str, Any]]:
+    """Return the status of each container, the init containers first."""
+    return [
+        each for field in ("initContainerStatuses", "containerStatuses") for each in dig(pod, "status", field) or []
+    ]
+
+
+def last_exit(container: dict[str, Any]) -> dict[str, Any]:
+    return dig(container, "state", "terminated") or dig(container, "lastState", "terminated") or {}
+
+
+def stated_reasons(pods: list[Pod]) -> str:
+    """Return the first few reasons for which an add-on's pods do not run, in the scheduler's and kubelet's words."""
+    return "; ".join(list(dict.fromkeys(reason for pod in pods for reason in _stated(pod, with_output=False)))[:3])
+
+
+def reasons_with_output(pods: list[Pod]) -> list[str]:
+    """Name the pods that are not ready, each with its reason and last output. The caller masks that for secrets."""
+    names: dict[str, list[str]] = {}
+    for pod in (each for each in pods if not has_condition(each, "Ready")):
+        reason = next(_stated(pod, with_output=True), f"{dig(pod, 'status', 'phase')}, not ready")
+        names.setdefault(reason, []).append(key(pod)[1])
+    return [f"{listed(alike, 3)}: {reason}" for reason, alike in list(names.items())[:5]]
+
+
+def _stated(pod: Pod, with_output: bool) -> Iterator[str]:
+    """Yield why the pod is not scheduled, and why each of its containers is not ready."""
+
+    def words(state: dict[str, Any], with_message: bool = True) -> str:
+        return shortened(": ".join(filter(None, [state.get("reason"), with_message and state.get("message")])))
+
+    if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
+        yield words(scheduled)
+    for container in () if dig(pod, "status", "phase") == "Succeeded" else containers(pod):
+        states = words(dig(container, "state", "waiting") or {}), words(last_exit(container), with_output)
+        if any(states) and not container.get("ready"):
+            yield ", after ".join(filter(None, states))
+
+
+def last_warning(api: Rest, namespace: str, uid: str) -> str | None:
     """Return the newest warning among an object's events."""
     query = "fieldSelector=" + quote(f"involvedObject.uid={uid},type=Warning")
     events = api.items(f"/api/v1/namespaces/{namespace}/events", query)
     newest = max(events, key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "", default=None)
-    return _short(private.cut_from_event(newest.get("message", ""))) if newest else None
+    return shortened(private.cut_from_event(newest.get("message", ""))) if newest else None
 
 
-def trouble(api: Api, pod: Pod) -> str | None:
+def trouble(api: Rest, pod: Pod) -> str | None:
     """Say why a pod is not ready. Return None if nothing shows but that it is still starting."""
-    node, status = pod["spec"].get("nodeName"), pod.get("status", {})
+    node = pod["spec"].get("nodeName")
     if not node:
-        return _unscheduled(api, status)
-    condition = ready_condition(api.get(f"/api/v1/nodes/{node}") or {})
-    if _NO_NETWORK.search(condition.get("message", "")):
+        return _unscheduled(api, pod)
+    ready = ready_condition(api.get(f"/api/v1/nodes/{node}") or {})
+    if _NO_NETWORK.search(ready.get("message", "")):
         return f"{node} has no pod network. Is the CNI installed, and running there?"
-    if condition["status"] != "True":
+    if ready["status"] != "True":
         return f"its node {node} is not Ready"
-    for container in (*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])):
+    for container in containers(pod):
         waiting = container.get("state", {}).get("waiting", {})
         if waiting.get("reason") in PULL_FAILED:
             return f"{node} {NO_IMAGE} {container['image']}, and cannot pull it. {_GET_IMAGES}"
-        ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated")
+        ended = last_exit(container)
         if ended and not container.get("ready") and (waiting or ended["exitCode"]):
             return _crash(api, pod, ended)
     warning = last_warning(api, pod["metadata"]["namespace"], pod["metadata"]["uid"])
@@ -123,17 +164,17 @@ def trouble(api: Api, pod: Pod) -> str | None:
     return f"{node} has no pod network ({warning})" if _NO_NETWORK.search(warning) else f"on {node}: {warning}"
 
 
-def _unscheduled(api: Api, status: dict[str, Any]) -> str | None:
-    refusal = next((each for each in status.get("conditions", []) if each["type"] == "PodScheduled"), None)
+def _unscheduled(api: Rest, pod: Pod) -> str | None:
+    refusal = condition(pod, "PodScheduled")
     if not refusal:
         return None
     nodes = [ready_condition(node) for node in api.send("GET", "/api/v1/nodes?limit=20")["items"]]
     if nodes and all(_NO_NETWORK.search(each.get("message", "")) for each in nodes):
         return "no node has a pod network. Is the CNI installed?"
-    return f"no node can take it ({_short(refusal.get('message', ''))})"
+    return f"no node can take it ({shortened(refusal.get('message', ''))})"
 
 
-def _crash(api: Api, pod: Pod, ended: dict[str, Any]) -> str:
+def _crash(api: Rest, pod: Pod, ended: dict[str, Any]) -> str:
     """Name the exit. Only CoreDNS's log is read, since another program's may hold secrets."""
     node, log = pod["spec"]["nodeName"], ""
     if pod["metadata"].get("labels", {}).get("k8s-app") == "kube-dns":
@@ -143,9 +184,11 @@ def _crash(api: Api, pod: Pod, ended: dict[str, Any]) -> str:
         return f"{node} has no nameserver in its resolv.conf. Add one, or point k3s's resolv-conf at a file that has"
     if "plugin/loop" in log:
         return f"the nameserver in {node}'s resolv.conf leads back to CoreDNS. Point k3s's resolv-conf at a real one"
-    said = _short(log.strip().rpartition("\n")[2]) or ended.get("reason", "no reason given")
+    said = shortened(log.strip().rpartition("\n")[2]) or ended.get("reason", "no reason given")
     return f"it exits on {node} with status {ended['exitCode']} ({said})"
 
 
-def _short(message: str) -> str:
-    return " ".join(message.split())[:300].rstrip(".")
+def shortened(message: object) -> str:
+    """Return the message on one line. Of a long one, keep the beginning and the end, where a log says the most."""
+    words = " ".join(str(message).split()).rstrip(".")
+    return words if len(words) <= 500 else f"{words[:100]} ... {words[-400:]}"
