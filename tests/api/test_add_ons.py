@@ -7,6 +7,7 @@ import time
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import CRD, NAMESPACE, POD, SECRET, Kind, locate
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.helm import jobs
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features import cni, load_balancer
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import helm_jobs
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.shared import live
@@ -88,7 +89,7 @@ def test_a_job_counts_only_for_the_spec_that_it_was_made_from(cluster, api, make
     failed = {"terminated": {"exitCode": 1, "message": "+ helm install\nError: no such chart\n+ exit"}}
     container_ends(container={"restartCount": 2, "state": {"waiting": {}}, "lastState": failed}, conditions=[])
     assert state() == "Helm to install shop (no such chart)"
-    assert helm_jobs.survey(api)["unfinished"] == {"shop": "no such chart"}
+    assert jobs.survey(api)["unfinished"] == {"shop": "no such chart"}
     container_ends(container={"restartCount": 3, "state": {"waiting": {}}, "lastState": failed})
     with pytest.raises(KeelsonError, match=r"could not install shop \(no such chart\)"):
         state()
@@ -96,7 +97,7 @@ def test_a_job_counts_only_for_the_spec_that_it_was_made_from(cluster, api, make
     make(thing(SECRET, "shop.v1", HOME, {"owner": "helm", "name": "shop", "version": "1", "status": "deployed"}))
     container_ends(container={"restartCount": 4, "state": {"terminated": {"exitCode": 0}}}, phase="Succeeded")
     eventually(lambda: not state())
-    assert helm_jobs.survey(api)["unfinished"] == {}
+    assert jobs.survey(api)["unfinished"] == {}
 
     client.patch(CHART, "shop", HOME, {"spec": {"version": "2"}})
     assert state() == not_started

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import NAMESPACE, SECRET, Kind, locate
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.helm import jobs
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import helm_jobs
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.shared import live
@@ -228,7 +229,7 @@ def test_an_upgrade_waits_for_the_packaged_charts_and_fails_only_for_a_failed_re
 
 def test_a_new_chart_gets_more_tries_while_one_that_it_may_need_is_starting(shop, tmp_path, monkeypatch):
     """The namespace stands for a webhook: Helm begins the release, and the API refuses one of its objects."""
-    monkeypatch.setattr(helm_jobs, "_PAUSE_BETWEEN_TRIES", 0)
+    monkeypatch.setattr(jobs, "_PAUSE_BETWEEN_TRIES", 0)
     late, turn, turns = f"{shop.namespace}-late", shop.helm.turn, []
     template = f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: late, namespace: {late}}}\n"
 

@@ -8,8 +8,8 @@ import threading
 
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import POD, SECRET, Kind
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.helm.release import HOME
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
-from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests.helm_release import HOME
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.kinds import CLUSTER, SERVICE
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.helm import HELM_CHART
 

@@ -6,9 +6,9 @@ import json
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import CRD, POD, SECRET, Kind, locate
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.helm.release import HOME
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.module import outcome
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
-from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests.helm_release import HOME
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.kinds import CLUSTER
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import install
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.helm import HELM_CHART

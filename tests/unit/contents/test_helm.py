@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import helm_jobs
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.helm import jobs
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import file as status_file
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
 
@@ -36,7 +36,7 @@ def spec_of(site, addon="chart-shop"):
 def installed(site, name="shop", spec=(), **state):
     """Have the survey find the chart installed from this spec."""
     found = {"version": "1.4.2", "policy": "abort", "packaged": False, "failed": False}
-    found["digests"] = {"HelmChart": helm_jobs.fingerprint(dict(spec))}
+    found["digests"] = {"HelmChart": jobs.fingerprint(dict(spec))}
     site.live.setdefault("charts", {})[name] = {**found, **state}
     return site
 

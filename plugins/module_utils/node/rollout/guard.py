@@ -11,13 +11,13 @@ import time
 from typing import Any
 
 from ...errors import KeelsonError
+from ...kube.helm import job_pods
 from ...kube.rest import ApiError
 from ..api import Api
 from ..facts import etcd
 from ..facts.identity import etcd_name
 from ..init_system import init
 from ..profile import Profile
-from ..workloads import helm_pods
 from . import health, leadership
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
@@ -55,7 +55,7 @@ class Guard:
     def enter(self) -> str | None:
         """Take the lock and count heads. Return what stands in the way, worded to follow "waiting for"."""
         api = self.api()
-        if api and (job := helm_pods.obstacle(api)):
+        if api and (job := job_pods.obstacle(api)):
             return job
         # With no API there is nothing to lock on. The head count still holds, and passes only
         # if this member is down already or the others keep quorum.

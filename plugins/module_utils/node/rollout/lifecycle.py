@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...errors import KeelsonError
 from ...kube import pods
+from ...kube.helm import job_pods
 from ...kube.objects import controller, ready_condition
 from ...kube.rest import ApiError, is_transient
 from ...replies import Reply
@@ -17,7 +18,7 @@ from ...wire import Member
 from ..api import Api
 from ..facts import cluster
 from ..profile import Profile
-from ..workloads import controllers, coredns, evicted, helm_pods, selector
+from ..workloads import controllers, coredns, evicted, selector
 
 # On a Node that we cordoned, so that any later run can tell it from one that the operator did.
 CORDONED = "keelson.k3s/cordoned"
@@ -69,7 +70,7 @@ def drain(
         return None
     present = [pod for pod in _pods_on(api, name) if not selector.matches(skip, pod)]
     _check_losses(name, [pod for pod in present if _is_evictable(pod)], leaving, keep_local_data)
-    if job := helm_pods.obstacle(api):
+    if job := job_pods.obstacle(api):
         return job
     begun = CORDONED in node["metadata"].get("annotations", {})
     if not begun and any(map(pods.must_leave, present)) and (reason := controllers.not_ready_reason(api)):

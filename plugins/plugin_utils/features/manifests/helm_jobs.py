@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
+from ....module_utils.kube.helm import jobs
+from ....module_utils.kube.helm.release import HOME, NOT_STARTED, risk_of_reinstall
 from ....module_utils.node.features.manifests import helm_jobs
 from ....module_utils.node.features.manifests.deploy import GROUP
-from ....module_utils.node.features.manifests.helm_release import HOME, NOT_STARTED, risk_of_reinstall
 from ....module_utils.node.features.shared.owned import digest
 from ....module_utils.wording import listed
 from ...model.calls import call
@@ -68,7 +69,7 @@ def _safeguarded(plan: Plan, manifest: Manifest, policies: dict[str, str]) -> Ma
 
 
 def _surveyed(plan: Plan) -> dict[str, Any]:
-    """Return the facts of the cluster's HelmCharts, as `helm_jobs.survey` has them."""
+    """Return the facts of the cluster's HelmCharts, as `jobs.survey` has them."""
     return dict(files.live(plan.cluster).get("charts", {}))
 
 
@@ -124,7 +125,7 @@ def _changes_a_release(plan: Plan, manifest: Manifest, wanted: HelmObject) -> bo
     if "charts" in files.live(plan.cluster):
         found = _surveyed(plan).get(wanted.label, {})
         return bool(found.get("version")) and not (
-            found["digests"].get(wanted.kind) == helm_jobs.fingerprint(wanted.spec)
+            found["digests"].get(wanted.kind) == jobs.fingerprint(wanted.spec)
             and wanted.keeps_version(found["version"])
         )
     servers = [node for node in plan.cluster.members if manifest.addon in files.noted(node, GROUP).get("objects", {})]

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from ....module_utils.errors import KeelsonError
 from ....module_utils.kube.client import CRD, Kind
 from ....module_utils.kube.compare import covers
+from ....module_utils.kube.helm import jobs, release
+from ....module_utils.kube.helm.release import HOME
 from ....module_utils.kube.objects import Object, dig
+from ....module_utils.kube.rest import Rest
 from ....module_utils.kube.sync import OWNER_LABEL, Session
-from ....module_utils.node.features.manifests import helm_jobs, helm_release
-from ....module_utils.node.features.manifests.helm_release import HOME
 from ....module_utils.replies import Reply
 from ...model.findings import how_to_waive
 from .charts import OTHER_REPOSITORIES, Source
@@ -23,7 +24,9 @@ HELM_CHART = Kind("helm.cattle.io/v1", "HelmChart")
 WAIVER = "helm-reinstall"
 
 
-class Release:
+class Chart:
+    """One of the role's charts, with the values that it is to have."""
+
     def __init__(self, session: Session, source: Source, namespace: str, values: Values) -> None:
         self._session, self._client, self._api = session, session.client, session.client.rest
         self._source, self._name, self._namespace = source, source.name, namespace
@@ -36,7 +39,7 @@ class Release:
         """Install or upgrade the release, and wait for it. Without `may_reinstall`, refuse to risk an uninstall."""
         self._write(may_reinstall)
         try:
-            for step in (helm_jobs.retry, helm_jobs.wait):
+            for step in (jobs.retry, jobs.progress):
                 self._session.wait(self._until_deployed(step), timeout, f"{self._name} {self._source.version}")
         except KeelsonError as error:
             if self._name == "rancher" and re.search(r"chart .* not found|no chart version found", str(error)):
@@ -52,11 +55,11 @@ class Release:
         }
         # The API drops a field that it does not know, and each run would then write it anew.
         known = self._known_fields()
-        safeguards = {key: value for key, value in helm_release.SAFEGUARDS.items() if key in known}
-        present = helm_release.Release(self._api, self._name)
+        safeguards = {key: value for key, value in release.SAFEGUARDS.items() if key in known}
+        present = release.Release(self._api, self._name)
         if not (may_reinstall or covers(present.spec, inputs)) and present.installed:
             overridden = present.config.get("failurePolicy") == "reinstall"
-            if risk := helm_release.risk_of_reinstall(self._name, "failurePolicy" in known, overridden):
+            if risk := release.risk_of_reinstall(self._name, "failurePolicy" in known, overridden):
                 raise KeelsonError(risk + how_to_waive(WAIVER))
         wanted = {
             "apiVersion": HELM_CHART.api_version,
@@ -71,12 +74,12 @@ class Release:
         schemas: list[Object] = [dig(each, "schema", "openAPIV3Schema") for each in dig(crd, "spec", "versions") or []]
         return {name for each in schemas for name in dig(each, "properties", "spec", "properties") or {}}
 
-    def _until_deployed(self, step: Callable[..., Reply]) -> Callable[[], str | None]:
-        return lambda: None if self._is_deployed() else step([self._name], 0, self._api).get("waiting_for")
+    def _until_deployed(self, step: Callable[[Rest, list[str]], Reply]) -> Callable[[], str | None]:
+        return lambda: None if self._is_deployed() else step(self._api, [self._name]).get("waiting_for")
 
     def _is_deployed(self) -> bool:
         """Return whether Helm's last record has this version and these values, whatever has become of its job."""
-        found = helm_release.Release(self._api, self._name)
+        found = release.Release(self._api, self._name)
         if found.status != "deployed" or str(found.version).lstrip("v") != str(self._source.version):
             return False
         return covers(dig(found.installed, "config"), json.loads(self._text))

@@ -10,15 +10,15 @@ from dataclasses import replace
 from ....module_utils.errors import KeelsonError
 from ....module_utils.kube.client import CRD, DEPLOYMENT, SECRET, Client
 from ....module_utils.kube.compare import covers
+from ....module_utils.kube.helm.release import HOME
 from ....module_utils.kube.objects import Object, dig
 from ....module_utils.kube.rest import ApiError
 from ....module_utils.kube.rollout import not_ready_reason
 from ....module_utils.kube.sync import Session
-from ....module_utils.node.features.manifests.helm_release import HOME
 from ....module_utils.rancher.kinds import CLUSTER, SERVICE, SYSTEM
 from ....module_utils.rancher.semver import SemVer
 from . import charts, index, proxy
-from .helm import HELM_CHART, Release
+from .helm import HELM_CHART, Chart
 from .settings import Install
 from .values import BOOTSTRAP_SECRET, Values, cert_manager_values
 
@@ -29,7 +29,7 @@ _OF_RELEASE = f"app.kubernetes.io/instance={_CERT_MANAGER}"
 
 
 def obstacles(session: Session, wanted: Install) -> list[str]:
-    """What only the live cluster can tell. It writes nothing."""
+    """Return the problems that only the live cluster can show. Nothing is written."""
     client = session.client
     found = wanted.rejections(_kubernetes(client))
     if not client.serves(HELM_CHART):
@@ -85,7 +85,7 @@ def _deploy(
         values = proxy.from_secret(values, given, stored["metadata"].get("uid", ""))
     else:
         values = proxy.as_values(source.name, values, given)
-    Release(session, source, namespace, values).deploy(timeout, wanted.may_reinstall)
+    Chart(session, source, namespace, values).deploy(timeout, wanted.may_reinstall)
     if not in_secret:
         session.remove(SECRET, proxy.SECRET_NAME, namespace)
 
@@ -159,7 +159,7 @@ def _secrets(session: Session, wanted: Install) -> None:
 
 
 def _unhealthy(client: Client) -> str | None:
-    """Asked through the API's proxy, since the controller may have neither DNS for the hostname nor a route to it."""
+    """Say why Rancher is not healthy. It is asked through the API, since the controller may have no route to it."""
     if reason := not_ready_reason(client, DEPLOYMENT, "rancher", SYSTEM):
         return reason
     ports = [each["port"] for each in dig(client.get(SERVICE, "rancher", SYSTEM), "spec", "ports") or []]

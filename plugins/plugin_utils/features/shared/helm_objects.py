@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import yaml
 
 from ....module_utils.errors import KeelsonError
-from ....module_utils.node.features.manifests.helm_release import SAFEGUARDS, is_managed, label
+from ....module_utils.kube.helm.release import SAFEGUARDS, is_managed, label
 from ....module_utils.parse import text
 from ...inventory import reading
 
@@ -28,7 +28,7 @@ _ONE_VERSION = re.compile(r"v?[0-9]+(\.[0-9]+){0,2}([-+_][0-9A-Za-z.+_-]+)?")
 @dataclass(frozen=True)
 class HelmObject:
     kind: str
-    # As `helm_release.label` has it. A HelmChartConfig has that of its chart.
+    # As `kube.helm.release.label` has it. A HelmChartConfig has that of its chart.
     label: str
     spec: dict[str, Any] = field(repr=False)
 

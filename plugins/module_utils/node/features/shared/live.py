@@ -8,9 +8,10 @@ from typing import Any
 from urllib.parse import quote
 
 from ....errors import KeelsonError
+from ....kube.helm import jobs, release
 from ...api import Api
 from .. import load_balancer
-from ..manifests import deploy, helm_jobs, helm_release
+from ..manifests import deploy
 
 # How each program is recognised, whether a chart, its own installer or a plain manifest put it there.
 _WORKLOADS = {
@@ -23,7 +24,7 @@ def collect(api: Api, noted: dict[str, Any], asked_for: dict[str, Any]) -> dict[
     """`noted` is the manifests' note. A part that could not be read is left out."""
     found: dict[str, Any] = {}
     with contextlib.suppress(KeelsonError):
-        found.update(helm_jobs.survey(api))
+        found.update(jobs.survey(api))
     with contextlib.suppress(KeelsonError):
         found["default_ingress"] = any(map(_is_default, api.items("/apis/networking.k8s.io/v1/ingressclasses")))
     for name in _WORKLOADS:
@@ -46,7 +47,7 @@ def _is_default(ingress_class: dict[str, Any]) -> bool:
 
 def _installation(api: Api, name: str) -> dict[str, str] | None:
     """Return the Addon that owns the program's HelmChart and that chart's version, both empty if it came otherwise."""
-    if chart := api.get(f"{helm_release.GROUP}/namespaces/{helm_release.HOME}/helmcharts/{name}"):
+    if chart := api.get(f"{release.GROUP}/namespaces/{release.HOME}/helmcharts/{name}"):
         addon = chart["metadata"].get("annotations", {}).get(deploy.OWNER, "")
         return {"addon": addon, "version": chart["spec"].get("version", "")}
     for plural, selector in _WORKLOADS[name]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...kube import pods
-from ...kube.objects import ready_condition
-from ..api import Api
+from .. import pods
+from ..objects import ready_condition
+from ..rest import Rest
 
 # In seconds. Helm itself gives a hook five minutes, so a container that is much older hangs.
 _STARTS_WITHIN, _ENDS_WITHIN = 30, 600
@@ -26,7 +26,7 @@ def is_at_work(pod: pods.Pod) -> bool:
     return starting and "nodeName" in pod["spec"] and pods.age(pod["metadata"]["creationTimestamp"]) < _STARTS_WITHIN
 
 
-def obstacle(api: Api) -> str | None:
+def obstacle(api: Rest) -> str | None:
     """Return the Helm job that a restart or a drain could cut off now, worded to follow "waiting for"."""
     for pod in filter(is_at_work, pods.labelled(api, pods.HELM_LABEL, "/api/v1")):
         # Such a job mends its release by itself, and one that keeps failing is never idle.

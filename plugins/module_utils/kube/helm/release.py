@@ -15,12 +15,11 @@ import zlib
 from functools import cached_property
 from urllib.parse import quote
 
-from ....errors import KeelsonError
-from ....kube.objects import Object, has_condition
-from ....kube.pods import containers, last_exit, stated_reasons
-from ....kube.rest import Rest
-from ...workloads import helm_pods
-from . import helm_errors
+from ...errors import KeelsonError
+from ..objects import Object, has_condition
+from ..pods import containers, last_exit, stated_reasons
+from ..rest import Rest
+from . import errors, job_pods
 
 HOME = "kube-system"
 GROUP = "/apis/helm.cattle.io/v1"
@@ -60,7 +59,7 @@ def risk_of_reinstall(name: str, has_policy: bool, overridden: bool) -> str | No
 
 
 class Release:
-    """Each part is read once, when it is first needed."""
+    """A HelmChart's job, pods and records. Each part is read once, when it is first needed."""
 
     def __init__(self, api: Rest, called: str, chart: Object | None = None) -> None:
         namespace, _, self.name = called.rpartition("/")
@@ -71,7 +70,7 @@ class Release:
         # Before the records, so that those of a job that has ended are all there.
         self.job: Object | None = api.get(self._job_path) if self.spec else None
         self._container = self.job["spec"]["template"]["spec"]["containers"][0] if self.job else {}
-        self.environment = helm_pods.environment(self._container)
+        self.environment = job_pods.environment(self._container)
         self._target = self.spec.get("targetNamespace") or self.namespace
         kind = "configmaps" if self.spec.get("driver") == "configmap" else "secrets"
         self._records_path = f"/api/v1/namespaces/{quote(self._target)}/{kind}"
@@ -121,7 +120,7 @@ class Release:
 
     @property
     def is_at_work(self) -> bool:
-        return not self.has_ended and any(map(helm_pods.is_at_work, self.pods))
+        return not self.has_ended and any(map(job_pods.is_at_work, self.pods))
 
     @property
     def failures(self) -> int:
@@ -185,7 +184,7 @@ class Release:
             for spec in (self.spec, self.config):
                 more = json.dumps([spec.get("values"), spec.get("set")], indent=0, ensure_ascii=False)
                 given += [spec.get("valuesContent", ""), more]
-            return helm_errors.without_secrets(error, "\n".join(given), (self.name, self._target))
+            return errors.without_secrets(error, "\n".join(given), (self.name, self._target))
         if not self.job:
             return NOT_STARTED
         if self.has_ended:
@@ -199,7 +198,7 @@ class Release:
                     log, query = "", f"tailLines=60&previous={str('running' in container['state']).lower()}"
                     with contextlib.suppress(KeelsonError):
                         log = self._api.text(f"{self._core}/pods/{pod['metadata']['name']}/log?{query}")
-                    return helm_errors.from_log(log or ended.get("message", "")) or f"exit code {ended['exitCode']}"
+                    return errors.from_log(log or ended.get("message", "")) or f"exit code {ended['exitCode']}"
         return None
 
     def start_again(self) -> None:
