@@ -121,7 +121,7 @@ def _stated(pod: Pod, with_output: bool) -> Iterator[str]:
     """Yield why the pod is not scheduled, and why each of its containers is not ready."""
 
     def words(state: dict[str, Any], with_message: bool = True) -> str:
-        return shortened(": ".join(filter(None, [state.get("reason"), with_message and state.get("message")])))
+        return shortened(": ".join(filter(None, [state.get("reason"), state.get("message") if with_message else None])))
 
     if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
         yield words(scheduled)
