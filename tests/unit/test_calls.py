@@ -16,7 +16,7 @@ from tests.lab.base import CHECKOUT
 def test_a_call_goes_with_the_module_that_serves_its_file(name, monkeypatch):
     module = importlib.import_module(f"ansible_collections.keelson.k3s.plugins.modules.sent_to_nodes.{name}")
     served = []
-    monkeypatch.setattr(module, "serve", lambda *files: served.extend(files))
+    monkeypatch.setattr(module, "serve", lambda _, *files: served.extend(files))
     module.main()
     assert served and len({name_of(file.__name__) for file in served}) == len(served)
     for file in served:

@@ -1,11 +1,10 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The k3s binary and its images on a node: what is there, staging a release, and switching to it."""
+"""The k3s binary and its images on a node: staging a release, and switching to it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import re
 import shutil
 from collections.abc import Mapping
 
@@ -14,27 +13,13 @@ from ..errors import KeelsonError
 from ..files import move_into_place, remove_file
 from ..partial import building, locked, partial_name
 from ..replies import MissingFiles, Reply
-from ..wire import Binary
 from . import bin_dir
 from .commands import run
+from .facts.installed import ask_version
 
 _LOCK_PATIENCE = 600
 # Where a user's own kubectl may be, though sudo's PATH leaves it out.
 _TOOL_DIRS = ("/usr/local/sbin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/snap/bin")
-
-
-def installed(path: str = "") -> Binary | None:
-    path = path or bin_dir.binary()
-    try:
-        status = os.stat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return {"version": _ask_version(path)[0], "stamp": f"{status.st_size}:{status.st_mtime_ns}"}
-
-
-def stamp() -> str | None:
-    found = installed()
-    return found["stamp"] if found else None
 
 
 def missing_files(assets: list[dict[str, str]], data_dir: str, tidy: bool) -> MissingFiles:
@@ -67,10 +52,10 @@ def stage(assets: list[dict[str, str]], version: str, data_dir: str, environment
 
 def activate(version: str) -> bool:
     """Make `version` the installed binary, and say whether the file was replaced. A running k3s keeps the old one."""
-    replace = os.path.exists(bin_dir.staged_binary()) and _ask_version(bin_dir.staged_binary())[0] == version
+    replace = os.path.exists(bin_dir.staged_binary()) and ask_version(bin_dir.staged_binary())[0] == version
     if replace:
         move_into_place(bin_dir.staged_binary(), bin_dir.binary())
-    elif (found := _ask_version(bin_dir.binary())[0]) != version:
+    elif (found := ask_version(bin_dir.binary())[0]) != version:
         raise KeelsonError(
             f"k3s {version} is neither installed nor staged: {bin_dir.binary()} is {found or 'missing or broken'}."
             " Run the playbook again from its start, which sends the release."
@@ -121,7 +106,7 @@ def _without_overridden(base: Mapping[str, str], given: Mapping[str, str]) -> di
 
 
 def _check_runs(path: str, version: str) -> None:
-    found, output = _ask_version(path)
+    found, output = ask_version(path)
     if found == version:
         return
     directory = os.path.dirname(path)
@@ -134,14 +119,3 @@ def _check_runs(path: str, version: str) -> None:
     else:
         cause = f"`k3s --version` failed: {output or 'no output'}"
     raise KeelsonError(f"The binary for k3s {version} was discarded: {cause}")
-
-
-def _ask_version(path: str) -> tuple[str | None, str]:
-    """Return the version, and what the program printed."""
-    try:
-        # Some releases parse config.yaml even for --version, and die of a broken one.
-        done = run(path, "--version", timeout=30, check=False, env={"K3S_CONFIG_FILE": os.devnull})
-    except KeelsonError as error:
-        return None, str(error)
-    match = re.search(r"^\S+ version (v\S+)", done.stdout, re.MULTILINE)
-    return match[1] if match and not done.returncode else None, (done.stderr or done.stdout).strip()[-500:]

@@ -5,21 +5,25 @@ from __future__ import annotations
 
 import traceback
 from types import ModuleType
-from typing import Any
-
-from ansible.module_utils.basic import AnsibleModule
+from typing import TYPE_CHECKING, Any
 
 from ..errors import KeelsonError
 from ..sealed import seal, unpack_request
+
+if TYPE_CHECKING:
+    from ansible.module_utils.basic import AnsibleModule
 
 
 def name_of(python_module: str) -> str:
     return python_module.rpartition(".")[2]
 
 
-def serve(*files: ModuleType) -> None:
-    """Run the function of these files that the action asked for. In check mode, it asks only for reads."""
-    module = AnsibleModule(
+def serve(module_class: type[AnsibleModule], *files: ModuleType) -> None:
+    """Run the function of these files that the action asked for. In check mode, it asks only for reads.
+
+    The module's own file imports AnsibleModule, because Mitogen knows a module by that line.
+    """
+    module = module_class(
         argument_spec={"request": {"type": "str", "required": True, "no_log": True}},
         supports_check_mode=True,
     )

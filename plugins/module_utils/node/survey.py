@@ -1,9 +1,12 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Everything that the plan needs to know of a node, in one read-only call."""
+"""Everything that the plan needs to know of a node, in one read-only call.
+
+It runs on every host in every run, and a node compiles each file that it imports. So the collectors import inside
+their functions what only a server or a feature needs.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import os
 from dataclasses import asdict
 from typing import Any
@@ -11,26 +14,23 @@ from typing import Any
 from ..errors import KeelsonError
 from ..files import read_text
 from ..wire import Survey
-from . import bin_dir, binary, record
-from .api import Api
-from .backup import backups
+from . import bin_dir, record
 from .certs import certificates
-from .facts import cluster, datastore, deprecated_apis, foreign, identity, network, storage, system
+from .facts import backup_notes, foreign, identity, installed, network, storage, system
 from .features.host import survey as host
-from .features.manifests import holders
 from .features.shared import survey as contents
 from .init_system import data_guard, init
 from .layout import DEFAULT_DATA_DIR
 from .profile import Profile
 from .rollout import health
-from .workloads import survey as workloads
 
 
 def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed: dict[str, Any] | None) -> Survey:
-    """`named` has the paths that the inventory names: `data_dir`, `token_files`, `files`. `asked_for` are the add-ons'.
+    """Return the state of this host, and on a server that of the cluster.
 
-    Its `upgrade_to` is the wanted version or channel, if that may mean an upgrade. `disabled` are the Addons that
-    the settings switch off, if the run may change manifests. `leaving` says that the host may be uninstalled.
+    `named` has the paths that the inventory names: `data_dir`, `token_files`, `files`. Its `upgrade_to` is the wanted
+    version or channel, if that may mean an upgrade. `disabled` are the Addons that the settings switch off, if the
+    run may change manifests. `leaving` says that the host may be uninstalled. `asked_for` is what the features need.
 
     A node with no record does not know its own profile; the controller works it out, and asks again with `assumed`.
     """
@@ -49,7 +49,7 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
         "system": system.collect(),
         "network": network.collect(),
         "listeners": system.listeners(all_owners=not service.running),
-        "binary": binary.installed(theirs["binary"] if theirs and not os.path.exists(ours) else ours),
+        "binary": installed.collect(theirs["binary"] if theirs and not os.path.exists(ours) else ours),
         "service": asdict(service),
         "services": foreign.services(),
         "foreign": theirs,
@@ -67,32 +67,26 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
         "token_files": {path: read_text(path) for path in named["token_files"]},
         "files": {path: os.path.exists(path) for path in named["files"]},
         "certificates": certificates.brief(data_dir),
-        "backups": backups.brief(data_dir),
+        "backups": backup_notes.collect(data_dir),
         "host": host.collect(data_dir, asked_for),
         "contents": contents.collect(data_dir, asked_for),
         "storage": storage.collect(data_dir, measure=bool(named.get("leaving"))),
         "not_ready_reason": "k3s to be started",
         "cluster": {},
     }
-    if role == "server":
-        found["datastore"] = datastore.collect(data_dir)
     if profile and profile.role == role:
         found["registered_name"] = profile.registered_name()
         found["not_ready_reason"] = health.not_ready_reason(profile, service)
-        if role == "server" and service.running:
-            found["cluster"] = cluster.collect(profile)
-            installed = found["binary"] and found["binary"]["version"]
-            if profile.apiserver and named.get("upgrade_to") not in (None, installed):
-                with contextlib.suppress(KeelsonError):
-                    found["cluster"]["deprecated_apis"] = deprecated_apis.collect(profile)
-            if "nodes" in found["cluster"] and named.get("disabled") is not None:
-                with contextlib.suppress(KeelsonError):
-                    found["cluster"]["holders"] = holders.collect(Api.as_admin(profile), named["disabled"])
-        if not found["not_ready_reason"] or "nodes" in found["cluster"]:
-            found["contents"].update(contents.collect_running(profile, found["contents"], asked_for))
-            workloads.add(found["cluster"], profile, asked_for)
-            if profile.etcd and "members" not in found["cluster"]:
-                found["not_ready_reason"] = found["not_ready_reason"] or "etcd (it did not list its members in time)"
+    else:
+        profile = None
+    if role == "server":
+        from .facts import server
+
+        server.add(found, profile if service.running else None, named, asked_for)
+    if profile and (not found["not_ready_reason"] or "nodes" in found["cluster"]):
+        found["contents"].update(contents.collect_running(profile, found["contents"], asked_for))
+        if profile.etcd and "members" not in found["cluster"]:
+            found["not_ready_reason"] = found["not_ready_reason"] or "etcd (it did not list its members in time)"
     return found
 
 

@@ -14,12 +14,14 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.backup import bundling, storage
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(bundling, storage)
+    serve(AnsibleModule, bundling, storage)
 
 
 if __name__ == "__main__":

@@ -14,12 +14,14 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node import binary
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(binary)
+    serve(AnsibleModule, binary)
 
 
 if __name__ == "__main__":

@@ -14,12 +14,14 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.certs import cert_renewal, cert_scan
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(cert_renewal, cert_scan)
+    serve(AnsibleModule, cert_renewal, cert_scan)
 
 
 if __name__ == "__main__":

@@ -14,12 +14,14 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.rollout import config_file
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(config_file)
+    serve(AnsibleModule, config_file)
 
 
 if __name__ == "__main__":

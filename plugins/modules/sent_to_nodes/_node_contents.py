@@ -14,6 +14,8 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.features import cni, images, labels, load_balancer
 from ...module_utils.node.features.manifests import deploy, helm_jobs
 from ...module_utils.node.features.shared import owned
@@ -22,7 +24,7 @@ from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(images, cni, helm_jobs, keepalived, deploy, labels, load_balancer, owned)
+    serve(AnsibleModule, images, cni, helm_jobs, keepalived, deploy, labels, load_balancer, owned)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node import bin_dir
 from ...module_utils.node.features.host import (
     annotation,
@@ -30,7 +32,19 @@ from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(annotation, bin_dir, distribution, firewalld, kernel, proxy, raspberry, selinux, service_settings, ufw)
+    serve(
+        AnsibleModule,
+        annotation,
+        bin_dir,
+        distribution,
+        firewalld,
+        kernel,
+        proxy,
+        raspberry,
+        selinux,
+        service_settings,
+        ufw,
+    )
 
 
 if __name__ == "__main__":

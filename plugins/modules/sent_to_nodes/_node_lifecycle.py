@@ -14,13 +14,15 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.backup import backups
 from ...module_utils.node.rollout import lifecycle
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(backups, lifecycle)
+    serve(AnsibleModule, backups, lifecycle)
 
 
 if __name__ == "__main__":

@@ -14,13 +14,15 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.facts import network
 from ...module_utils.node.serve import serve
 from ...module_utils.rancher import outside
 
 
 def main() -> None:
-    serve(network, outside)
+    serve(AnsibleModule, network, outside)
 
 
 if __name__ == "__main__":

@@ -14,12 +14,14 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.serve import serve
 from ...module_utils.rke1 import node_config
 
 
 def main() -> None:
-    serve(node_config)
+    serve(AnsibleModule, node_config)
 
 
 if __name__ == "__main__":

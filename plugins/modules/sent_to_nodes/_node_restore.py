@@ -14,12 +14,14 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.backup import restore
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(restore)
+    serve(AnsibleModule, restore)
 
 
 if __name__ == "__main__":

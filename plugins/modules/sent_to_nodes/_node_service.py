@@ -14,13 +14,15 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.features.host import pending_reboot
 from ...module_utils.node.rollout import bootstrap_files, service
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(bootstrap_files, pending_reboot, service)
+    serve(AnsibleModule, bootstrap_files, pending_reboot, service)
 
 
 if __name__ == "__main__":

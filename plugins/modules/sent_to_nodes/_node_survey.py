@@ -14,12 +14,17 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ...module_utils.node import survey
+from ansible.module_utils.basic import AnsibleModule
+
+from ...module_utils.node import payload
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(survey)
+    payload.compile_each_file_once()
+    from ...module_utils.node import survey
+
+    serve(AnsibleModule, survey)
 
 
 if __name__ == "__main__":

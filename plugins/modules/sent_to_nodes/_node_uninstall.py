@@ -14,12 +14,14 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.reset import shutdown, uninstall
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(shutdown, uninstall)
+    serve(AnsibleModule, shutdown, uninstall)
 
 
 if __name__ == "__main__":

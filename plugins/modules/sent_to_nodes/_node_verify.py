@@ -14,13 +14,15 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ...module_utils.node.serve import serve
 from ...module_utils.node.verify import verify
 from ...module_utils.node.workloads import packaged
 
 
 def main() -> None:
-    serve(packaged, verify)
+    serve(AnsibleModule, packaged, verify)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def _modules_by_file() -> dict[str, str]:
     return {
         f"{statement.module}.{imported.name}": path.stem
         for path in _NODE_MODULES.glob("_*.py")
-        for statement in ast.parse(path.read_bytes()).body
+        for statement in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(statement, ast.ImportFrom)
         for imported in statement.names
     }

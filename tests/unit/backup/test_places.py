@@ -5,6 +5,7 @@ import threading
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.backup import backups
+from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import backup_notes
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import (
     bundle,
@@ -150,5 +151,5 @@ def test_a_copy_of_sqlite_is_of_one_moment_and_only_the_last_few_stay(tmp_path):
     assert os.stat(path).st_mode & 0o777 == 0o600
     name = os.path.basename(path)
     assert set(os.listdir(folder)) == {name, f"{name}.token", "backup-2.sqlite", "backup-3.sqlite", "backup-x-1.sqlite"}
-    assert backups.brief(str(tmp_path))["last_snapshot"] >= int(os.stat(path).st_mtime)
-    assert backups.brief(str(tmp_path / "none"))["last_snapshot"] is None
+    assert backup_notes.collect(str(tmp_path))["last_snapshot"] >= int(os.stat(path).st_mtime)
+    assert backup_notes.collect(str(tmp_path / "none"))["last_snapshot"] is None

@@ -4,6 +4,7 @@ import os
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node import binary, layout
+from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import installed
 
 OLD, NEW = "v1.30.9+k3s1", "v1.31.4+k3s1"
 
@@ -35,12 +36,12 @@ def test_stage_then_activate(folder, upload, tmp_path):
     assets, data = [upload(program(NEW)), upload(b"layers", "images", "images.tar")], str(tmp_path / "data")
     assert binary.missing_files(assets, data, True) == {"names": ["k3s", "images.tar"]}
     binary.stage(assets, NEW, data, {})
-    assert binary.installed() is None
+    assert installed.collect() is None
     assert binary.missing_files(assets, data, True) == {"names": []}
     assert (tmp_path / "data/agent/images/images.tar").read_bytes() == b"layers"
     (folder / "own-tool").write_text("mine")
     assert (binary.activate(NEW), binary.activate(NEW)) == (True, False)
-    assert binary.installed()["version"] == NEW
+    assert installed.collect()["version"] == NEW
     assert binary.missing_files(assets, data, True) == {"names": []}
     assert sorted(os.listdir(folder)) == ["k3s", "new-tool", "own-tool"]
     assert (os.readlink(folder / "new-tool"), (folder / "own-tool").read_text()) == ("k3s", "mine")
@@ -86,4 +87,4 @@ def test_the_node_fetches_through_the_given_proxy(folder, mirror, serve):
 def test_a_broken_binary_has_a_stamp_but_no_version(folder):
     folder.mkdir()
     (folder / "k3s").write_bytes(b"junk")
-    assert binary.installed() == {"version": None, "stamp": f"4:{(folder / 'k3s').stat().st_mtime_ns}"}
+    assert installed.collect() == {"version": None, "stamp": f"4:{(folder / 'k3s').stat().st_mtime_ns}"}

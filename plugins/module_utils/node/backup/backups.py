@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Copies of the datastore that stay on the server, and what the survey says of backups."""
+"""Copies of the datastore that stay on the server."""
 
 from __future__ import annotations
 
@@ -18,10 +18,9 @@ from ...errors import KeelsonError
 from ...files import move_into_place, read_text, remove_file, write_file
 from ...partial import locked
 from ...replies import File
-from .. import bin_dir, notes
+from .. import bin_dir
 from ..commands import run
-from ..facts import etcd, identity
-from ..layout import NODE_DIR
+from ..facts import backup_notes, etcd, identity
 from ..profile import Profile
 from ..rollout import logs
 
@@ -29,33 +28,6 @@ KEEP = 3
 _PATIENCE = 900
 _CHUNK = 1024 * 1024
 _SPARE = 64 * 1024 * 1024
-
-
-def folder_of(data_dir: str) -> str:
-    """Outside db/, which a restore moves aside, and where k3s prunes by prefix."""
-    return f"{data_dir}/server/keelson-snapshots"
-
-
-def brief(data_dir: str) -> dict[str, Any]:
-    """`last_backup` and `last_snapshot` are epochs. The rest are notes: `restore`, `token` and `keys` of unfinished
-    work, `retired` of the tokens that older snapshots need, and `restored` of the last restore."""
-    found: dict[str, Any] = {}
-    for name in ("backup", "restore", "token", "keys", "retired", "restored"):
-        try:
-            found[name] = notes.load(name)
-        except (KeelsonError, OSError) as error:
-            found[name] = {"unreadable": str(error)}
-    found["node_id"] = ""
-    with contextlib.suppress(KeelsonError, OSError):
-        found["node_id"] = (read_text(f"{NODE_DIR}/id") or "").strip()
-    times = []
-    for folder in (folder_of(data_dir), f"{data_dir}/server/db/snapshots"):
-        for path in glob.glob(f"{glob.escape(folder)}/*"):
-            with contextlib.suppress(OSError):
-                if not path.endswith(".part"):
-                    times.append(int(os.stat(path).st_mtime))
-    last = (found.pop("backup") or {}).get("time")
-    return {**found, "last_backup": last, "last_snapshot": max(times, default=None)}
 
 
 def take_local(profile: dict[str, Any], name: str) -> File:
@@ -66,7 +38,7 @@ def take_local(profile: dict[str, Any], name: str) -> File:
     source = f"{node.data_dir}/server/db/" + ("etcd/member/snap/db" if node.etcd else "state.db")
     if not node.etcd and not os.path.exists(source):
         return {"path": ""}
-    folder = folder_of(node.data_dir)
+    folder = backup_notes.snapshot_folder(node.data_dir)
     os.makedirs(folder, mode=0o700, exist_ok=True)
     with locked(folder, _PATIENCE):
         work = f"{folder}/.work"

@@ -14,8 +14,8 @@ from ...errors import KeelsonError
 from ...files import move_into_place
 from ...replies import Readiness, Started
 from ...wire import CertificateScan
-from .. import binary, record, web
-from ..facts import config_sources
+from .. import record, web
+from ..facts import config_sources, installed
 from ..init_system import init
 from ..init_system.systemd import State
 from ..layout import CONFIG, DEFAULT_DATA_DIR, SERVICES
@@ -49,12 +49,12 @@ def look(peer_urls: list[str] | None = None) -> CertificateScan:
     state = init.state(profile.role) if init.available() else State()
     # Without a record, the ports are not known.
     ports = _ports(profile) if started and state.running else []
-    installed = binary.installed()
+    binary = installed.collect()
     return {
         "clock": time.time(),
         "entries": entries + [seen for port in ports if (seen := cert_scan.served(*port))],
         "role": profile.role,
-        "version": installed["version"] if installed else None,
+        "version": binary["version"] if binary else None,
         "owed": state.running and bool(state.invocation) and noted.get("renewal") == state.invocation,
         "etcd_up": profile.etcd and state.running and _etcd_has_leader(),
     }

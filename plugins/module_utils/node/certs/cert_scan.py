@@ -17,7 +17,8 @@ from typing import Any
 
 from ...errors import KeelsonError
 from ...wire import Certificates
-from .. import binary, layout, web
+from .. import layout, web
+from ..facts import installed
 from . import cert_pair, certificates, x509
 from .certificates import AGENT_AUTHORITIES, AGENT_LEAVES, AUTHORITIES, LISTENER, OPTIONAL_LEAVES, SERVER_LEAVES, TLS
 
@@ -44,7 +45,7 @@ def folder(data_dir: str, kubeconfigs: list[str] | None, ask_version: bool) -> C
     return {
         "clock": time.time(),
         "entries": entries(data_dir, [os.path.expanduser(path) for path in kubeconfigs]),
-        "version": installed["version"] if ask_version and (installed := binary.installed()) else None,
+        "version": binary["version"] if ask_version and (binary := installed.collect()) else None,
     }
 
 

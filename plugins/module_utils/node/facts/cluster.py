@@ -38,7 +38,7 @@ def collect(profile: Profile) -> LiveCluster:
 
 
 def settings(profile: Profile) -> dict[str, Any]:
-    """The values fixed at creation, as k3s runs with them, named as in `effective`."""
+    """Return the values that were fixed at creation, as k3s runs with them, named as in `effective`."""
     config = _ask_supervisor(profile, "/v1-k3s/config", "node")
     values = {
         "cluster_cidrs": [_cidr(each) for each in config.get("ClusterIPRanges") or []],

@@ -37,7 +37,7 @@ _COVERED = re.compile(
 
 
 def services(root: str = "") -> list[dict[str, Any]]:
-    """Every k3s service on the host, ours too, whatever its name."""
+    """Return every k3s service on the host, ours too, whatever its name."""
     found: dict[str, dict[str, Any]] = {}
     patterns = [f"{folder}/k3s*.service" for folder in config_sources.UNIT_DIRS] + ["/etc/init.d/k3s*"]
     for path in (path for pattern in patterns for path in _glob(root, pattern)):
@@ -50,7 +50,10 @@ def services(root: str = "") -> list[dict[str, Any]]:
 
 
 def find(role: str, root: str = "") -> dict[str, Any] | None:
-    """It is `shadowed` if another k3s than its own is where ours goes. Its own `directives` are to be kept."""
+    """Return another tool's service for the role, with the `directives` that our unit lacks.
+
+    It is `shadowed` if another k3s than its own is where ours goes.
+    """
     found = next((each for each in services(root) if each["role"] == role and not each["ours"]), None)
     if not found:
         return None
@@ -85,7 +88,7 @@ def _keep_directives(foreign: dict[str, Any], role: str, given: str, root: str) 
 
 
 def sources(role: str, foreign: dict[str, Any] | None) -> dict[str, Any]:
-    """Another tool may have told k3s to read another file."""
+    """Return the sources of k3s's settings, from the file that another tool's service names if there is one."""
     found = config_sources.collect(CONFIG, foreign["name"] if foreign else SERVICES[role])
     named = re.search(r"(?:^|\0)--?(?:config|c)[=\0]([^\0]+)", "\0".join(found["arguments"]))
     path = found["environment"].get("K3S_CONFIG_FILE") or (named[1] if named else CONFIG)
@@ -156,7 +159,7 @@ def forget() -> Reply:
 
 
 def _link_tools(binary: str, root: str) -> None:
-    """PyratLabs' role links kubectl and its kin to a file named for the version, which upgrades leave behind."""
+    """Point kubectl and its kin at our binary. PyratLabs' role links them to a file that upgrades leave behind."""
     for link in (root + each for each in bin_dir.tool_links()):
         target = os.path.relpath(binary, os.path.dirname(link))
         is_ours = os.path.islink(link) and os.path.basename(os.readlink(link)) == target

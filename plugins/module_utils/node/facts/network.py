@@ -49,7 +49,7 @@ def collect() -> Network:
 
 
 def _default_routes() -> Iterator[tuple[int, int, int]]:
-    """Each one's family, metric and interface."""
+    """Yield the family, metric and interface of each default route."""
     for (family, length, table, kind), attributes in _dump(_GET_ROUTE, struct.Struct("=BB2xB2xB4x")):
         # A route with several next hops names its interfaces only in those.
         interface = attributes.get(_ROUTE_INTERFACE) or attributes.get(_ROUTE_HOPS, b"")[4:8]
@@ -60,7 +60,7 @@ def _default_routes() -> Iterator[tuple[int, int, int]]:
 
 
 def _dump(request: int, head: struct.Struct) -> Iterator[tuple[tuple[int, ...], dict[int, bytes]]]:
-    """One of the kernel's tables, by netlink, since a minimal host has no `ip`. Empty on other systems than Linux."""
+    """Yield the rows of a kernel's table, by netlink, since a minimal host has no `ip`. Only Linux has any."""
     if not hasattr(socket, "AF_NETLINK"):
         return
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
@@ -74,7 +74,7 @@ def _dump(request: int, head: struct.Struct) -> Iterator[tuple[tuple[int, ...], 
 
 
 def _records(data: bytes, header: struct.Struct) -> Iterator[tuple[int, bytes]]:
-    """Messages and attributes alike start with a length and a type, and are padded to four bytes."""
+    """Yield the type and body of each message or attribute. Both start with a length, and are padded to four bytes."""
     offset = 0
     while offset + header.size <= len(data):
         length, kind = header.unpack_from(data, offset)[:2]

@@ -10,8 +10,6 @@ import time
 
 from ...errors import KeelsonError
 from ...wire import Storage
-from ..reset import data_dir as data
-from ..reset.removal import mount_points
 
 # A volume of millions of files must not hold up the plan.
 _SECONDS_TO_MEASURE = 5
@@ -23,6 +21,9 @@ def collect(data_dir: str, measure: bool) -> Storage:
     found: Storage = {"folders": dict.fromkeys(filter(os.path.isdir, paths)), "removed": [], "kept": []}
     if not measure:
         return found
+    from ..reset import data_dir as data
+    from ..reset.removal import mount_points
+
     deadline, mounts, real = time.monotonic() + _SECONDS_TO_MEASURE, mount_points(), os.path.realpath(data_dir)
 
     def as_named(path: str) -> str:

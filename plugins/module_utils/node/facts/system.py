@@ -38,7 +38,7 @@ def cgroups(root: str = "") -> Cgroups:
 
 
 def _unmounted_controllers(root: str) -> list[str]:
-    """From Linux 6.12 the list leaves out controllers that lack v1, so those count unless the boot turned them off."""
+    """Return the kernel's controllers. From Linux 6.12 it omits those without v1, which count unless turned off."""
     words = (read_text(f"{root}/proc/cmdline") or "").split()
     enabled = {name: f"cgroup_disable={name}" not in words or f"cgroup_enable={name}" in words for name in _NEEDED}
     rows = map(str.split, (read_text(f"{root}/proc/cgroups") or "").splitlines())

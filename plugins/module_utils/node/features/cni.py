@@ -19,7 +19,7 @@ from ..profile import Profile
 from .shared import owned
 from .shared.access import own_api, own_profile
 
-GROUP = "cni"
+GROUP = owned.CNI
 _PODS, _SELECTOR = "/api/v1/namespaces/kube-system/pods", "labelSelector=k8s-app%3Dcilium"
 
 

@@ -10,7 +10,7 @@ from ...files import remove_file
 from ...replies import Reply
 from .shared import owned
 
-GROUP = "images"
+GROUP = owned.IMAGES
 
 
 def noted() -> dict[str, str | None]:

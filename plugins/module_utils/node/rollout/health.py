@@ -3,18 +3,15 @@
 
 from __future__ import annotations
 
-import calendar
 import json
 import re
-import time
+from datetime import datetime
 
 from ...errors import KeelsonError, NoAnswer
 from ...kube.objects import ready_condition
 from .. import web
 from ..api import Api
-from ..facts import cluster
 from ..facts.identity import etcd_name
-from ..features import cni
 from ..init_system.systemd import State
 from ..profile import Profile
 
@@ -42,10 +39,17 @@ def not_ready_reason(profile: Profile, service: State, confirmed: bool = False, 
         _node_not_ready_reason(profile, int(service.started_at), confirmed, registered) if profile.kubelet else None
     )
     # Not in a survey: servers that it finds unready are restarted together, and a broken CNI is no reason for that.
-    return (cni.not_ready_reason(profile) or reason) if confirmed and reason in (None, UNCONFIRMED) else reason
+    if confirmed and reason in (None, UNCONFIRMED):
+        from ..features import cni
+
+        return cni.not_ready_reason(profile) or reason
+    return reason
 
 
 def etcd_trouble(profile: Profile) -> str | None:
+    """Say why this server's etcd member does not serve, if it does not."""
+    from ..facts import cluster
+
     try:
         own = [member for member in cluster.members(profile) if member["name"] == etcd_name(profile.data_dir)]
         if not own:
@@ -86,4 +90,5 @@ def _node_not_ready_reason(profile: Profile, started_at: int, confirmed: bool, r
 
 
 def parse_time(text: str | None) -> int:
-    return calendar.timegm(time.strptime(text[:19], "%Y-%m-%dT%H:%M:%S")) if text else 0
+    """Return a time of the API as Unix time, or 0 for none."""
+    return int(datetime.fromisoformat(f"{text[:19]}+00:00").timestamp()) if text else 0

@@ -11,7 +11,7 @@ from ...errors import KeelsonError
 from ...files import read_text, write_file
 from ...replies import FailedStart, Readiness, Reply, RolledBack, Running, Started
 from .. import binary, record
-from ..facts import config_sources, foreign, identity
+from ..facts import config_sources, foreign, identity, installed
 from ..facts.datastore import PASSWORDS
 from ..init_system import data_guard, init, systemd
 from ..layout import CONFIG, RECORD, SERVICES
@@ -170,7 +170,7 @@ def diagnose(role: str, since: float, join_probe: dict[str, Any] | None) -> Fail
 def roll_back(restart: bool) -> RolledBack:
     """Return to the last configuration that was healthy, if it differs and was for this same binary."""
     good = record.load().get("good")
-    if not good or good["binary"] != binary.stamp() or good["sources"]["text"] in (None, read_text(CONFIG)):
+    if not good or good["binary"] != installed.stamp() or good["sources"]["text"] in (None, read_text(CONFIG)):
         return {"profile": None}
     write_file(CONFIG, good["sources"]["text"])
     if restart:
@@ -197,5 +197,5 @@ def _inputs(profile: dict[str, Any]) -> dict[str, Any]:
         "profile": profile,
         "sources": config_sources.collect(CONFIG, SERVICES[profile["role"]]),
         "unit": read_text(init.definition(profile["role"])[0]),
-        "binary": binary.stamp(),
+        "binary": installed.stamp(),
     }

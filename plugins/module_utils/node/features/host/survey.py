@@ -19,7 +19,7 @@ VIP_SCRIPTS = "/usr/libexec/keepalived"
 
 
 def collect(data_dir: str, asked_for: dict[str, Any], machine: Machine = HERE) -> dict[str, Any]:
-    """A part that cannot be read is None, with the reason under its name in `errors`."""
+    """Return each part by its name. One that cannot be read is None, with the reason under its name in `errors`."""
     modules = list(dict.fromkeys([*K3S_MODULES, *asked_for.get("modules", [])]))
     firewall = asked_for.get("firewall", True)
     folder = bin_dir.noted() or bin_dir.USUAL

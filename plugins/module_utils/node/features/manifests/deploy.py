@@ -17,7 +17,7 @@ from ...api import Api
 from ..shared import owned
 from ..shared.access import own_api
 
-GROUP = "manifests"
+GROUP = owned.MANIFESTS
 ADDONS = "/apis/k3s.cattle.io/v1/namespaces/kube-system/addons"
 OWNER = "objectset.rio.cattle.io/owner-name"
 BUILT_IN = ("default", "kube-system", "kube-public", "kube-node-lease")

@@ -13,6 +13,8 @@ from ....replies import Reply
 from ... import notes
 
 NOTE = "contents"
+# The groups that a survey looks for before it imports their features.
+CNI, IMAGES, MANIFESTS, VIP = "cni", "images", "manifests", "vip"
 # The ending of another's file while ours stands in its place.
 KEPT = ".before-keelson"
 LIMIT = 8 * 1024 * 1024

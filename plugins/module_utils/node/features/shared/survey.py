@@ -13,26 +13,25 @@ from ...api import Api
 from ...facts import network
 from ...init_system import init
 from ...profile import Profile
-from .. import cni, images
-from ..manifests import deploy
-from ..vip import keepalived, lan
-from . import live, owned
+from . import owned
 
 
 def collect(data_dir: str, asked_for: dict[str, Any]) -> dict[str, Any]:
-    """With `error`, the rest is incomplete."""
+    """Return the features' files and notes. With `error`, the rest is incomplete."""
     found: dict[str, Any] = {"groups": {}, "files": {}, "registries": None, "vip": None, "error": None}
     found["btf"] = os.path.exists("/sys/kernel/btf/vmlinux")
     try:
         found["groups"] = groups = owned.groups()
         found["files"] = {path: owned.describe(path) for group in groups.values() for path in group.get("paths", [])}
-        if images.GROUP in groups:
+        if owned.IMAGES in groups:
+            from .. import images
+
             found["archives"] = images.noted()
         if asked := asked_for.get("registries"):
             there = [path for path in asked["tls_files"] if os.path.isfile(path)]
             found["registries"] = {"path": asked["path"], "text": read_text(asked["path"]), "tls_files": there}
-        if keepalived.GROUP in groups or "vip" in asked_for:
-            found["vip"] = _vip(data_dir, groups.get(keepalived.GROUP, {}).get("address"), asked_for.get("vip"))
+        if owned.VIP in groups or "vip" in asked_for:
+            found["vip"] = _vip(data_dir, groups.get(owned.VIP, {}).get("address"), asked_for.get("vip"))
     except (KeelsonError, OSError) as error:
         found["error"] = str(error)
     return found
@@ -42,12 +41,21 @@ def collect_running(profile: Profile, found: dict[str, Any], asked_for: dict[str
     """Return what only a running node can add to `found`: what it lacks of its CNI, and a server's `live` view."""
     if found["error"]:
         return {}
-    noted = found["groups"].get(deploy.GROUP, {})
-    seen = live.collect(Api.as_admin(profile), noted, asked_for) if profile.apiserver else {}
-    return {"cni": cni.not_ready_reason(profile), "live": seen}
+    added: dict[str, Any] = {"cni": None, "live": {}}
+    if owned.CNI in found["groups"]:
+        from .. import cni
+
+        added["cni"] = cni.not_ready_reason(profile)
+    if profile.apiserver:
+        from . import live
+
+        added["live"] = live.collect(Api.as_admin(profile), found["groups"].get(owned.MANIFESTS, {}), asked_for)
+    return added
 
 
 def _vip(data_dir: str, present: str | None, asked: dict[str, str] | None) -> dict[str, Any]:
+    from ..vip import keepalived, lan
+
     found: dict[str, Any] = {
         "program": keepalived.program(),
         "python": "/usr/bin/python3" if os.path.exists("/usr/bin/python3") else os.path.realpath(sys.executable),

@@ -16,7 +16,7 @@ from ...init_system import init
 from ..shared import owned
 from . import lan
 
-GROUP = "vip"
+GROUP = owned.VIP
 SERVICE = "keelson-vip"
 PROGRAMS = ("/usr/sbin/keepalived", "/usr/local/sbin/keepalived", "/usr/bin/keepalived", "/sbin/keepalived")
 # From its start, an instance needs one health check and three missed adverts to take the address.

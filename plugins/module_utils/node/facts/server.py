@@ -1,0 +1,31 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What a server adds to its survey: its datastore, and the cluster as its API shows it."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+from ...errors import KeelsonError
+from ...wire import Survey
+from ..api import Api
+from ..features.manifests import holders
+from ..profile import Profile
+from ..workloads import survey as workloads
+from . import cluster, datastore, deprecated_apis
+
+
+def add(found: Survey, profile: Profile | None, named: dict[str, Any], asked_for: dict[str, Any]) -> None:
+    """Add the `datastore` and, with the `profile` of a running k3s, the `cluster`."""
+    found["datastore"] = datastore.collect(found["identity"]["data_dir"])
+    if not profile:
+        return
+    found["cluster"] = view = cluster.collect(profile)
+    installed = found["binary"] and found["binary"]["version"]
+    if profile.apiserver and named.get("upgrade_to") not in (None, installed):
+        with contextlib.suppress(KeelsonError):
+            view["deprecated_apis"] = deprecated_apis.collect(profile)
+    if "nodes" in view and named.get("disabled") is not None:
+        with contextlib.suppress(KeelsonError):
+            view["holders"] = holders.collect(Api.as_admin(profile), named["disabled"])
+    workloads.add(view, profile, asked_for)
