@@ -220,6 +220,8 @@ left_attached:
 
 from typing import Any
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ..module_utils.identity import arguments, wanted
 from ..module_utils.identity.reconcile import reconcile
 from ..module_utils.identity.values import checked
@@ -234,7 +236,7 @@ def perform(session: Session, params: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    serve("mic_identity", ARGUMENT_SPEC, perform)
+    serve(AnsibleModule, "mic_identity", ARGUMENT_SPEC, perform)
 
 
 if __name__ == "__main__":

@@ -71,6 +71,8 @@ findings:
 
 from typing import Any
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ..module_utils.identity.inspection import explain
 from ..module_utils.identity.values import text
 from ..module_utils.kube.module import serve
@@ -86,7 +88,7 @@ def perform(session: Session, params: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    serve("mic_identity_info", ARGUMENT_SPEC, perform)
+    serve(AnsibleModule, "mic_identity_info", ARGUMENT_SPEC, perform)
 
 
 if __name__ == "__main__":

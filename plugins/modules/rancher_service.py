@@ -97,6 +97,8 @@ feature_crd:
 
 from typing import Any
 
+from ansible.module_utils.basic import AnsibleModule
+
 from ..module_utils.kube.module import serve
 from ..module_utils.kube.sync import Session
 from ..module_utils.rancher.startup import start_up
@@ -117,7 +119,7 @@ def perform(session: Session, params: dict[str, Any]) -> dict[str, Any]:
 
 
 def main() -> None:
-    serve("rancher_service", ARGUMENT_SPEC, perform)
+    serve(AnsibleModule, "rancher_service", ARGUMENT_SPEC, perform)
 
 
 if __name__ == "__main__":

@@ -7,11 +7,18 @@ import os
 import re
 from dataclasses import dataclass, field
 
+import ansible_mitogen
+
 from tests.lab import kube, poller, volumes
 from tests.lab.base import wait_for
 from tests.lab.release import Release, release
 
 CONFIG = "/etc/rancher/k3s/config.yaml"
+# The environment in which Ansible runs with Mitogen.
+MITOGEN = {
+    "ANSIBLE_STRATEGY": "mitogen_linear",
+    "ANSIBLE_STRATEGY_PLUGINS": os.path.join(os.path.dirname(ansible_mitogen.__file__), "plugins", "strategy"),
+}
 
 
 def older_release():

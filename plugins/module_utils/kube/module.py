@@ -2,8 +2,9 @@
 """The main() of every module that talks to the Kubernetes API.
 
 Such a module defines ``ARGUMENT_SPEC`` (without the connection options), ``perform(session, params)``, which returns
-its own results and raises KeelsonError, and ``main()``, which calls ``serve("its_name", ARGUMENT_SPEC, perform)``.
-It may define ``ARGUMENT_RULES`` (required_if and its kin).
+its own results and raises KeelsonError, and ``main()``, which calls
+``serve(AnsibleModule, "its_name", ARGUMENT_SPEC, perform)``. It imports AnsibleModule itself, because Mitogen knows a
+module by that line. It may define ``ARGUMENT_RULES`` (required_if and its kin).
 """
 
 from __future__ import annotations
@@ -33,9 +34,9 @@ CONNECTION: dict[str, dict[str, Any]] = {
 }
 
 
-def serve(name: str, spec: dict[str, Any], perform: Perform, **rules: Any) -> None:
+def serve(module_class: type[AnsibleModule], name: str, spec: dict[str, Any], perform: Perform, **rules: Any) -> None:
     """Connect, wait for the API, perform, and exit. A failure, too, reports the `actions` done so far."""
-    module = AnsibleModule(argument_spec={**CONNECTION, **spec}, supports_check_mode=True, **rules)
+    module = module_class(argument_spec={**CONNECTION, **spec}, supports_check_mode=True, **rules)
     options = {key: module.params.pop(key) for key in CONNECTION}
     # Or Ansible would blank out of the results every word of a kubeconfig, such as `default` and `v1`.
     module.no_log_values.clear()

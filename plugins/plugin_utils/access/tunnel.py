@@ -11,13 +11,29 @@ import tempfile
 import threading
 from typing import Any
 
+from ansible.plugins.loader import connection_loader
+
 from ...module_utils.errors import KeelsonError
+
+
+def is_mitogen(connection: Any) -> bool:
+    return hasattr(connection, "get_chain")
+
+
+def _plain(connection: Any) -> Any:
+    """Return the connection or, for Mitogen's SSH, Ansible's own with the same settings."""
+    if not (is_mitogen(connection) and connection.transport == "ssh"):
+        return connection
+    ssh = connection_loader.get("ansible.builtin.ssh", connection._play_context)
+    ssh.set_options(direct=connection.get_options())
+    return ssh
 
 
 class Tunnel:
     """Each connection is one `ssh -W`, which ends with its socket. So nothing outlives even a run that is killed."""
 
     def __init__(self, connection: Any, address: str, port: int) -> None:
+        connection = _plain(connection)
         if not hasattr(connection, "_build_command"):
             raise KeelsonError(f"a tunnel needs Ansible's ssh connection, not {connection.transport}")
         self._connection = connection
@@ -31,7 +47,7 @@ class Tunnel:
         self._thread.start()
 
     def trouble(self) -> str:
-        """What SSH had to say."""
+        """Return the last that SSH said of a failure."""
         self._errors.seek(0)
         lines = [line for line in self._errors.read().decode(errors="replace").splitlines() if line.strip()]
         said = [line for line in lines if not line.startswith(("debug", "Warning", "OpenSSH"))]

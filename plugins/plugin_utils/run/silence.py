@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import os
 import signal
 import threading
 from collections.abc import Iterator
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
+
+from ..access.tunnel import is_mitogen
 
 # SIGALRM belongs to Ansible's own `timeout` keyword.
 _SIGNAL = signal.SIGUSR2
@@ -25,7 +28,8 @@ class _Silence(BaseException):
 
 def keep_alive(connection: Any, seconds: int) -> None:
     """Have SSH drop a connection that is silent for that long. Of two values for an option, it takes the first."""
-    if connection.has_option("ssh_executable"):
+    # Mitogen puts its own values first, and would open a second connection for other arguments.
+    if connection.has_option("ssh_executable") and not is_mitogen(connection):
         ours = f"-o ServerAliveInterval={max(1, seconds // 4)} -o ServerAliveCountMax=3"
         connection.set_option("ssh_args", f"{ours} {(connection.get_option('ssh_args') or '').removeprefix(ours)}")
 
@@ -40,7 +44,7 @@ def while_it_answers(connection: Any, seconds: int) -> Iterator[None]:
 
     def ask() -> None:
         with contextlib.suppress(Exception):
-            copy.copy(connection).exec_command("true", sudoable=False)
+            _ask(connection)
             answered.set()
 
     def watch() -> None:
@@ -69,3 +73,12 @@ def while_it_answers(connection: Any, seconds: int) -> Iterator[None]:
         with contextlib.suppress(Exception):
             connection.reset()  # or the next task would wait on the same dead connection
         raise AnsibleConnectionFailure(f"The host went silent, and gave no answer for {seconds} seconds.") from None
+
+
+def _ask(connection: Any) -> None:
+    """Return once the host has answered a question, while the connection is busy with a call."""
+    if not is_mitogen(connection):
+        copy.copy(connection).exec_command("true", sudoable=False)
+    elif connection.connected:  # connecting has a limit of its own
+        # A command would queue behind the call. Mitogen keeps a second process on the host, which is idle.
+        connection.get_chain(use_fork=True).call(os.getpid)

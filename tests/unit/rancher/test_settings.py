@@ -185,9 +185,7 @@ def test_an_archive_gives_the_version_and_its_own_limit(tmp_path):
 
 
 def planned(k3s, *hosts, config=None, disabled=(), live=None):
-    nodes = [
-        Node(f"server-{n}", "server", plan_settings.Settings(variables=each)) for n, each in enumerate(hosts)
-    ]
+    nodes = [Node(f"server-{n}", "server", plan_settings.Settings(variables=each)) for n, each in enumerate(hosts)]
     members = [SimpleNamespace(survey={"contents": {"live": live or {}}})]
     facts = {"version": Version.parse(k3s), "config": config or {}, "effective": {"disabled": list(disabled)}}
     targets = {node: SimpleNamespace(node=node, **facts) for node in nodes}
