@@ -12,7 +12,8 @@ from .peer import PEERS
 PARTS = {
     "install": clusters.install,
     "settled": clusters.settled,
-    "fleet": clusters.fleet,
+    "ten": clusters.ten,
+    "hundred": clusters.hundred,
     "plan": planning.plan,
     "roll": planning.roll,
     "backup": datastore.backup_and_restore,

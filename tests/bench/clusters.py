@@ -9,7 +9,7 @@ from tests.lab.base import LabError, say, wait_for
 from tests.lab.release import release
 from tests.scenarios.driver import Site, variables_of
 
-from .measure import REPEATS, Row, no_change_and_ping, profiled_site, site
+from .measure import Row, no_change, profiled_site, site
 
 
 def install(peers):
@@ -34,7 +34,7 @@ def _until_ready(server, count):
 
 
 def settled(peers):
-    """With k3s-ansible, both tools are timed on one cluster, which it builds and we adopt."""
+    """Time a run with nothing to do on five nodes. With k3s-ansible, it builds the cluster and we adopt it."""
     servers, agents = ["server-1", "server-2", "server-3"], ["agent-1", "agent-2"]
     peer = peers.get("K3S_ANSIBLE")
     work = "No change, three servers and two agents"
@@ -50,10 +50,10 @@ def settled(peers):
             _adopt(cluster, inventory)
         else:
             site(lab, inventory)
-        ours, ping = no_change_and_ping(lab, inventory)
-    yield Row(work, ours, "ping", ping, 2)
+        rows = no_change(work, lab, inventory, repeats=5)
+    yield from rows
     if peer:
-        yield Row(work, ours, "k3s-ansible", theirs, 0.1)
+        yield Row(work, rows[0].ours, "k3s-ansible", theirs, 0.1)
 
 
 def _adopt(cluster, inventory):
@@ -68,15 +68,21 @@ def _adopt(cluster, inventory):
     say(f"Adoption kept all {len(objects)} objects that were listed, and restarted {restarted} nodes.")
 
 
-def fleet(_):
-    """One machine cannot carry a hundred real kubelets, so these hosts always run the stand-in."""
+def ten(_):
+    return _fleet(10, repeats=5)
+
+
+def hundred(_):
+    return _fleet(100, repeats=3)
+
+
+def _fleet(size, repeats):
+    """Time a run with nothing to do on hosts with the stand-in. One machine cannot carry a hundred real kubelets."""
     variables = {**variables_of(release("standin")), "k3s_timeout": 900}
+    agents = [f"agent-{number}" for number in range(1, size)]
     with Lab.up(["server-1"]) as lab:
-        for size in (10, 100):
-            while len(lab.hosts) < size:
-                count = len(lab.hosts)
-                lab.add_all([f"agent-{number}" for number in range(count, min(count + 10, size))])
-            inventory = lab.inventory(["server-1"], list(lab.hosts)[1:], variables)
-            site(lab, inventory)
-            ours, ping = no_change_and_ping(lab, inventory, REPEATS if size < 100 else 1)
-            yield Row(f"No change, {size} hosts with simulated agents", ours, "ping", ping, 2)
+        for first in range(0, len(agents), 10):
+            lab.add_all(agents[first : first + 10])
+        inventory = lab.inventory(["server-1"], agents, variables)
+        site(lab, inventory)
+        return no_change(f"No change, {size} hosts with simulated agents", lab, inventory, repeats)

@@ -8,10 +8,8 @@ import subprocess
 import time
 from typing import NamedTuple
 
-from tests.lab.base import LabError
-from tests.scenarios.driver import changes
-
-REPEATS = 3
+from tests.lab.base import LabError, say
+from tests.scenarios.driver import MITOGEN, changes
 
 
 class Row(NamedTuple):
@@ -20,15 +18,15 @@ class Row(NamedTuple):
     other_name: str
     other: float
     # The most that ours may be, as a multiple of the other.
-    target: float
+    target: float | None = None
     unit: str = "s"
 
     def __str__(self):
         ratio = self.ours / self.other
-        verdict = "met" if ratio <= self.target else "MISSED"
+        verdict = f"{self.target:g}, {'met' if ratio <= self.target else 'MISSED'}" if self.target else ""
         return (
             f"| {self.work} | {self.ours:.1f} {self.unit} | {self.other_name}: {self.other:.1f} {self.unit} "
-            f"| {ratio:.2f} | {self.target:g}, {verdict} |"
+            f"| {ratio:.2f} | {verdict} |"
         )
 
 
@@ -40,8 +38,8 @@ def timed(lab, argv, **options):
     return time.monotonic() - began, done.stdout
 
 
-def site(lab, inventory):
-    return timed(lab, ["ansible-playbook", "--inventory", inventory, "site.yml"])
+def site(lab, inventory, **options):
+    return timed(lab, ["ansible-playbook", "--inventory", inventory, "site.yml"], **options)
 
 
 def profiled_site(lab, inventory):
@@ -61,13 +59,28 @@ def profiled_site(lab, inventory):
     return marks[-1][1] - marks[0][1], [(name, end - start) for (name, start), (_, end) in zip(marks, marks[1:])]
 
 
-def no_change_and_ping(lab, inventory, repeats=REPEATS):
-    """The medians of runs in turn, so that both meet the same load and the same open SSH connections."""
+def no_change(work, lab, inventory, repeats):
+    """Return the rows of a run with nothing to do: beside a ping, and under Mitogen beside both kinds of ping."""
+    ours, ping = _no_change_and_ping(work, lab, inventory, repeats, {})
+    faster = f"{work}, under Mitogen"
+    ours_there, ping_there = _no_change_and_ping(faster, lab, inventory, repeats, MITOGEN)
+    return [
+        Row(work, ours, "ping", ping, 2),
+        Row(faster, ours_there, "ping", ping),
+        Row(faster, ours_there, "Mitogen's ping", ping_there),
+    ]
+
+
+def _no_change_and_ping(work, lab, inventory, repeats, env):
+    """Return the medians of runs in turn, so that both meet the same load and the same open SSH connections."""
+    ping = ["ansible", "all", "--inventory", inventory, "--become", "-m", "ping"]
+    timed(lab, ping, env=env)  # opens the connections
     runs, pings = [], []
     for _ in range(repeats):
-        seconds, output = site(lab, inventory)
+        seconds, output = site(lab, inventory, env=env)
         if changes(output):
             raise LabError(f"A run that should have had nothing to do made changes:\n{output[-3000:]}")
         runs.append(seconds)
-        pings.append(timed(lab, ["ansible", "all", "--inventory", inventory, "--become", "-m", "ping"])[0])
+        pings.append(timed(lab, ping, env=env)[0])
+    say(f"{work}, each run and its ping: " + ", ".join(f"{run:.2f}/{base:.2f} s" for run, base in zip(runs, pings)))
     return statistics.median(runs), statistics.median(pings)
