@@ -61,7 +61,7 @@ def _check_use(config):
         raise Fatal(f"invalid egress-selector-mode {config.text('egress-selector-mode')}")
 
 
-class RancherSettings:
+class Settings:
     def __init__(self, config):
         _check_use(config)
         self.config, self.host = config, Host(config)
