@@ -10,8 +10,8 @@ from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.partial import locked
-from . import work_tree
-from .kubeconfig_access import Address, as_good, decoded, first_answering, require_cryptography
+from . import crypto, work_tree
+from .kubeconfig_access import Address, as_good, decoded, first_answering
 from .kubeconfig_file import SECTIONS, File, bodies, parse
 
 # Marks a cluster entry as ours. Unlike a comment, an extension survives `kubectl config`.
@@ -41,7 +41,7 @@ class _Update:
 def problems(path: str, merge_into: str | None) -> list[str]:
     """What would stop deliver(), as far as can be told before the cluster exists."""
     path, target = _absolute(path), _merge_path(merge_into)
-    checks = [require_cryptography, lambda: _check_writable(path), lambda: _read_own(path)]
+    checks = [crypto.require, lambda: _check_writable(path), lambda: _read_own(path)]
     if target:
         checks += [lambda: _check_writable(target), lambda: _read_target(target, path)]
     found = []
@@ -72,7 +72,7 @@ def deliver(
     check_mode: bool,
 ) -> Outcome:
     """Write a server's admin kubeconfig for use from the controller. A refusal leaves both files as they were."""
-    require_cryptography()
+    crypto.require()
     path, target = _absolute(path), _merge_path(merge_into)
     cluster, user = _admin_entries(admin_text)
     own = _read_own(path)

@@ -10,21 +10,12 @@ import socket
 import ssl
 import threading
 import time
-import warnings
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-
-try:
-    from cryptography import x509
-    from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
-    from cryptography.hazmat.primitives.serialization import load_pem_private_key
-except ImportError:
-    HAS_CRYPTOGRAPHY = False
-else:
-    HAS_CRYPTOGRAPHY = hasattr(x509.Certificate, "not_valid_after_utc")
+from . import crypto
 
 _PROBE_SECONDS = 3
 _RENEWAL_GAIN = timedelta(days=30)
@@ -53,11 +44,6 @@ def _canonical(host: str) -> str:
         return str(ipaddress.ip_address(host))
     except ValueError:
         return host
-
-
-def require_cryptography() -> None:
-    if not HAS_CRYPTOGRAPHY:
-        raise KeelsonError("The controller needs the Python package cryptography: pip install 'cryptography>=42'")
 
 
 def decoded(entry: dict[str, Any], key: str) -> bytes:
@@ -111,15 +97,16 @@ def _fault(address: Address, context: ssl.SSLContext) -> str | None:
 
 
 def as_good(held: dict[str, Any], offered: dict[str, Any]) -> bool:
-    """Each server has its own admin certificate, so a different one is no reason to rewrite the file."""
-    with contextlib.suppress(ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+    """Return whether the held credentials serve as well as the offered ones. Each server has its own, all as good."""
+    with contextlib.suppress(ValueError):
         (old, old_chain), (new, new_chain) = _leaf_and_chain(held), _leaf_and_chain(offered)
-        if authority := _authority(new_chain):
-            old.verify_directly_issued_by(authority)
-        elif (old_chain, _issuer(old)) != (new_chain, _issuer(new)):
-            return False
+        if authority := crypto.first_certificate(new_chain):
+            same_issuer = crypto.is_signed_by(old, authority)
+        else:
+            same_issuer = (old_chain, crypto.issuer(old)) == (new_chain, crypto.issuer(new))
         return (
-            load_pem_private_key(decoded(held, "client-key-data"), None).public_key() == old.public_key()
+            same_issuer
+            and crypto.public_key(decoded(held, "client-key-data")) == old.public_key()
             and old.subject == new.subject
             and old.not_valid_before_utc <= datetime.now(timezone.utc) < old.not_valid_after_utc
             and old.not_valid_after_utc >= new.not_valid_after_utc - _RENEWAL_GAIN
@@ -127,19 +114,8 @@ def as_good(held: dict[str, Any], offered: dict[str, Any]) -> bool:
     return False
 
 
-def _leaf_and_chain(user: dict[str, Any]) -> tuple[x509.Certificate, bytes]:
-    leaf, end, chain = decoded(user, "client-certificate-data").partition(b"-----END CERTIFICATE-----")
-    return x509.load_pem_x509_certificate(leaf + end), chain.strip()
-
-
-def _authority(chain: bytes) -> x509.Certificate | None:
-    """k3s gives its CAs the serial number 0, which cryptography warns of and means to refuse one day."""
-    with warnings.catch_warnings(), contextlib.suppress(ValueError):
-        warnings.simplefilter("ignore")
-        return x509.load_pem_x509_certificate(chain)
-    return None
-
-
-def _issuer(certificate: x509.Certificate) -> tuple[x509.Name, list[bytes | None]]:
-    values = (extension.value for extension in certificate.extensions)
-    return certificate.issuer, [v.key_identifier for v in values if isinstance(v, x509.AuthorityKeyIdentifier)]
+def _leaf_and_chain(user: dict[str, Any]) -> tuple[Any, bytes]:
+    """Return the user's certificate and the text after it. Raise ValueError if there is none."""
+    text, end, chain = decoded(user, "client-certificate-data").partition(b"-----END CERTIFICATE-----")
+    [leaf] = crypto.certificates(text + end)
+    return leaf, chain.strip()

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +11,7 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.node.certs import cert_pair
 from ...module_utils.node.features.shared import owned
 from ...module_utils.parse import text
-from ..access.kubeconfig_access import require_cryptography
+from ..access import crypto
 from ..inventory import reading
 from ..model.calls import call
 from ..model.cluster import OWN_CA, same_ca
@@ -20,9 +19,6 @@ from ..model.plan import Plan
 from ..model.steps import Step
 from ..planner import compose
 from .shared import files
-
-with contextlib.suppress(ImportError):  # require_cryptography() says what to install
-    from cryptography import x509
 
 _NAME = "k3s_ca"
 _AUTHORITIES = ("server-ca", "client-ca", "request-header-ca", "etcd/server-ca", "etcd/peer-ca")
@@ -87,7 +83,5 @@ def _check_pair(name: str, certificate: bytes, key: bytes) -> None:
     pair = cert_pair.examine(lambda: certificate, lambda: key)
     if reasons := cert_pair.reasons(pair, time.time(), cert_pair.RENEW_BEFORE):
         raise KeelsonError(f"{name} in {_NAME} cannot be used. {' '.join(reasons.values())}")
-    require_cryptography()
-    extensions = (each.value for each in x509.load_pem_x509_certificate(certificate).extensions)
-    if not any(isinstance(each, x509.BasicConstraints) and each.ca for each in extensions):
+    if not ((first := crypto.first_certificate(certificate)) and crypto.is_ca(first)):
         raise KeelsonError(f"{name}.crt in {_NAME} does not begin with a CA's certificate. Issue one with CA:true.")

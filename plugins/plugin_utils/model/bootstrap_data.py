@@ -26,7 +26,7 @@ def unseal(sealed: Mapping[str, str], password: str) -> Files | None:
     if not text:
         return None
     data = base64.b64decode(text)
-    aead = crypto.cipher("AESGCM", hashlib.pbkdf2_hmac("sha1", secret, salt.encode("latin-1"), 4096, 32))
+    aead = crypto.aes_gcm(hashlib.pbkdf2_hmac("sha1", secret, salt.encode("latin-1"), 4096, 32))
     clear = crypto.opened(aead, data[:12], data[12:])
     if clear is None:
         return None

@@ -10,6 +10,7 @@ from typing import Any
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.parse import names
+from ...access import crypto
 from .variables import Variables
 
 _SOURCES = {"rancher": "rancher", "letsencrypt": "letsEncrypt", "secret": "secret"}
@@ -67,34 +68,22 @@ def _pem(given: str) -> str:
 
 
 def _load(pem: str, variable: str) -> list[Any]:
-    try:
-        from cryptography import x509
-    except ImportError:
-        raise KeelsonError(f"{variable} needs a Python package on the controller: pip install cryptography") from None
-    try:
-        return x509.load_pem_x509_certificates(pem.encode())
-    except ValueError:
+    if not (found := crypto.certificates(pem.encode())):
         raise KeelsonError(
             f"{variable} is not a certificate in PEM. Give the text and not a path, as with lookup('file', PATH)."
-        ) from None
+        )
+    return found
 
 
 def _check_pair(certificate: str, key: str, private_ca: str, hostname: str) -> None:
-    from cryptography import x509
-    from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives.serialization import load_pem_private_key
-
     chain = _load(certificate, "rancher_tls_certificate")
-    try:
-        public = load_pem_private_key(key.encode(), None).public_key()
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        raise KeelsonError("rancher_tls_key is not a private key in PEM without a passphrase. Give its text.") from None
+    if (public := crypto.public_key(key.encode())) is None:
+        raise KeelsonError("rancher_tls_key is not a private key in PEM without a passphrase. Give its text.")
     if public != chain[0].public_key():
         raise KeelsonError("rancher_tls_key is not the key of the first certificate in rancher_tls_certificate.")
     if chain[0].not_valid_after_utc < datetime.datetime.now(datetime.timezone.utc):
         raise KeelsonError(f"rancher_tls_certificate expired on {chain[0].not_valid_after_utc:%Y-%m-%d}. Renew it.")
-    alternatives = [each.value for each in chain[0].extensions if isinstance(each.value, x509.SubjectAlternativeName)]
-    covered = [name.lower() for each in alternatives for name in each.get_values_for_type(x509.DNSName)]
+    covered = crypto.dns_names(chain[0])
     if hostname and not {hostname, f"*.{hostname.partition('.')[2]}"} & set(covered):
         raise KeelsonError(
             f"rancher_tls_certificate is for {', '.join(covered[:5]) or 'no DNS name'}, and not for {hostname}."

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.layout import CONFIG_DIR
 from ....module_utils.parse import flag, text
+from ...access import crypto
 from ...inventory import reading
 from ...inventory.reading import fields, mapping, string
 from ..shared.files import HEADER, Files, file
@@ -187,27 +188,14 @@ def _pem(given: str, search_path: Sequence[str], name: str) -> str:
 
 
 def _check_pems(pems: dict[str, str], name: str) -> None:
-    if not pems:
-        return
-    try:
-        from cryptography import x509
-        from cryptography.exceptions import UnsupportedAlgorithm
-        from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_private_key
-    except ImportError:
-        raise KeelsonError(f"Checking {name} needs a Python package. Run: pip install cryptography") from None
-
     loaded: dict[str, Any] = {}
     for key, pem in pems.items():
-        data = pem.encode(errors="replace")
-        try:
-            loaded[key] = (
-                load_pem_private_key(data, None) if key == "key_file" else x509.load_pem_x509_certificate(data)
-            )
-        except (ValueError, TypeError, UnsupportedAlgorithm):
+        load = crypto.public_key if key == "key_file" else crypto.first_certificate
+        loaded[key] = load(pem.encode(errors="replace"))
+        if loaded[key] is None:
             kind = "private key without a passphrase" if key == "key_file" else "certificate"
-            raise KeelsonError(f"{name}.{key} is not a PEM {kind}, so no image could be pulled. Replace it.") from None
-    pair = [loaded[key].public_key() for key in ("cert_file", "key_file") if key in loaded]
-    if len({key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo) for key in pair}) > 1:
+            raise KeelsonError(f"{name}.{key} is not a PEM {kind}, so no image could be pulled. Replace it.")
+    if {"cert_file", "key_file"} <= set(loaded) and loaded["cert_file"].public_key() != loaded["key_file"]:
         raise KeelsonError(f"{name}.key_file is not the key of cert_file. Give the matching pair.")
 
 

@@ -26,13 +26,13 @@ def encrypt(source: IO[bytes], target: IO[bytes], passphrase: str) -> None:
     wrapped = _wrapper(passphrase, salt, _WORK).encrypt(bytes(12), key, None)
     header = b"%s-> scrypt %s %d\n%s\n---" % (MAGIC, _encode(salt), _WORK, _encode(wrapped))
     target.write(b"%s %s\n%s" % (header, _signature(key, header), nonce))
-    aead = crypto.cipher("ChaCha20Poly1305", _derive(key, nonce, b"payload"))
+    aead = crypto.chacha(crypto.hkdf(key, nonce, b"payload"))
     for counter, chunk in _chunks(source, _CHUNK):
         target.write(aead.encrypt(counter, chunk, None))
 
 
 def decrypt(source: IO[bytes], target: IO[bytes], passphrase: str) -> None:
-    """Raises ValueError for a damaged file."""
+    """Decrypt `source` into `target`. Raise ValueError for a damaged file."""
     match = _HEADER.match(source.read(256))
     if not match or int(match[3]) > _MOST_WORK or b"_" in match[0]:
         raise ValueError("its encryption header is not one for a passphrase")
@@ -42,7 +42,7 @@ def decrypt(source: IO[bytes], target: IO[bytes], passphrase: str) -> None:
     if not hmac.compare_digest(_signature(key, match[1]), match[5]):
         raise ValueError("its encryption header was altered")
     source.seek(match.end())
-    aead = crypto.cipher("ChaCha20Poly1305", _derive(key, source.read(16), b"payload"))
+    aead = crypto.chacha(crypto.hkdf(key, source.read(16), b"payload"))
     for counter, chunk in _chunks(source, _CHUNK + _TAG):
         clear = crypto.opened(aead, counter, chunk)
         if clear is None:
@@ -51,7 +51,7 @@ def decrypt(source: IO[bytes], target: IO[bytes], passphrase: str) -> None:
 
 
 def _chunks(source: IO[bytes], size: int) -> Iterator[tuple[bytes, bytes]]:
-    """With each its nonce, which marks the last one, so that a file that is cut short cannot pass."""
+    """Yield each chunk's nonce and the chunk. The nonce marks the last, so that a file cut short cannot pass."""
     chunk, index = source.read(size), 0
     while True:
         following = source.read(size)
@@ -62,19 +62,12 @@ def _chunks(source: IO[bytes], size: int) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _wrapper(passphrase: str, salt: bytes, work: int) -> Any:
-    scrypt = crypto.load("hazmat.primitives.kdf.scrypt").Scrypt(
-        b"age-encryption.org/v1/scrypt" + salt, 32, 2**work, 8, 1
-    )
-    return crypto.cipher("ChaCha20Poly1305", scrypt.derive(passphrase.encode("utf-8", "surrogateescape")))
-
-
-def _derive(key: bytes, salt: bytes, purpose: bytes) -> bytes:
-    sha256 = crypto.load("hazmat.primitives.hashes").SHA256()
-    return bytes(crypto.load("hazmat.primitives.kdf.hkdf").HKDF(sha256, 32, salt or None, purpose).derive(key))
+    secret = passphrase.encode("utf-8", "surrogateescape")
+    return crypto.chacha(crypto.scrypt(secret, b"age-encryption.org/v1/scrypt" + salt, 2**work))
 
 
 def _signature(key: bytes, header: bytes) -> bytes:
-    return _encode(hmac.digest(_derive(key, b"", b"header"), header, "sha256"))
+    return _encode(hmac.digest(crypto.hkdf(key, b"", b"header"), header, "sha256"))
 
 
 def _encode(data: bytes) -> bytes:

@@ -4,19 +4,13 @@
 from __future__ import annotations
 
 import base64
-import contextlib
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from ....module_utils.node.certs import cert_pair
-from ...access.kubeconfig_access import require_cryptography
+from ...access import crypto
 from ...features.certs.soonest import moment
 from ...features.certs.window import DAY
-
-with contextlib.suppress(ImportError):  # require_cryptography() says what to install
-    from cryptography import x509
-    from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 
 PUBLIC = ("path", "field", "kind", "subject", "issuer", "not_before", "not_after", "days_left", "reasons", "detail")
 _NAMED = ("", "agent/serving-kubelet")
@@ -60,31 +54,18 @@ def public(verdict: dict[str, Any]) -> dict[str, Any]:
 
 
 def issued_by(chain: list[str], authority: list[str]) -> bool:
-    """Whether signatures lead from the leaf, through the rest of its own file, to a certificate of the CA's file."""
-    require_cryptography()
+    """Return whether signatures lead from the leaf, through the rest of its file, to a certificate of the CA's."""
     trusted, (current, *between) = [_load(each) for each in authority], [_load(each) for each in chain]
-    while not any(_signed(current, each) for each in trusted):
-        current = next((each for each in between if _signed(current, each)), None)
+    while not any(crypto.is_signed_by(current, each) for each in trusted):
+        current = next((each for each in between if crypto.is_signed_by(current, each)), None)
         if current is None:
             return False
         between.remove(current)
     return True
 
 
-def _load(encoded: str) -> x509.Certificate | None:
-    # k3s gives its CAs the serial number 0, which cryptography warns of.
-    with warnings.catch_warnings(), contextlib.suppress(ValueError, x509.InvalidVersion):
-        warnings.simplefilter("ignore")
-        return x509.load_der_x509_certificate(base64.b64decode(encoded))
-    return None
-
-
-def _signed(certificate: x509.Certificate | None, issuer: x509.Certificate | None) -> bool:
-    with contextlib.suppress(ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
-        if certificate and issuer:
-            certificate.verify_directly_issued_by(issuer)
-            return True
-    return False
+def _load(encoded: str) -> Any:
+    return next(iter(crypto.certificates(base64.b64decode(encoded), der=True)), None)
 
 
 def stamp(unix_time: int) -> str:
