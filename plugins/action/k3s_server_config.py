@@ -11,6 +11,7 @@ from ..module_utils.errors import KeelsonError
 from ..module_utils.node import layout
 from ..module_utils.node.rollout import config_file
 from ..module_utils.wire import Network
+from ..module_utils.wording import counted, diff
 from ..plugin_utils.config import document
 from ..plugin_utils.config.addresses import parse_address
 from ..plugin_utils.config.evaluate import evaluate, wanted_files
@@ -111,8 +112,7 @@ def _host(network: Network, hostname: str | None, addresses: list[str] | None) -
 
 
 def _failure(host: str, path: str, problems: list[Problem]) -> dict[str, Any]:
-    count = f"{len(problems)} problems" if len(problems) > 1 else "1 problem"
-    lines = [f"The k3s configuration of {host} has {count}. {path} was not changed."]
+    lines = [f"The k3s configuration of {host} has {counted(len(problems), 'problem')}. {path} was not changed."]
     lines += [
         f"- {item.message}" + (f" (To allow it, waive {item.check}.)" if item.waivable else "") for item in problems
     ]
@@ -123,4 +123,4 @@ def _diff(sources: dict[str, Any], config: dict[str, Any]) -> dict[str, str]:
     before, after = document.diff(sources["text"], config)
     if sources["mode"] not in (None, _PRIVATE):
         before, after = f"# mode {sources['mode']:04o}\n{before}", f"# mode {_PRIVATE:04o}\n{after}"
-    return {"before": before, "after": after, "before_header": sources["path"], "after_header": sources["path"]}
+    return diff(sources["path"], before, after)

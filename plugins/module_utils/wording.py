@@ -1,11 +1,22 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Puts lists and counts into the words of a message."""
+"""Puts lists, counts and changes into the form in which a user reads them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
 
-def listed(hosts: Iterable[str], most: int = 8) -> str:
-    unique = list(dict.fromkeys(hosts))
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """Return the first few names, each once, and how many more there are."""
+    unique = list(dict.fromkeys(names))
     return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" if len(unique) > most else "")
+
+
+def counted(number: int, noun: str) -> str:
+    """Return the likes of "1 problem" or "3 problems"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def diff(header: str, before: str, after: str) -> dict[str, str]:
+    """Return a change of text in the form that `--diff` prints."""
+    return {"before_header": header, "after_header": header, "before": before, "after": after}

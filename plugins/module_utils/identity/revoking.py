@@ -5,20 +5,19 @@ from __future__ import annotations
 
 from ..kube.client import Client
 from ..kube.objects import Key, Object, dig, key, label, ref
+from ..wording import listed
 from . import crds
 from .inspection import take_snapshot
 from .matching import Matcher
 from .migration import templates
 from .wanted import Wanted
 
-_MOST_NAMED = 8
-
 
 def unlisted(wanted: Wanted, pruned: list[Object]) -> list[str]:
     """Refuse to prune everything unasked, since variables that were not loaded look just like that."""
     if wanted.prune is not None or wanted.objects or not pruned:
         return []
-    names = _some([f"{each['kind']} {ref(each)}" for each in pruned])
+    names = listed([f"{each['kind']} {ref(each)}" for each in pruned])
     return [
         f"No identity, binding or exception is listed, so the role would remove {names}. Check that their variables "
         "are loaded. Set mic_identity_prune to true to remove them, or to false to keep them."
@@ -46,7 +45,7 @@ def shared(client: Client, wanted: Wanted, live: list[Object], kept: list[Object
             if key(grant.identity) in closing and key(grant.identity)[0] != namespace:
                 users.setdefault(key(grant.identity), []).append(f"{kind} {namespace}/{name}")
     return [
-        f"The identity {namespace}/{name} would be confined to its namespace, and so be taken from {_some(names)}. "
+        f"The identity {namespace}/{name} would be confined to its namespace, and so be taken from {listed(names)}. "
         "Give it `namespaced: true` to do that, or `namespaced: false` to let every namespace claim it."
         for (namespace, name), names in sorted(users.items())
     ]
@@ -55,8 +54,3 @@ def shared(client: Client, wanted: Wanted, live: list[Object], kept: list[Object
 def _route(binding: Object) -> tuple[str, str, str]:
     """Return which identity a binding gives to which label."""
     return key(binding)[0], dig(binding, "spec", "azureIdentity"), dig(binding, "spec", "selector")
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

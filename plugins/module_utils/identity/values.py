@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from ..errors import KeelsonError
 from ..parse import truth
+from ..wording import counted
 
 T = TypeVar("T")
 
@@ -76,10 +77,11 @@ class Fields:
 
 def refuse_if_any(problems: list[str]) -> None:
     if problems:
-        count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
         lines = [f"- {problem}" for problem in problems[:_MOST_PROBLEMS]]
         more = [f"- and {len(problems) - _MOST_PROBLEMS} more"] if len(problems) > _MOST_PROBLEMS else []
-        raise KeelsonError("\n".join([f"The input has {count}. Nothing was changed.", *lines, *more]))
+        raise KeelsonError(
+            "\n".join([f"The input has {counted(len(problems), 'problem')}. Nothing was changed.", *lines, *more])
+        )
 
 
 def checked(read: Callable[[Fields], T], given: Any, place: str, known: Collection[str]) -> T:

@@ -11,6 +11,7 @@ from ...module_utils.download import sha256_of
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.features import images
 from ...module_utils.parse import text
+from ...module_utils.wording import diff
 from ..inventory import reading
 from ..model.calls import call
 from ..model.node import Node
@@ -51,7 +52,7 @@ def _plan(plan: Plan, target: Target) -> None:
     if wanted != present:
         arriving = [path for path in wanted if present.get(path) != wanted[path]]
         after = "".join(f"{path}{' (changed)' * (path in arriving and path in present)}\n" for path in sorted(wanted))
-        shown = files.diff(NAME, "".join(f"{path}\n" for path in sorted(present)), after)
+        shown = diff(NAME, "".join(f"{path}\n" for path in sorted(present)), after)
         what = _STEP if arriving else f"remove {_STEP}"
         node.steps.append(Step("rollout", what, call(images.settle, checksums=wanted), bool(arriving), diff=shown))
 

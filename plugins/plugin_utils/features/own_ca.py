@@ -11,6 +11,7 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.node.certs import cert_pair
 from ...module_utils.node.features.shared import owned
 from ...module_utils.parse import text
+from ...module_utils.wording import diff
 from ..access import crypto
 from ..inventory import reading
 from ..model.calls import call
@@ -49,7 +50,7 @@ def _plan_founder(plan: Plan) -> None:
         folder = f"{founder.effective['data_dir']}/server"
         wanted = {f"{folder}/tls/{name}": content for name, content in given.items()}
         place = call(owned.hand_over, group=OWN_CA, files=wanted, folders=[folder])
-        shown = files.diff(_NAME, "", "".join(f"{path}\n" for path in wanted))
+        shown = diff(_NAME, "", "".join(f"{path}\n" for path in wanted))
         founder.node.steps.append(Step("rollout", "own CA", place, diff=shown))
     elif setters := [node for node in cluster.servers if node.selected and node.wanted.variables.get(_NAME)]:
         plan.findings.refuse("ca", setters, f"Has {_NAME}, but another server founds the cluster. Set it for all.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...module_utils.wording import listed
+from ...module_utils.wording import counted, listed
 from ..config import problems
 from ..inventory.settings import with_origins
 from .node import Node
@@ -122,8 +122,9 @@ def how_to_waive(check: str) -> str:
 
 
 def refusal(found: list[str]) -> str:
-    count = "1 problem" if len(found) == 1 else f"{len(found)} problems"
-    return "\n".join([f"The plan has {count}. No host was changed.", *(f"- {problem}" for problem in found)])
+    return "\n".join(
+        [f"The plan has {counted(len(found), 'problem')}. No host was changed.", *(f"- {problem}" for problem in found)]
+    )
 
 
 def _lines(found: dict[str, list[str]]) -> list[str]:

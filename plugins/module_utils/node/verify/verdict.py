@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ...wire import Ailing
+from ...wording import listed
 from ..workloads.packaged import sentence
 from .probes import Probe
 
@@ -94,8 +95,7 @@ def _alike(reasons: dict[str, str]) -> list[tuple[str, str]]:
 
 
 def _listed(names: Iterable[str]) -> str:
-    unique = sorted(set(names))
-    return ", ".join(unique[:8]) + (f" and {len(unique) - 8} more" if len(unique) > 8 else "")
+    return listed(sorted(names))
 
 
 def results(seen: Seen) -> dict[str, dict[str, bool | None]]:

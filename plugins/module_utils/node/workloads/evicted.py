@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from ...errors import KeelsonError
 from ...kube import pods
+from ...wording import listed
 from ..api import Api
 from . import packaged, selector
 
@@ -66,8 +67,7 @@ def not_ready_reason(api: Api, node: dict[str, Any]) -> str | None:
             if workload in packaged.WORKLOADS and pods.NO_IMAGE in (cause or ""):
                 continue
             short.append(f"{workload} ({ready} of {needed} ready{f': {cause}' if cause else ''})")
-    more = f" and {len(short) - 5} more" if len(short) > 5 else ""
-    return f"the workloads that {name} ran: {', '.join(short[:5])}{more}" if short else None
+    return f"the workloads that {name} ran: {listed(short, 5)}" if short else None
 
 
 def forget(api: Api, node: dict[str, Any]) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node import bin_dir
+from ....module_utils.wording import diff
 from ...model.calls import call
-from .job import Job, diff
+from .job import Job
 
 
 def plan(job: Job) -> None:

@@ -7,11 +7,11 @@ import json
 from typing import Any
 
 from ....module_utils.node.features.host import annotation
-from ....module_utils.wording import listed
+from ....module_utils.wording import diff, listed
 from ...model.calls import call
 from ...model.target import Target
 from . import firewalld, networks, openings, ufw
-from .job import Job, diff, lines
+from .job import Job, lines
 from .members import addresses
 
 _KINDS = {"ufw": ufw, "firewalld": firewalld}

@@ -56,9 +56,5 @@ class Job:
         return self.options.allow_reboot and not self.serving
 
 
-def diff(header: str, before: str, after: str) -> dict[str, str]:
-    return {"before_header": header, "after_header": header, "before": before, "after": after}
-
-
 def lines(entries: list[str]) -> str:
     return "".join(f"{entry}\n" for entry in entries)

@@ -6,8 +6,9 @@ from __future__ import annotations
 from ....module_utils.node.features.host import distribution, kernel, raspberry
 from ....module_utils.node.features.host.kernel import MODULES_FILE, SYSCTLS_FILE
 from ....module_utils.node.features.host.machine import MARK
+from ....module_utils.wording import diff
 from ...model.calls import call
-from .job import Job, diff, lines
+from .job import Job, lines
 from .proxy import download_environment
 
 # Always surveyed, since another add-on may ask for them once the survey is over.

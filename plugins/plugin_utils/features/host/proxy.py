@@ -10,9 +10,10 @@ from urllib.parse import unquote, urlsplit
 from ....module_utils.download import redact
 from ....module_utils.node.features.host import proxy
 from ....module_utils.node.layout import SERVICES
+from ....module_utils.wording import diff
 from ...model.calls import call
 from . import networks
-from .job import Job, diff, lines
+from .job import Job, lines
 from .options import Options
 
 # Whole ranges, so that a new node does not change the others' setting and restart them.

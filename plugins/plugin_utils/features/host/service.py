@@ -11,10 +11,11 @@ from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.host import service_settings
 from ....module_utils.node.features.host.machine import MARK
 from ....module_utils.parse import text
+from ....module_utils.wording import diff
 from ...config.problems import safe_key
 from ...inventory.other_tools.translation import OPTION_VARIABLES, PROXY_NAMES
 from ...model.calls import call
-from .job import Job, diff, lines
+from .job import Job, lines
 from .options import structure
 
 _ENVIRONMENT, _OPTIONS = "k3s_service_environment", "k3s_service_options"

@@ -8,6 +8,7 @@ from typing import Any
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.labels import outcome, set_labels_and_taints, slot, spelled
+from ....module_utils.wording import diff
 from ...model.calls import call
 from ...model.cluster import Cluster
 from ...model.findings import Findings
@@ -77,7 +78,7 @@ def _plan(plan: Plan, target: Target, server: str | None) -> None:
     if not server:
         raise KeelsonError("k3s_labels and k3s_taints are set through a server, and none is up. Check k3s_servers.")
     wanted = call(set_labels_and_taints, name=name, labels=labels, taints=taints, machine_id=machine_id)
-    shown = files.diff(f"Node {name}", _lines(present), _lines(after))
+    shown = diff(f"Node {name}", _lines(present), _lines(after))
     on = None if server == node.name else server
     node.steps.append(Step("after", "labels and taints", wanted, diff=shown, on=on))
 

@@ -11,7 +11,7 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features import load_balancer as on_node
 from ....module_utils.parse import names
-from ....module_utils.wording import listed
+from ....module_utils.wording import diff, listed
 from ...inventory import reading
 from ...model.calls import call
 from ...model.cluster import Cluster
@@ -142,9 +142,7 @@ def _plan_pools(plan: Plan, wanted: LoadBalancer) -> None:
     before, after = (_lines(each) for each in (found["specs"], on_node.shown(specs)))
     if before != after:
         apply = call(on_node.apply, specs=specs)
-        server.steps.append(
-            Step("after", "give MetalLB its addresses", apply, diff=files.diff("MetalLB", before, after))
-        )
+        server.steps.append(Step("after", "give MetalLB its addresses", apply, diff=diff("MetalLB", before, after)))
     elif found["trouble"] or files.has_step(server, "manifests"):
         server.steps.append(Step("after", "wait for MetalLB", call(on_node.apply, specs=specs)))
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 from ....module_utils.node.features.manifests.deploy import GROUP, Objects, settle, write
 from ....module_utils.node.features.shared.owned import digest
 from ....module_utils.parse import text, truth
-from ....module_utils.wording import listed
+from ....module_utils.wording import diff, listed
 from ...model.calls import call
 from ...model.plan import Operation, Plan
 from ...model.steps import Step
@@ -157,7 +157,7 @@ def _plan(target: Target, wanted: list[Manifest], gone: Deletions) -> None:
                 "after",
                 _describe(sorted(before - after), set(noted.get("objects", {})) - set(objects)),
                 call(settle, objects=objects, checksums={each.addon: digest(each.content) for each in wanted}),
-                diff=files.diff("objects", *texts) if before != after else None,
+                diff=diff("objects", *texts) if before != after else None,
             )
         )
 

@@ -9,6 +9,7 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.shared import owned
 from ....module_utils.parse import text
+from ....module_utils.wording import diff
 from ...config.sources import read_sources
 from ...model.calls import call
 from ...model.node import Node
@@ -73,7 +74,7 @@ def _plan(plan: Plan, node: Node) -> None:
             "registries",
             call(owned.put, group=_GROUP, files=everything, shared=path),
             restart=bool(others) or not same,
-            diff=files.diff(path, before if present is None else registries.shown(present), after),
+            diff=diff(path, before if present is None else registries.shown(present), after),
         )
     )
 

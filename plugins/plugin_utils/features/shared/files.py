@@ -9,6 +9,7 @@ from typing import Any
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.shared.owned import digest
+from ....module_utils.wording import diff
 from ...model.cluster import Cluster
 from ...model.findings import Findings
 from ...model.node import Node
@@ -63,12 +64,8 @@ def differing(node: Node, group: str, files: Files, modes: bool = True) -> list[
     return wrong + [path for path in present if path not in files]
 
 
-def diff(header: str, before: str, after: str) -> dict[str, str]:
-    return {"before": before, "after": after, "before_header": header, "after_header": header}
-
-
 def listing(node: Node, group: str, files: Files) -> dict[str, str]:
-    """A diff that says which files come, change and go, and nothing of what is in them."""
+    """Return a diff that says which files come, change and go, and nothing of what is in them."""
     there = [path for path in noted(node, group).get("paths", []) if surveyed(node)["files"].get(path)]
     changed = set(differing(node, group, files)) & set(there)
     after = "".join(f"{path}{' (changed)' if path in changed else ''}\n" for path in sorted(files))
