@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from ....module_utils import prometheus
 from ....module_utils.wording import listed
 from ...features.certs.window import DAY
 from ...planner.report import table
@@ -131,28 +132,19 @@ def shortfall(node: Checked, least: int) -> str | None:
 
 
 def metrics(checked: list[Checked], cluster: str) -> str:
-    """Only values that stay the same from run to run, so that the file changes when a certificate does."""
-    series: dict[str, dict[str, int]] = {"expiry_timestamp_seconds": {}, "usable": {}, "check_success": {}}
-    for node in sorted(checked, key=lambda node: node.name):
-        series["check_success"][_labels(cluster=cluster, node=node.name)] = int(bool(node.certificates))
-        for each in sorted(node.certificates, key=lambda each: (each["path"], each["kind"])):
-            labels = _labels(cluster=cluster, node=node.name, path=each["path"], kind=each["kind"])
-            series["usable"].setdefault(labels, int(not set(each["reasons"]) - {"expiring"}))
-            if each["end"] is not None:
-                series["expiry_timestamp_seconds"].setdefault(labels, each["end"])
-    helps = {
-        "expiry_timestamp_seconds": "When the certificate expires.",
-        "usable": "0 if the certificate is missing, damaged, expired or otherwise of no use.",
-        "check_success": "0 if no certificate of the node could be read.",
-    }
-    lines = []
-    for name, values in series.items():
-        metric = f"keelson_k3s_certificate_{name}"
-        lines += [f"# HELP {metric} {helps[name]}", f"# TYPE {metric} gauge"]
-        lines += [f"{metric}{{{labels}}} {value}" for labels, value in values.items()]
-    return "\n".join(lines) + "\n"
-
-
-def _labels(**labels: str) -> str:
-    escapes = {ord("\\"): "\\\\", ord('"'): '\\"', ord("\n"): "\\n"}
-    return ",".join(f'{name}="{value.translate(escapes)}"' for name, value in labels.items())
+    """Return only values that stay the same from run to run, so that the file changes when a certificate does."""
+    nodes = sorted(checked, key=lambda node: node.name)
+    found = [
+        ({"node": node.name, "path": each["path"], "kind": each["kind"]}, each)
+        for node in nodes
+        for each in sorted(node.certificates, key=lambda each: (each["path"], each["kind"]))
+    ]
+    ends = [(labels, each["end"]) for labels, each in found]
+    usable = [(labels, not set(each["reasons"]) - {"expiring"}) for labels, each in found]
+    read = [({"node": node.name}, bool(node.certificates)) for node in nodes]
+    gauges: list[prometheus.Gauge] = [
+        ("expiry_timestamp_seconds", "When the certificate expires.", ends),
+        ("usable", "0 if the certificate is missing, damaged, expired or otherwise of no use.", usable),
+        ("check_success", "0 if no certificate of the node could be read.", read),
+    ]
+    return prometheus.exposition("keelson_k3s_certificate_", cluster, gauges)

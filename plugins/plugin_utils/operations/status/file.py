@@ -13,6 +13,7 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.files import write_file
 from ....module_utils.parse import names, plain_duration, text
+from ....module_utils.prometheus import Gauge, exposition
 from ....module_utils.wording import listed
 
 FORMAT = 1
@@ -94,21 +95,10 @@ def write(status: dict[str, Any], path: str) -> None:
 
 def prometheus(status: dict[str, Any]) -> str:
     """Return the status in Prometheus's text format. A value that is not known has no sample."""
-    lines = []
-    for name, meaning, samples in _metrics(status):
-        lines += [f"# HELP keelson_k3s_{name} {meaning}", f"# TYPE keelson_k3s_{name} gauge"]
-        for labels, value in samples:
-            if value is not None:
-                pairs = (f'{key}="{_escaped(each)}"' for key, each in {"cluster": status["cluster"], **labels}.items())
-                lines.append(f"keelson_k3s_{name}{{{','.join(pairs)}}} {float(value):.15g}")
-    return "\n".join(lines) + "\n"
+    return exposition("keelson_k3s_", status["cluster"], _metrics(status))
 
 
-def _escaped(value: str) -> str:
-    return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-
-
-def _metrics(status: dict[str, Any]) -> Iterator[tuple[str, str, list[tuple[dict[str, str], Any]]]]:
+def _metrics(status: dict[str, Any]) -> Iterator[Gauge]:
     nodes, workloads = status["nodes"], status["workloads"]
 
     def of_nodes(key: str, factor: int | None = None) -> list[tuple[dict[str, str], Any]]:
