@@ -70,6 +70,20 @@ def test_the_leader_hands_on_and_a_follower_does_nothing(members, monkeypatch):
     assert eventually(members.leader) == second
 
 
+def test_a_handover_that_gets_no_answer_counts_as_one(members, monkeypatch):
+    """The leader may have changed all the same, and the guard must then count heads again."""
+    real = etcd.call
+
+    def call(folder, method, *request):
+        if method == "Maintenance/MoveLeader":
+            raise NoAnswer("timed out")
+        return real(folder, method, *request)
+
+    leader = eventually(members.leader, 90)
+    monkeypatch.setattr(etcd, "call", call)
+    assert step_down(members, leader, monkeypatch)
+
+
 def test_a_member_gives_its_members_large_values_and_a_whole_snapshot(members, monkeypatch, tmp_path):
     monkeypatch.setattr(etcd, "ADDRESSES", (("127.0.0.1", free_port()), ("127.0.0.1", eventually(members.leader, 90))))
     monkeypatch.setattr(grpc, "_WINDOW", 100_000)

@@ -20,16 +20,26 @@ _TARGET = 1
 
 
 def step_down(profile: Profile) -> bool:
-    """Return whether the leadership was handed on. That only shortens a pause, so a failure is not raised."""
+    """Hand the leadership on, and return whether the leader may have changed, as after a request with no answer.
+
+    A handover only shortens a pause, so a restart does not fail for want of one.
+    """
+    successor = None
     with contextlib.suppress(KeelsonError, ValueError, KeyError):
-        status = etcd.call(profile.data_dir, "Maintenance/Status")
-        own = grpc.fields(status[_HEADER][0])[_MEMBER_ID]
-        members = etcd.call(profile.data_dir, "Cluster/MemberList")[_MEMBERS] if status[_LEADER] == own else []
-        for member in map(grpc.fields, members):
-            if member[_ID] != own and _IS_LEARNER not in member and answers(profile, member[_PEER_URLS][0].decode()):
-                etcd.call(profile.data_dir, "Maintenance/MoveLeader", grpc.number_field(_TARGET, member[_ID][0]))
-                return True
-    return False
+        if (successor := _successor(profile)) is not None:
+            etcd.call(profile.data_dir, "Maintenance/MoveLeader", grpc.number_field(_TARGET, successor))
+    return successor is not None
+
+
+def _successor(profile: Profile) -> int | None:
+    """Return the ID of a voting member that answers, if this member leads."""
+    status = etcd.call(profile.data_dir, "Maintenance/Status")
+    own = grpc.fields(status[_HEADER][0])[_MEMBER_ID]
+    members = etcd.call(profile.data_dir, "Cluster/MemberList")[_MEMBERS] if status.get(_LEADER) == own else []
+    for member in map(grpc.fields, members):
+        if member[_ID] != own and _IS_LEARNER not in member and answers(profile, member[_PEER_URLS][0].decode()):
+            return int(member[_ID][0])
+    return None
 
 
 def answers(profile: Profile, peer_url: str) -> bool:
