@@ -1,8 +1,9 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The steps of the role `rancher`: `check` and `apply` on the cluster; `address` and `health` on an outside host."""
+"""The steps of the role `rancher`. `address` and `health` run on an outside host, and the others on the cluster."""
 
 from __future__ import annotations
 
+import time
 from typing import Any, ClassVar
 
 from ...module_utils.errors import KeelsonError
@@ -15,16 +16,21 @@ from ...plugin_utils.features.rancher.register import Registration
 from ...plugin_utils.features.rancher.settings import External, Import, Install, RancherSettings
 from ...plugin_utils.run.cluster_access import ClusterAction
 
+# In seconds. Rancher restarts itself three seconds after a feature changes that it cannot change while it runs.
+_RESTARTS_WITHIN = 6
+
 
 class ActionModule(ClusterAction):
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
-        "step": {"type": "str", "required": True, "choices": ["check", "apply", "address", "health"]},
+        "step": {"type": "str", "required": True, "choices": ["check", "apply", "await_restart", "address", "health"]},
         "variables": {"type": "raw", "required": True},
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         settings = RancherSettings.read(args["variables"])
-        if args["step"] == "apply":
+        if args["step"] == "await_restart":
+            time.sleep(_RESTARTS_WITHIN)
+        if args["step"] in ("apply", "await_restart"):
             return self.in_cluster("rancher", _apply, {"settings": settings})
         goal = settings.goal
         if isinstance(goal, External) and args["step"] != "check":

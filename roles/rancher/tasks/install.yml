@@ -26,17 +26,10 @@
   run_once: true
   register: __rancher_features
 
-# Rancher restarts itself three seconds after a feature changes that it cannot change while it runs.
-- name: See that Rancher is back
-  when: not ansible_check_mode and __rancher_features.actions | select('search', 'Feature') | list | length > 0
+- name: Wait until Rancher answers again
+  keelson.k3s.workflow._rancher:
+    step: await_restart
+    variables: "{{ __rancher_variables }}"
+  delegate_to: "{{ k3s_common_access.server }}"
   run_once: true
-  block:
-    - name: Give Rancher time to restart
-      ansible.builtin.pause:
-        seconds: 6
-
-    - name: Wait until Rancher answers again
-      keelson.k3s.workflow._rancher:
-        step: apply
-        variables: "{{ __rancher_variables }}"
-      delegate_to: "{{ k3s_common_access.server }}"
+  when: not ansible_check_mode and __rancher_features.actions | select('search', 'Feature') | list | length > 0
