@@ -166,10 +166,14 @@ def test_the_azure_credential_is_all_that_mic_needs(awx):
 
 def test_the_rancher_credential_serves_an_install_or_an_import(awx):
     install = {"rancher_version": "2.14.4", "rancher_hostname": "rancher.example.org"}
-    read = rancher.Settings.read({**install, **injected(awx, "k3s Rancher", bootstrap_password="hunter2hunter2")})
+    read = rancher.RancherSettings.read(
+        {**install, **injected(awx, "k3s Rancher", bootstrap_password="hunter2hunter2")}
+    )
     assert (read.problems, type(read.goal)) == ([], rancher.Install)
     register = {"rancher_import_url": "https://rancher.example.org", "rancher_import_name": "edge"}
-    read = rancher.Settings.read({**register, **injected(awx, "k3s Rancher", import_token="token-abcde:hunter2")})
+    read = rancher.RancherSettings.read(
+        {**register, **injected(awx, "k3s Rancher", import_token="token-abcde:hunter2")}
+    )
     assert (read.problems, type(read.goal)) == ([], rancher.Import)
 
 

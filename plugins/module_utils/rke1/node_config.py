@@ -28,7 +28,7 @@ _MOST_ACKNOWLEDGEMENTS = 5
 
 
 @dataclass(frozen=True, repr=False)
-class Settings:
+class PassOptions:
     server: str
     token: str
     # The `node` of the request's parameters, less dockerInfo.
@@ -42,8 +42,8 @@ class Settings:
 
 
 def run(**settings: Any) -> dict[str, Any]:
-    """A failure is part of the result, which so still tells what was done before it."""
-    one = _Pass(Settings(**settings))
+    """Run one pass. A failure is returned in the result, beside what was done before it."""
+    one = _Pass(PassOptions(**settings))
     try:
         one.run()
     except NotFound as error:
@@ -54,7 +54,7 @@ def run(**settings: Any) -> dict[str, Any]:
 
 
 class _Pass:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: PassOptions) -> None:
         self._settings = settings
         self._deadline = Deadline(settings.timeout)
         self._client = NodeClient(
