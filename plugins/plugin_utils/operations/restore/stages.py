@@ -12,27 +12,27 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
-from ...module_utils.download import sha256_of
-from ...module_utils.errors import KeelsonError
-from ...module_utils.node.backup import restore as on_node
-from ...module_utils.node.rollout import service
-from ...module_utils.parse import flag, host_names, text
-from ...module_utils.wire import LiveCluster
-from ...module_utils.wording import listed
-from ...plugin_utils.config.document import render
-from ...plugin_utils.model.calls import Call, call
-from ...plugin_utils.model.findings import Findings, refusal
-from ...plugin_utils.model.plan import Operation, Request
-from ...plugin_utils.operations.backup import bundle, location, s3, volumes
-from ...plugin_utils.operations.backup.location import Location
-from ...plugin_utils.operations.backup.remote import BackupStages
-from ...plugin_utils.operations.restore import checks as restore
-from ...plugin_utils.operations.restore import from_backup, obtaining, quota
-from ...plugin_utils.operations.restore.state import JOB, Restore
-from ...plugin_utils.releases.version import Version
-from ...plugin_utils.run import progress, surveys
-from ...plugin_utils.run.planning import stop_on
-from ...plugin_utils.run.store import Stored
+from ....module_utils.download import sha256_of
+from ....module_utils.errors import KeelsonError
+from ....module_utils.node.backup import restore as on_node
+from ....module_utils.node.rollout import service
+from ....module_utils.parse import flag, host_names, text
+from ....module_utils.wire import LiveCluster
+from ....module_utils.wording import listed
+from ...config.document import render
+from ...model.calls import Call, call
+from ...model.findings import Findings, refusal
+from ...model.plan import Operation, Request
+from ..backup import bundle, location, s3, volumes
+from ..backup.location import Location
+from ..backup.remote import BackupStages
+from . import checks as restore
+from . import from_backup, obtaining, quota
+from .state import JOB, Restore
+from ...releases.version import Version
+from ...run import progress, surveys
+from ...run.planning import stop_on
+from ...run.store import Stored
 
 _WANTED: Stored[obtaining.Wanted] = Stored("restore-request")
 # The agents that could not be stopped.

@@ -9,14 +9,14 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ...module_utils.errors import KeelsonError
-from ...module_utils.node import rotation
-from ...module_utils.replies import KeysStatus
-from ...module_utils.wording import listed
-from ...plugin_utils.operations.rotation import key_stages
-from ...plugin_utils.operations.rotation.state import KEYS, ROTATION
-from ...plugin_utils.run.action import Stages
-from ...plugin_utils.run.service import Reminder
+from ....module_utils.errors import KeelsonError
+from ....module_utils.node import rotation
+from ....module_utils.replies import KeysStatus
+from ....module_utils.wording import listed
+from . import key_stages
+from .state import KEYS, ROTATION
+from ...run.action import Stages
+from ...run.service import Reminder
 
 
 class ActionModule(Stages):

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 from ansible.utils.display import Display
 
-from ...module_utils.files import read_text, write_file
-from ...module_utils.parse import host_names, text
-from ...plugin_utils.operations.certs import report
-from ...plugin_utils.operations.certs.options import Options
-from ...plugin_utils.run import progress, summary
-from ...plugin_utils.run.action import Action, plain
+from ....module_utils.files import read_text, write_file
+from ....module_utils.parse import host_names, text
+from . import report
+from .options import Options
+from ...run import progress, summary
+from ...run.action import Action, plain
 
 _TEXTFILE_LIMIT = 64 * 1024 * 1024
 

@@ -11,20 +11,18 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ...module_utils.errors import KeelsonError
-from ...module_utils.node.backup import bundling
-from ...module_utils.parse import flag, host_names, text
-from ...plugin_utils.access import work_tree
-from ...plugin_utils.model.findings import Findings, refusal
-from ...plugin_utils.model.node import Node
-from ...plugin_utils.model.plan import Operation, Request
-from ...plugin_utils.operations.backup import age, bundle, location, s3, source, storage, volumes
-from ...plugin_utils.operations.backup import plan as backup
-from ...plugin_utils.operations.backup.location import Location
-from ...plugin_utils.operations.backup.plan import check_restorable
-from ...plugin_utils.operations.backup.remote import BackupStages
-from ...plugin_utils.run import surveys
-from ...plugin_utils.run.store import Stored
+from ....module_utils.errors import KeelsonError
+from ....module_utils.node.backup import bundling
+from ....module_utils.parse import flag, host_names, text
+from ...access import work_tree
+from ...model.plan import Operation, Request
+from . import age, bundle, location, s3, source, storage, volumes
+from . import plan as backup
+from .location import Location
+from .plan import check_restorable
+from .remote import BackupStages
+from ...run import surveys
+from ...run.store import Stored
 
 
 @dataclass
