@@ -13,10 +13,11 @@
     - name: Survey, plan and reboot
       ansible.builtin.include_role:
         name: keelson.k3s.k3s_common
-        tasks_from: reboot.yml
+        tasks_from: operation.yml
       when: lookup('keelson.k3s._run', 'expect_survey')
       vars:
         k3s_common_operation: reboot
+        k3s_common_stats: k3s_reboot_result
 
     - name: Verify that the cluster serves
       ansible.builtin.include_role:

@@ -13,26 +13,11 @@
     - name: Build the cluster
       tags: [k3s]
       block:
-        - name: Survey, plan and prepare the hosts
+        - name: Survey, plan and roll out
           ansible.builtin.include_role:
             name: keelson.k3s.k3s_common
-            tasks_from: begin.yml
+            tasks_from: site.yml
           when: lookup('keelson.k3s._run', 'expect_survey')
-
-        - name: Roll out to the servers
-          ansible.builtin.import_role:
-            name: keelson.k3s.k3s_server
-            tasks_from: rollout.yml
-
-        - name: Roll out to the agents
-          ansible.builtin.import_role:
-            name: keelson.k3s.k3s_agent
-            tasks_from: rollout.yml
-
-        - name: Finish, and sum up
-          ansible.builtin.include_role:
-            name: keelson.k3s.k3s_common
-            tasks_from: finish.yml
 
         - name: Verify that the cluster serves
           ansible.builtin.include_role:

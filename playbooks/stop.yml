@@ -13,7 +13,8 @@
     - name: Survey, plan and stop
       ansible.builtin.include_role:
         name: keelson.k3s.k3s_common
-        tasks_from: stop.yml
+        tasks_from: operation.yml
       when: lookup('keelson.k3s._run', 'expect_survey')
       vars:
         k3s_common_operation: stop
+        k3s_common_stats: k3s_stop

@@ -11,7 +11,7 @@ from ..module_utils.errors import KeelsonError
 from ..module_utils.node import layout
 from ..module_utils.node.rollout import config_file
 from ..module_utils.wire import Network
-from ..module_utils.wording import counted, diff
+from ..module_utils.wording import counted
 from ..plugin_utils.config import document
 from ..plugin_utils.config.addresses import parse_address
 from ..plugin_utils.config.evaluate import evaluate, wanted_files
@@ -21,8 +21,6 @@ from ..plugin_utils.config.problems import WAIVABLE, Problem, quote
 from ..plugin_utils.releases import history
 from ..plugin_utils.releases.version import Version
 from ..plugin_utils.run.action import Action
-
-_PRIVATE = 0o600
 
 
 class ActionModule(Action):
@@ -74,13 +72,13 @@ class ActionModule(Action):
             return {**result, **_failure(self.host, sources["path"], problems)}
 
         same = document.same_meaning(sources["text"], found.config)
-        if same and sources["mode"] == _PRIVATE:
+        if same and sources["mode"] == document.PRIVATE:
             return result
         if not self.check_mode:
             text = sources["text"] if same else document.render(found.config)
             self.call(config_file.write, path=sources["path"], text=text)
         if self._task.diff:
-            result["diff"] = _diff(sources, found.config)
+            result["diff"] = document.file_diff(sources, found.config)
         return {**result, "changed": True, "changed_keys": document.changed_keys(sources["text"], found.config)}
 
 
@@ -117,10 +115,3 @@ def _failure(host: str, path: str, problems: list[Problem]) -> dict[str, Any]:
         f"- {item.message}" + (f" (To allow it, waive {item.check}.)" if item.waivable else "") for item in problems
     ]
     return {"failed": True, "msg": "\n".join(lines), "problems": [dataclasses.asdict(item) for item in problems]}
-
-
-def _diff(sources: dict[str, Any], config: dict[str, Any]) -> dict[str, str]:
-    before, after = document.diff(sources["text"], config)
-    if sources["mode"] not in (None, _PRIVATE):
-        before, after = f"# mode {sources['mode']:04o}\n{before}", f"# mode {_PRIVATE:04o}\n{after}"
-    return diff(sources["path"], before, after)

@@ -8,11 +8,11 @@ DOCUMENTATION = r"""
 name: _run
 short_description: Read the plan of this run
 description:
-  - Private to the collection. What it returns may hold secrets, and is fit only for a task's arguments.
+  - Private to the collection.
 author: The keelson.k3s maintainers (!UNKNOWN)
 options:
   _terms:
-    description: A question, such as V(steps) or V(rollout), and then its arguments.
+    description: A question, such as V(batches) or V(steps), and then its arguments.
     required: true
 """
 
@@ -34,8 +34,9 @@ from ..module_utils.wording import listed
 from ..plugin_utils.features import registry as features
 from ..plugin_utils.features.rancher import plan as rancher
 from ..plugin_utils.operations.backup.location import Location
-from ..plugin_utils.run import progress, surveys
 from ..plugin_utils.run.action import plain
+from ..plugin_utils.run.state import RunState
+from ..plugin_utils.run.surveys import Surveys
 
 
 class LookupModule(LookupBase):
@@ -66,34 +67,32 @@ class LookupModule(LookupBase):
             return host_names(arguments[0])
         if question == "outsiders":
             role, servers, agents = arguments
-            return surveys.outsiders(role, host_names(servers), host_names(agents))
+            return Surveys().outsiders(role, host_names(servers), host_names(agents))
         if question == "storage_host":
             # The host on which to look for earlier backups, or none if there is no need.
             servers = host_names(arguments[0])
-            if not (text(arguments[1]) and surveys.may_found(servers)):
+            if not (text(arguments[1]) and Surveys().may_found(servers)):
                 return []
             with contextlib.suppress(KeelsonError):  # the task reports it
                 if storage_host := Location.parse(arguments[1], "", known["groups"]["all"]).host:
                     return [storage_host]
             return [value("inventory_hostname")]
+        host = str(value("inventory_hostname"))
+        if question in ("expect_survey", "excuse_survey"):
+            play = plain(known["ansible_play_name"]) if question == "expect_survey" else None
+            Surveys().expect(host, play)
+            return [True]
+        progress = RunState.of(host).progress
+        if question == "batches":
+            return progress.batches_of(host)
+        if question == "parts":
+            return progress.parts_due(int(arguments[0]), host)
+        if question == "steps":
+            return progress.steps_left(host, arguments[0])
+        if question == "hooks":
+            return [asdict(progress.hooks_of(int(arguments[0]), host))]
         if question == "hosts":
             return [listed(progress.hosts_of(int(arguments[0])))]
         if question == "unfinished":
             return [listed(progress.unfinished(arguments[0]))]
-        host = str(value("inventory_hostname"))
-        if question in ("expect_survey", "excuse_survey"):
-            play = plain(known["ansible_play_name"]) if question == "expect_survey" else None
-            surveys.expect(host, play)
-            return [True]
-        if question == "steps":
-            return progress.steps_left(host, arguments[0])
-        if question == "waves":
-            return progress.work(host).passes
-        if question not in ("parts", "hooks", "due", "rollout"):
-            raise AnsibleError(f"The lookup _run has no question {question!r}.")
-        wave = int(arguments[0])
-        if question == "parts":
-            return progress.parts_of(wave, arguments[1].split())
-        if question == "hooks":
-            return [asdict(progress.hooks_of(wave, host))]
-        return [progress.is_due(wave, host) if question == "due" else asdict(progress.rollout(wave, host))]
+        raise AnsibleError(f"The lookup _run has no question {question!r}.")

@@ -61,7 +61,7 @@ def test_a_dead_server_is_replaced_only_in_the_runbooks_order(cluster):
     cluster.switch_off("server-1")
     assert backup.choose_server(cluster.nodes(cluster.servers), cluster.request()).name == "server-2"
     observed, findings = cluster.observe()
-    [step] = remove_node.plan(observed, ["server-1"], True, findings)
+    [step] = remove_node.removal_steps(observed, ["server-1"], True, findings)
     assert (findings.problems, step.what) == ([], "remove Node server-1")
 
     replace_host(cluster, "server-1", "server-4", "192.0.2.14")

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from tests.lab.base import CHECKOUT
-from tests.scripted import path_of, play, script_of
-from tests.unit.plan.world import World, converged, copied
+from tests.scripted import path_of, play
+from tests.unit.plan.world import World, converged
 
 ADD_ONS = {"workload_identity_enabled": True, "workload_identity_issuer": "https://issuer.example.org"}
 ADD_ONS["workload_identity_tenant_id"] = "11111111-1111-4111-8111-111111111111"
@@ -37,10 +37,15 @@ def test_each_node_is_ready_before_the_next_restarts_whatever_the_inventorys_ord
     functions = ("config_file.write", "service.start", "service.wait")
     order = [(host, function) for host in ("s1", "s2", "s3", "a1", "a2", "a3") for function in functions]
     assert [each for each in run.calls if each[1] in functions] == order
-    # No host passes through the others' batches, but for the first of each role.
-    assert len(re.findall(r"^included: \S+/batch.yml for \w+, ", run.output, re.MULTILINE)) == 4
-    outcomes = re.findall(r"^(ok|changed|included|skipping): ", run.output, re.MULTILINE)
-    assert outcomes.count("skipping") < len(outcomes) / 2
+    # No host passes through the others' batches, but for the first.
+    assert len(re.findall(r"^included: \S+/batch.yml for \w+, .*Roll out", run.output, re.MULTILINE)) == 5
+
+
+@pytest.mark.parametrize("counts", [(3, 0), (1, 2)])
+def test_a_rolling_change_of_three_nodes_prints_few_skips(tmp_path, counts):
+    run = play(changed(*counts, k3s_agent_batch=1), tmp_path, "site")
+    assert (run.failed, len(run.hosts_of("service.start"))) == (False, 3), run.output
+    assert 0 < len(re.findall(r"^skipping: ", run.output, re.MULTILINE)) <= 15, run.output
 
 
 def test_a_failed_server_stops_the_roll_and_the_add_ons(tmp_path):
@@ -58,12 +63,10 @@ def test_a_host_that_is_lost_while_its_file_is_written_is_not_restarted(tmp_path
     assert "FAILED: Unreachable" in run.output
 
 
-def test_config_yaml_is_written_on_a_server_that_holds_the_virtual_ip_on_flannels_interface(tmp_path):
-    world = converged(1).set(k3s_config={"flannel-iface": "eth0"})
-    holder = {**copied(script_of(world["s1"])["config_file.read"]), "virtual_ip": "192.0.2.200"}
-    holder["network"]["interfaces"]["eth0"]["addresses"].append("192.0.2.200")
-    run = play(world, tmp_path, "site", replies={"s1": {"config_file.read": holder}})
-    assert (run.failed, run.hosts_of("config_file.write")) == (False, ["s1"]), run.output
+def test_the_rollout_writes_config_yaml_without_judging_it_again(tmp_path):
+    run = play(changed(1, 0), tmp_path, "site", "--diff")
+    assert (run.failed, run.hosts_of("config_file.read"), run.hosts_of("config_file.write")) == (False, [], ["s1"])
+    assert "+debug: true" in run.output, run.output
 
 
 def test_a_tag_runs_its_add_on_alone(tmp_path):

@@ -35,7 +35,7 @@ class Node:
         return [arguments for each, arguments in self.calls if each == name]
 
     def carry_out(self, step="restart", config=None, surveyed=None):
-        rollout = Rollout("s1", step, "v1.34.3+k3s1", config or {}, PROFILE, [], guard={"peers": []}, surveyed=surveyed)
+        rollout = Rollout("s1", step, "v1.34.3+k3s1", config or {}, PROFILE, guard={"peers": []}, surveyed=surveyed)
         executor = service.Service(self, "s1", 30, "run", lambda text: text.replace("s3cret", "*"))
         return executor.wait(rollout, executor.start(rollout))
 

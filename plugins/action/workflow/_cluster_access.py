@@ -10,12 +10,9 @@ from ansible.errors import AnsibleConnectionFailure
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.facts import admin
 from ...plugin_utils.run.action import Action, connection_trouble
-from ...plugin_utils.run.cluster_access import CREDENTIALS
-from ...plugin_utils.run.store import Stored
+from ...plugin_utils.run.cluster_access import Search
 
 _NO_SERVER = "k3s is not installed"
-# What each server that was tried lacks.
-_TROUBLES: Stored[dict[str, str | None]] = Stored("access-search")
 
 
 class ActionModule(Action):
@@ -25,10 +22,11 @@ class ActionModule(Action):
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         servers = args["servers"]
-        seen = {} if self.host == servers[0] else _TROUBLES.get()
+        search = Search() if self.host == servers[0] else self.state[Search].get()
+        seen = search.troubles
         if all(seen.values()):
-            seen[self.host] = self._try()
-            _TROUBLES.put(seen)
+            seen[self.host] = self._try(search)
+            self.state[Search].put(search)
         live = next((name for name, trouble in seen.items() if not trouble), None)
         if live or self.host != servers[-1]:
             return {"server": live}
@@ -37,13 +35,13 @@ class ActionModule(Action):
         listing = "".join(f"\n- {name}: {trouble}" for name, trouble in seen.items())
         raise KeelsonError(f"No server of k3s_servers has a live Kubernetes API. Run site.yml first.{listing}")
 
-    def _try(self) -> str | None:
-        CREDENTIALS.put(None, self.host)
+    def _try(self, search: Search) -> str | None:
+        """Fetch this server's credentials into the search, or return why it gives none."""
         try:
             access = self.call(admin.credentials)
         except AnsibleConnectionFailure as error:
             return connection_trouble(error)
         except KeelsonError as error:
             return str(error)
-        CREDENTIALS.put(access, self.host)
+        search.credentials[self.host] = access
         return None if access else _NO_SERVER

@@ -8,7 +8,7 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ...plugin_utils.planner import report
-from ...plugin_utils.run import progress, summary
+from ...plugin_utils.run import summary
 from ...plugin_utils.run.action import Action
 
 
@@ -16,8 +16,8 @@ class ActionModule(Action):
     _requires_connection = False
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        planned = summary.PLANNED.get()
-        rows = [summary.row_of(row, self.check_mode) for row in planned.rows]
+        planned, progress = self.state[summary.Planned].get(), self.state.progress
+        rows = [summary.row_of(progress, row, self.check_mode) for row in planned.rows]
         failures = {row["node"]: failure for row in rows if (failure := progress.outcome(row["node"]).failure)}
         body = [list(row.values()) for row in rows]
         Display().display(report.table(("NODE", "ROLE", "VERSION", "WOULD" if self.check_mode else "DONE"), body))
@@ -25,5 +25,5 @@ class ActionModule(Action):
             "summary": rows,
             "failures": failures,
             "server_failed": any(row["role"] == "server" and row["node"] in failures for row in rows),
-            **summary.write_kubeconfig(planned.kubeconfig, self.check_mode, required=not failures),
+            **summary.write_kubeconfig(progress, planned.kubeconfig, self.check_mode, required=not failures),
         }

@@ -9,18 +9,23 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import host_names
 from ...plugin_utils.inventory.other_tools import tools
 from ...plugin_utils.model.plan import Operation, Request
-from ...plugin_utils.operations.registry import PLANNERS
-from ...plugin_utils.run import surveys
+from ...plugin_utils.run import stages
 from ...plugin_utils.run.action import Action, plain
 from ...plugin_utils.run.planning import Run
+from ...plugin_utils.run.state import RunState
+from ...plugin_utils.run.surveys import Surveys
 
 
 class ActionModule(Action):
     _requires_connection = False
 
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
-        "planner": {"type": "str", "required": True, "choices": list(PLANNERS)},
+        # An operation, whose function `plan` is called, or OPERATION.FUNCTION.
+        "planner": {"type": "str", "required": True},
+        # For an operation that plans twice from the same surveys.
+        "keep_surveys": {"type": "bool", "default": False},
         "options": {"type": "raw", "required": True},
+        "given": {"type": "raw"},
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
@@ -35,12 +40,16 @@ class ActionModule(Action):
             plain(self._task.get_search_path()),
             Operation(options["operation"]),
         )
-        nodes = surveys.load([*self.task_vars["ansible_play_batch"], *request.servers, *request.agents])
-        request.earlier_backups = surveys.EARLIER_BACKUPS.find() or request.earlier_backups
-        request.failed = surveys.failed(self.task_vars["ansible_play_name"])
-        request.relaunched = surveys.relaunched(self.task_vars)
+        surveys, play = Surveys(), plain(self.task_vars["ansible_play_batch"])
+        nodes = surveys.load([*play, *request.servers, *request.agents])
+        request.earlier_backups = surveys.earlier_backups.find() or request.earlier_backups
+        request.failed = surveys.failed(self.task_vars["ansible_play_name"], nodes)
+        request.relaunched = self.task_vars.get("awx_job_launch_type") == "relaunch"
         # ansible-runner sets the second, and starts the playbook on a terminal of its own.
         request.unattended = "awx_job_id" in self.task_vars or "AWX_ISOLATED_DATA_DIR" in self.environment
-        surveys.clear()
-        run = Run(nodes, request, options, self.check_mode, self.environment)
-        return {**PLANNERS[args["planner"]](run), "selected": run.selected, "throttle": self._task.throttle}
+        if not args["keep_surveys"]:
+            surveys.clear()
+        run = Run(nodes, request, options, self.check_mode, self.environment, RunState.assign(play, request.servers))
+        name, _, function = args["planner"].partition(".")
+        result = getattr(stages.operation(name), function or "plan")(run, **(args["given"] or {}))
+        return {**result, "selected": run.selected, "throttle": self._task.throttle}

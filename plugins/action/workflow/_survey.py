@@ -24,7 +24,7 @@ from ...plugin_utils.operations import reboot
 from ...plugin_utils.planner import compose
 from ...plugin_utils.releases.version import channel
 from ...plugin_utils.run.action import Action, connection_trouble
-from ...plugin_utils.run.surveys import SURVEYS
+from ...plugin_utils.run.surveys import Surveys
 
 
 class ActionModule(Action):
@@ -57,7 +57,7 @@ class ActionModule(Action):
             node.unreachable = connection_trouble(error)
         except KeelsonError as error:
             node.error = str(error)
-        SURVEYS.put(node, self.host)
+        Surveys().add(node)
         return {}
 
     def _survey(self, role: str, settings: Settings, purpose: str, assumed: dict[str, Any] | None) -> Survey:

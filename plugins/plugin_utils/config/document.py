@@ -8,11 +8,13 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
+from ...module_utils import wording
 from .options import OPTIONS
 from .problems import safe_key, without_credentials
 from .sources import GO_BOOLEANS, Flags, file_flags
 from .yaml_text import UnreadableError
 
+PRIVATE = 0o600
 HEADER = "# Written by keelson.k3s (format 1). The next run replaces changes made here.\n"
 _ESCAPED = re.compile(r'[^ -~]|["\\]')
 _BARE_KEY = re.compile(r"[a-z]+(-[a-z0-9]+)+")
@@ -148,3 +150,11 @@ def secrets(config: Mapping[str, Any]) -> list[str]:
             for groups in _INNER_SECRETS.findall(value):
                 found.update(groups, map(unquote, groups))
     return sorted(found - {""}, key=lambda secret: (-len(secret), secret))
+
+
+def file_diff(sources: dict[str, Any], config: dict[str, Any]) -> dict[str, str]:
+    """Return a task's diff, from the `path`, `text` and `mode` of the file that is there."""
+    before, after = diff(sources["text"], config)
+    if sources["mode"] not in (None, PRIVATE):
+        before, after = f"# mode {sources['mode']:04o}\n{before}", f"# mode {PRIVATE:04o}\n{after}"
+    return wording.diff(sources["path"], before, after)

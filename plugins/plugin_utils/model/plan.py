@@ -13,11 +13,12 @@ from .cluster import Cluster
 from .findings import Findings
 from .node import Node
 from .rollouts import Wave
+from .steps import Step
 from .target import Target
 
 
 class Operation(Enum):
-    """The values are the playbooks' names."""
+    """The operations that a shared rule treats apart, by their playbooks' names. Every other one is OTHER."""
 
     SITE = "site"
     EXPORT = "export"
@@ -30,6 +31,11 @@ class Operation(Enum):
     CERTS = "certs"
     ROTATE_TOKEN = "rotate_token"
     ROTATE_KEYS = "rotate_encryption_keys"
+    OTHER = "other"
+
+    @classmethod
+    def _missing_(cls, value: object) -> Operation:
+        return cls.OTHER
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,12 @@ class Plan:
     operation: Operation = Operation.SITE
     # The data that it destroys.
     losses: list[Loss] = field(default_factory=list)
+    # By host, the steps that it carries out, if those are not the nodes' own.
+    assigned: dict[str, list[Step]] | None = None
+
+    def steps_by_host(self) -> dict[str, list[Step]]:
+        own = {node.name: node.steps for node in self.cluster.selected if node.steps}
+        return own if self.assigned is None else self.assigned
 
     def all_secrets(self) -> list[str]:
         found = {*self.secrets, *([self.cluster.token.password] if self.cluster.token else [])}

@@ -35,8 +35,9 @@ class Rollout:
     version: str
     config: dict[str, Any]
     profile: dict[str, Any]
-    waive: list[str]
     reasons: list[str] = field(default_factory=list)
+    # The host's config.yaml at the survey: its `text` and `mode`.
+    found: dict[str, Any] = field(default_factory=dict)
     unit_diff: dict[str, str] | None = None
     guard: dict[str, Any] | None = None
     # The server that the node joins by, for trying it first or for explaining a failure.

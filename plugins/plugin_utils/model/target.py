@@ -21,8 +21,6 @@ class Target:
     version: Version
     evaluation: Evaluation
     config: dict[str, Any]
-    # The checks that the plan waived by itself. The rollout judges the configuration again, and must waive them too.
-    excused: tuple[str, ...] = ()
 
     @property
     def effective(self) -> dict[str, Any]:

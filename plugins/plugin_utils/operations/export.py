@@ -3,21 +3,58 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import yaml
+from ansible.utils.display import Display
 
+from ...module_utils.errors import KeelsonError
+from ...module_utils.files import read_text, write_file
+from ...module_utils.parse import text
+from ..access import work_tree
+from ..config.document import secrets
 from ..inventory.endpoint import Endpoint
 from ..model.cluster import UNNAMED, Cluster
+from ..model.findings import Findings
 from ..model.node import Node
+from ..model.plan import Plan
 from ..planner.adoption import running_settings, server_addresses
+from ..planner.preflight import observe
+from ..run.planning import Run
 
 _HEADER = (
     "---\n# Written by keelson.k3s from the running cluster. Use it beside your inventory: -i hosts.yml -i THIS-FILE\n"
 )
 # True of one host only, even if it is the only one.
 _OWN = ("node-name", "node-ip", "node-external-ip", "advertise-address", "bind-address")
+
+
+def plan(run: Run) -> dict[str, Any]:
+    """Write the file. No host has anything to do."""
+    findings = Findings()
+    cluster = observe(run.nodes, run.request, findings)
+    for node in cluster.silent:
+        findings.refuse("survey", [node], f"{node.unreachable or 'Gave no survey.'} Its settings would be missing.")
+    if not cluster.members:
+        findings.refuse("export", [], "No server holds a cluster, so there is nothing to write.")
+    path = os.path.abspath(os.path.expanduser(text(run.options["export_path"]) or "k3s-variables.yml"))
+    secret = any(secrets({key: each for key, each in node.on_disk.items() if key != "token"}) for node in cluster.nodes)
+    if secret and (exposure := work_tree.exposure(path)):
+        findings.refuse(work_tree.CHECK, [], exposure, waived_by=cluster.selected)
+    run.hand_on(Plan(cluster, findings))
+    wanted, present = render(inventory(cluster)), read_text(path)
+    if present not in (None, wanted):
+        raise KeelsonError(f"{path} exists with other content. Move it away, or set k3s_export_path.")
+    if not run.check_mode:
+        work_tree.keep_out(path)
+        if present is None:
+            write_file(path, wanted)
+    if secret:
+        Display().warning(f"{path} holds credentials. Encrypt it with ansible-vault before you commit it.")
+    Display().display(f"Inventory variables: {path}")
+    return {"changed": present is None, "path": path}
 
 
 def inventory(cluster: Cluster) -> dict[str, Any]:

@@ -18,6 +18,8 @@ from ..planner.batching import Batching
 from ..planner.preflight import observe
 from ..planner.quorum import Count
 from ..planner.waves import batches, peers_of
+from ..run.planning import Run
+from . import verify
 
 
 def _mode(variables: Mapping[str, Any]) -> str:
@@ -27,6 +29,11 @@ def _mode(variables: Mapping[str, Any]) -> str:
 def asks_host(variables: Mapping[str, Any]) -> bool:
     """Return whether the host reboots only if it says that it needs to."""
     return _mode(variables) == "if_needed"
+
+
+def plan(run: Run) -> dict[str, Any]:
+    made = make_plan(run.nodes, run.request)
+    return {"verify": verify.is_wanted(run, made), **run.roll_out(made, parts=["reboot"])}
 
 
 def make_plan(nodes: list[Node], request: Request) -> Plan:
@@ -59,7 +66,7 @@ def make_plan(nodes: list[Node], request: Request) -> Plan:
 
 def _rollout(cluster: Cluster, node: Node, profile: dict[str, Any], findings: Findings) -> Rollout | None:
     """Return a reboot, or else a wait if an interrupted run has left something to finish."""
-    rollout, variables = Rollout(node.name, "reboot", str(node.version), {}, profile, []), node.wanted.variables
+    rollout, variables = Rollout(node.name, "reboot", str(node.version), {}, profile), node.wanted.variables
     optional = asks_host(variables)
     if not optional and _mode(variables) != "always":
         findings.refuse("variable", [node], f"k3s_reboot is {_mode(variables)[:40]!r}. Write always or if_needed.")

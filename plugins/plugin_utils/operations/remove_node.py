@@ -5,9 +5,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
+from ...module_utils.errors import KeelsonError
 from ...module_utils.node.reset import uninstall
 from ...module_utils.node.rollout import lifecycle, service
+from ...module_utils.parse import flag, host_names
 from ...module_utils.replies import Reply
 from ...module_utils.wire import Member, Registered
 from ...module_utils.wording import listed
@@ -15,11 +18,14 @@ from ..model.calls import Call, call
 from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
+from ..model.plan import Plan
 from ..model.rollouts import AFTER, DRAINED, Hooks, Rollout, Wave
 from ..model.steps import Step
-from ..planner import cluster_steps, compose, forecast, losses, release_checks, volumes
+from ..planner import cluster_steps, compose, forecast, hooks, losses, release_checks, volumes
+from ..planner.preflight import observe
 from ..planner.quorum import Count
 from ..planner.waves import peers_of
+from ..run.planning import Run
 
 
 @dataclass
@@ -32,8 +38,21 @@ class Leaver:
     member: Member | None
 
 
-def plan(cluster: Cluster, names: list[str], drain: bool, findings: Findings) -> list[Step]:
-    """`names` are inventory hosts or, for a machine that has left the inventory, Nodes."""
+def plan(run: Run) -> dict[str, Any]:
+    """Give all steps to the play's first host, which delegates them, so that they happen in order."""
+    leaving, findings = host_names(run.options["remove"]), Findings()
+    if not leaving:
+        raise KeelsonError("Name the hosts to remove: `-e k3s_remove=agent-3`. No host was changed.")
+    cluster = observe(run.nodes, run.request, findings)
+    steps = removal_steps(cluster, leaving, flag(run.options["drain"], "k3s_drain"), findings)
+    waves = hooked(cluster, leaving, hooks.read(cluster.selected, run.hook_folders, findings), findings)
+    run.hand_on(Plan(cluster, findings, waves=waves, assigned={run.selected[0]: steps}))
+    with_hooks = [rollout.host for wave in waves for rollout in wave.rollouts]
+    return {"removed": leaving, "steps": [step.what for step in steps], "hooked": with_hooks}
+
+
+def removal_steps(cluster: Cluster, names: list[str], drain: bool, findings: Findings) -> list[Step]:
+    """Return the steps. `names` are inventory hosts or, for a machine that has left the inventory, Nodes."""
     leavers = [leaver for name in names if (leaver := _identify(cluster, name, findings))]
     hosts = [leaver.host for leaver in leavers if leaver.host]
     server = cluster_steps.api_server(cluster, *hosts)
@@ -81,7 +100,7 @@ def hooked(cluster: Cluster, names: list[str], files: Mapping[str, dict[str, str
     rollouts = []
     for node in (node for node in cluster.selected if node.name in names):
         if own := {name: path for name, path in files.get(node.name, {}).items() if name != AFTER}:
-            rollouts.append(Rollout(node.name, "stop", "", {}, {"role": node.role}, [], hooks=Hooks("remove", own)))
+            rollouts.append(Rollout(node.name, "stop", "", {}, {"role": node.role}, hooks=Hooks("remove", own)))
     if files and (silent := [name for name in names if name not in {node.name for node in cluster.selected}]):
         findings.warn([], f"No hook runs for {listed(silent)}, which cannot be reached.")
     return [Wave(rollouts)] if rollouts else []

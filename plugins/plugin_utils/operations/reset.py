@@ -1,16 +1,59 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Whether the hosts in the play can be wiped without taking down a cluster that is meant to stay."""
+"""reset: wipes the hosts of the play, unless that takes down a cluster that is meant to stay."""
 
 from __future__ import annotations
 
-from ...module_utils.parse import text
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils.errors import KeelsonError
+from ...module_utils.node.reset import uninstall
+from ...module_utils.parse import flag, text
 from ...module_utils.wording import listed
 from ..model.cluster import same_ca
 from ..model.findings import Findings
 from ..model.node import Node
-from ..model.plan import Request
+from ..model.plan import Plan, Request
 from ..planner import losses, preflight, stale_servers, volumes
 from ..planner.founding import discover
+from ..run.planning import Run
+from ..run.stages import BaseStages
+
+
+@dataclass
+class Wipe:
+    """One host's folders that may hold k3s's data."""
+
+    data_dirs: list[str]
+
+
+def plan(run: Run) -> dict[str, Any]:
+    if not flag(run.options["reset_confirm"], "k3s_reset_confirm") and not run.check_mode:
+        raise KeelsonError(
+            f"This removes k3s from {listed(run.selected)}, with the cluster's data, local volumes and "
+            "snapshots. No host was changed. To go ahead, add `-e k3s_reset_confirm=true`."
+        )
+    findings = Findings()
+    check(run.nodes, run.request, findings)
+    result = run.announce_hooks(findings)
+    run.hand_on(Plan(discover(run.nodes, 0, 0, Findings()), findings))
+    for node in run.nodes:
+        run.state[Wipe].put(Wipe(data_dirs(node)), node.name)
+    return result
+
+
+class Stages(BaseStages):
+    def uninstall(self) -> dict[str, Any]:
+        """Remove k3s and its data from the host."""
+        folders = self.state[Wipe].get(self.host).data_dirs
+        reply = self.call(uninstall.find if self.check_mode else uninstall.uninstall, data_dirs=folders)
+        removed = reply["removed"]
+        result = {"changed": bool(removed), "removed": removed}
+        if reply["kept"]:
+            result["warnings"] = [f"{self.host}: kept, as mounts or targets of links: {', '.join(reply['kept'])}"]
+        if self.action.shows_diff and removed:
+            result["diff"] = {"before": "".join(f"{each}\n" for each in removed), "after": ""}
+        return result
 
 
 def check(nodes: list[Node], request: Request, findings: Findings) -> None:

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from typing import Any
 
 from ...module_utils.wording import listed
 from ..model.cluster import Cluster
@@ -16,8 +17,13 @@ from ..planner.batching import Batching
 from ..planner.preflight import observe
 from ..planner.quorum import Count
 from ..planner.waves import batches, peers_of
+from ..run.planning import Run
 
 _OTHER_RUNTIMES = ("docker", "container-runtime-endpoint")
+
+
+def plan(run: Run) -> dict[str, Any]:
+    return run.roll_out(make_plan(run.nodes, run.request), parts=["stop"])
 
 
 def make_plan(nodes: list[Node], request: Request) -> Plan:
@@ -54,7 +60,7 @@ def _rollout(node: Node, findings: Findings) -> Rollout | None:
         return None
     if any(node.on_disk.get(key) for key in _OTHER_RUNTIMES):
         findings.warn([node], "Its containers belong to another runtime than k3s's own. Stop that runtime yourself.")
-    rollout = Rollout(node.name, "stop", str(node.version), {}, asdict(node.profile), [])
+    rollout = Rollout(node.name, "stop", str(node.version), {}, asdict(node.profile))
     rollout.grace_period = node.wanted.drain_options.grace_period
     return rollout
 

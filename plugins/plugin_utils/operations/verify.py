@@ -5,17 +5,69 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
+
+from ansible.utils.display import Display
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.verify import verdict, verify
-from ...module_utils.parse import names, text
+from ...module_utils.parse import flag, names, text
+from ...module_utils.replies import Verified
 from ..model.calls import call
 from ..model.cluster import Cluster
+from ..model.findings import Findings
+from ..model.plan import Plan
 from ..model.steps import Step
 from ..planner import cluster_steps, report
+from ..planner.preflight import observe
+from ..run.planning import Run, stop_on
+from ..run.stages import BaseStages
 
 _OPTIONAL = ("network", "mtu", "service", "dns", "api", "kubelet", "packaged")
+
+
+@dataclass
+class Verification:
+    # The host that has the step, and the problems that the surveys showed.
+    owner: str
+    problems: list[str]
+
+
+def plan(run: Run) -> dict[str, Any]:
+    made, findings = run.read_only_plan(), Findings()
+    stop_on(made.findings)
+    observe(run.nodes, run.request, findings)
+    # Only one cluster is tried, so the others would pass unseen. No other problem keeps a cluster from being tried.
+    if "two-clusters" in findings.checks:
+        stop_on(findings)
+    image, skipped = read(run.options["verify_image"], run.options["verify_skip"])
+    made.assigned = {run.selected[0]: [step(made.cluster, image, skipped, run.timeout)]}
+    run.state[Verification].put(Verification(run.selected[0], unready(made.cluster)))
+    if run.check_mode:
+        Display().warning("Nothing is verified with --check, since that takes a pod on each node.")
+    return run.hand_on(made)
+
+
+class Stages(BaseStages):
+    def report(self) -> dict[str, Any]:
+        """Show what the pods saw."""
+        noted = self.state[Verification].get()
+        reply = cast(Verified, self.progress.outcome(noted.owner).replies[0])
+        problems = [self.progress.scrub(each) for each in (*noted.problems, *reply["problems"])]
+        Display().display(table(reply["results"]))
+        summary = {"nodes": reply["results"], "image": reply["image"], "problems": problems}
+        return {"summary": summary, "failure": refusal(problems) if problems else ""}
+
+
+def is_wanted(run: Run, plan: Plan) -> bool:
+    """Return whether the run is to end with a verification. A bad value refuses the plan, not its end."""
+    try:
+        read(run.options["verify_image"], run.options["verify_skip"])
+        return flag(run.options["verify"], "k3s_verify") and not run.check_mode
+    except KeelsonError as error:
+        plan.findings.refuse("variable", [], str(error))
+        return False
 
 
 def read(image: Any, skip: Any) -> tuple[str, list[str]]:

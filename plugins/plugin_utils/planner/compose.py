@@ -113,9 +113,8 @@ def _evaluated(node: Node, config: dict[str, Any], version: Version, findings: F
     for key in ("rootless", "cluster-reset"):
         if truth(config.pop(key, None)):
             findings.refuse(key, [node], _NOT_BY_ROLES[key])
-    has_run_so = node.was_ready and config.get("disable") == node.established.get("disable")
-    excused = ("unknown-component",) if has_run_so else ()
-    waive += excused
+    if node.was_ready and config.get("disable") == node.established.get("disable"):
+        waive.append("unknown-component")  # it has run so
     sources = {**node.survey["sources"], "files": node.survey["files"]}
     if node.foreign:  # its command line and environment are about to move into the file
         sources.update(path=CONFIG, arguments=[], environment={})
@@ -123,12 +122,12 @@ def _evaluated(node: Node, config: dict[str, Any], version: Version, findings: F
         config, role=node.role, version=version, host=node.host, sources=sources, waive=waive, mend=True
     )
     for problem in evaluation.problems:
-        # The rollout would refuse it despite any waiver, and only after the drain.
+        # In this form of the problem k3s would not start, so the check's waiver does not cover it.
         fatal = problem.check in WAIVABLE and not problem.waivable
         findings.refuse("fatal-setting" if fatal else problem.check, [node], problem.message, key=problem.key)
     for warning in evaluation.warnings:
         findings.warn([node], warning)
-    return Target(node, version, evaluation, dict(evaluation.config), excused)
+    return Target(node, version, evaluation, dict(evaluation.config))
 
 
 _NOT_BY_ROLES = {

@@ -11,16 +11,15 @@ from ..model.steps import Step
 _WAIT_SLICE = 10
 
 
-def arrange(plan: Plan) -> list[str]:
-    """Return the server and the agents that overlap, if any do. Joining servers need a first one that is ready."""
+def arrange(plan: Plan) -> None:
+    """Let the agents overlap with their server, if they can. Joining servers need a first one that is ready."""
     if [{each.change for each in wave.rollouts} for wave in plan.waves] != [{"create"}, {"join"}]:
-        return []
+        return
     first, *agents = [each for wave in plan.waves for each in wave.rollouts]
     node = next(node for node in plan.cluster.selected if node.name == first.host)
     follows_its_start = first.hooks.files or any(step.phase == "ready" for step in node.steps)
     if follows_its_start or any(each.profile["role"] == "server" for each in agents):
-        return []
+        return
     first.overlaps = True
     ready = call(service.wait, profile=first.profile, seconds=_WAIT_SLICE)
     node.steps.insert(0, Step("after", "wait until ready", ready, reads=True))
-    return [first.host, *(each.host for each in agents)]

@@ -7,8 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from ...module_utils.node import web
-from ..config.document import changed_keys, same_meaning
-from ..config.problems import WAIVABLE
+from ..config.document import changed_keys, render, same_meaning
 from ..config.sources import read_sources
 from ..model.cluster import Cluster
 from ..model.findings import Findings
@@ -64,8 +63,8 @@ class Scheduler:
 
     def _bare_rollout(self, target: Target, change: Change) -> Rollout:
         profile = asdict(replace(target.profile(self._datastore, self._own_cni), cluster_name=self._cluster.name))
-        waive = [name for name in (*target.node.wanted.waive, *target.excused) if name in WAIVABLE]
-        return Rollout(target.node.name, change, str(target.version), target.config, profile, waive)
+        found = {key: target.node.survey["sources"][key] for key in ("text", "mode")}
+        return Rollout(target.node.name, change, str(target.version), target.config, profile, found=found)
 
     def _rollout(self, target: Target, founder: Target | None) -> Rollout | None:
         node = target.node
@@ -147,6 +146,8 @@ class Scheduler:
                 # With only cluster-init, a server that lost its data would found a second cluster by itself.
                 rollout = self._bare_rollout(self._targets[node], "update")
                 rollout.config = {**_without(rollout.config, "cluster-init"), "server": joiners[0].join_url("server")}
+                if node in rollouts:
+                    rollout.found = {"text": render(rollouts[node].config), "mode": 0o600}
                 later.append(rollout)
                 if node in rollouts and not rollout.profile["apiserver"] and rollouts[node].change != "restart":
                     # Its kubelet can register only once another server brings an apiserver.

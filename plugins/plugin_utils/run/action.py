@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
@@ -17,7 +18,8 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import seconds
 from ...module_utils.sealed import pack_request, unseal
 from ..model.calls import Arguments, Call, call
-from . import silence, store
+from . import silence
+from .state import RunState
 
 _Reply = TypeVar("_Reply")
 _DEFAULT_TIMEOUT = 300
@@ -89,9 +91,22 @@ class Action(ActionBase):
         return bool(self._task.check_mode)
 
     @property
+    def shows_diff(self) -> bool:
+        return bool(self._task.diff)
+
+    @property
     def host(self) -> str:
         """The inventory name of the host that calls go to."""
         return str(plain(self._task.delegate_to or self.task_vars["inventory_hostname"]))
+
+    @property
+    def owner(self) -> str:
+        """The inventory name of the host whose task this is, wherever it is delegated."""
+        return str(plain(self.task_vars["inventory_hostname"]))
+
+    @cached_property
+    def state(self) -> RunState:
+        return RunState.of(self.owner)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -161,19 +176,4 @@ class Action(ActionBase):
         if "error" in reply:
             raise KeelsonError(reply["error"])
         result: _Reply = reply["result"]
-        return result
-
-
-class Stages(Action):
-    """An action whose tasks each name a `stage`: a method that takes the task's `options`."""
-
-    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"stage": {"type": "str", "required": True}, "options": {"type": "raw"}}
-
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        try:
-            result: dict[str, Any] = getattr(self, f"stage_{args['stage']}")(**(args["options"] or {}))
-        except AnsibleConnectionFailure as error:
-            raise KeelsonError(f"{self.host}: {connection_trouble(error)}") from None
-        except OSError as error:
-            raise KeelsonError(f"On the controller, {error.filename or store.folder()}: {error.strerror}.") from None
         return result

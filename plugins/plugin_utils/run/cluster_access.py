@@ -13,6 +13,7 @@ import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from ansible.plugins.action import normal
@@ -27,19 +28,25 @@ from ...module_utils.node.web import base_url
 from ...module_utils.replies import AdminCredentials
 from ..access.tunnel import Tunnel
 from .action import Action, plain
-from .store import Stored
 
 # Every apiserver's certificate has this name, whatever address leads to it.
 _SERVER_NAME = "kubernetes"
 _PROBE_TIMEOUT = 2
-# By server.
-CREDENTIALS: Stored[AdminCredentials | None] = Stored("credentials")
+
+
+@dataclass
+class Search:
+    """The search for a live server: what each that was tried lacks, and the credentials of the one that answered."""
+
+    troubles: dict[str, str | None] = field(default_factory=dict)
+    credentials: dict[str, AdminCredentials | None] = field(default_factory=dict)
 
 
 class ClusterAction(Action):
     def in_cluster(self, owner: str, perform: Perform, params: dict[str, Any]) -> dict[str, Any]:
         """Return the task's result. In check mode with no cluster yet, it has `no_cluster` and says so."""
-        access = CREDENTIALS.find(self.host)
+        search = self.state[Search].find() or Search()
+        access = search.credentials.get(self.host)
         if not access:
             if not self.check_mode:
                 raise KeelsonError(f"There is no k3s server on {self.host} yet. Run site.yml first.")
@@ -57,7 +64,7 @@ class ClusterAction(Action):
         address = self._address(access)
         if "direct" not in access:
             access["direct"] = _answers(address, access["port"], access["ca"])
-            CREDENTIALS.put(access, self.host)
+            self.state[Search].put(Search(credentials={self.host: access}))
         with ExitStack() as stack:
             url, tunnel = base_url(address, access["port"]), None
             shown = url if access["direct"] else f"{self.host} (through SSH)"

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
@@ -53,3 +54,14 @@ def _upload(action: Action, path: str, name: str) -> str:
             f"Could not send {name} to {directory} on {action.host}. If that disk is full, free some space or set"
             f" ansible_remote_tmp to a folder on another. {str(error).strip()[-500:]}"
         ) from None
+
+
+@dataclass
+class Delivery:
+    """What one host is to be sent."""
+
+    assets: list[Asset]
+    version: Version
+    data_dir: str
+    # For a node's own download.
+    environment: dict[str, str]

@@ -3,8 +3,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ...module_utils.errors import KeelsonError
 from ..features import images
 from ..features.host.proxy import download_environment
@@ -13,25 +11,11 @@ from ..model.plan import Plan
 from ..releases.assets import Asset
 from ..releases.source import Source, architecture
 from ..releases.version import Version
-from .store import Stored
+from .deliver import Delivery
 
 
-@dataclass
-class Delivery:
-    """What one host is to be sent."""
-
-    assets: list[Asset]
-    version: Version
-    data_dir: str
-    # For a node's own download.
-    environment: dict[str, str]
-
-
-DELIVERIES: Stored[Delivery] = Stored("delivery")
-
-
-def obtain(plan: Plan, source: Source, download: bool) -> list[str]:
-    """Fetch each release once. Return the hosts that may lack theirs, or an archive of the user's."""
+def obtain(plan: Plan, source: Source, download: bool) -> dict[str, Delivery]:
+    """Fetch each release once. Return what to send each host that may lack its own, or an archive of the user's."""
     groups: dict[tuple[Version, str], list[Node]] = {}
     for node, target in plan.targets.items():
         if node.selected and (node.version != target.version or not (node.was_ready or node.foreign)):
@@ -40,11 +24,11 @@ def obtain(plan: Plan, source: Source, download: bool) -> list[str]:
     for (version, machine), nodes in groups.items():
         assets = fetch(plan, source, version, machine, nodes, download)
         wanted.update({node: [*assets, *wanted.get(node, [])] for node in nodes})
-    for node, assets in wanted.items():
-        target = plan.targets[node]
-        data_dir = target.effective.get("data_dir", "")
-        DELIVERIES.put(Delivery(assets, target.version, data_dir, _proxies(node)), node.name)
-    return sorted(node.name for node in wanted)
+    return {
+        node.name: Delivery(assets, target.version, target.effective.get("data_dir", ""), _proxies(node))
+        for node, assets in wanted.items()
+        for target in [plan.targets[node]]
+    }
 
 
 def fetch(plan: Plan, source: Source, version: Version, machine: str, nodes: list[Node], download: bool) -> list[Asset]:

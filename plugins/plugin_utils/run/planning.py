@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,18 +14,20 @@ from ansible import context
 from ansible.utils.display import Display
 
 from ...module_utils.errors import KeelsonError
-from ...module_utils.parse import flag, seconds, text
+from ...module_utils.parse import seconds, text
+from ...module_utils.wording import listed
 from ..access import kubeconfig, work_tree
 from ..model.findings import Findings, refusal
 from ..model.node import Node
 from ..model.plan import Operation, Plan, Request
-from ..model.rollouts import CONFIRM
-from ..model.steps import Phase, Step
-from ..operations.site import plan as site
-from ..operations.site import stepwise
-from ..planner import access, hooks, overlap, report
+from ..model.rollouts import BEFORE, CONFIRM
+from ..planner import access, hooks, overlap, preflight, report
 from ..releases.source import Source
-from . import progress, store, summary
+from . import batches, store, summary
+from .deliver import Delivery
+from .progress import Shared
+from .service import Service
+from .state import RunState
 
 _COLLECTION = Path(__file__).parents[3]
 _NOBODY_ANSWERS = (
@@ -35,8 +37,16 @@ _NOBODY_ANSWERS = (
 
 
 def stop_on(findings: Findings) -> None:
+    """Raise if there are problems."""
     if findings.checks:
         raise KeelsonError(refusal(findings.problems))
+
+
+def tell(findings: Findings) -> None:
+    """Raise if there are problems, and otherwise show the warnings. Ansible shows each only once."""
+    stop_on(findings)
+    for warning in findings.warnings:
+        Display().warning(warning)
 
 
 @dataclass
@@ -48,6 +58,7 @@ class Run:
     options: dict[str, Any]
     check_mode: bool
     environment: dict[str, str]
+    state: RunState
 
     @property
     def selected(self) -> list[str]:
@@ -61,12 +72,6 @@ class Run:
     def source(self) -> Source:
         places = [text(self.options[name]) for name in ("release_url", "channel_url", "airgap_dir", "cache_dir")]
         return Source(places[0], places[1], places[2], places[3], store.folder(), self.environment)
-
-    def route(self) -> stepwise.Route:
-        """Return site.yml's plan, with the stops that follow it in a stepwise upgrade."""
-        if flag(self.options["upgrade_stepwise"], "k3s_upgrade_stepwise") and self.request.operation is Operation.SITE:
-            return stepwise.make_plan(self.nodes, self.request, self.source, self.source.offline_versions())
-        return stepwise.Route(site.make_plan(self.nodes, self.request, self.source), [])
 
     @property
     def hook_folders(self) -> list[str]:
@@ -91,43 +96,62 @@ class Run:
             plan.findings.refuse(work_tree.CHECK, [], exposure, waived_by=plan.cluster.selected)
         return summary.Kubeconfig(access.describe(plan), path, merge_into, name)
 
-    def hand_on(
-        self, plan: Plan, wanted: summary.Kubeconfig | None = None, receivers: Sequence[str] = ()
-    ) -> dict[str, Any]:
-        """Refuse the plan, or show it and store it. Return what the task lists may know of it, which is no secret."""
-        shared = progress.Shared(self.timeout, plan.all_secrets(), plan.cluster.ca, self.check_mode)
+    def read_only_plan(self) -> Plan:
+        """Return an empty plan for an operation that only looks, and so refuses nothing but a misspelt variable."""
+        findings = Findings()
+        preflight.check_spelling(self.nodes, findings)
+        return Plan(preflight.observe(self.nodes, self.request, Findings()), findings)
+
+    def roll_out(self, plan: Plan, wanted: summary.Kubeconfig | None = None, **how: Any) -> dict[str, Any]:
+        """Show a plan that has waves and hand it on, with the hosts that gave no survey as failed."""
+        self.show(plan, wanted)
+        result = self.hand_on(plan, **how)
+        for node in (node for node in plan.cluster.silent if node.selected):
+            self.state.progress.fail(node.name, 0, node.unreachable or node.error or "")
+        return result
+
+    def show(self, plan: Plan, wanted: summary.Kubeconfig | None = None) -> None:
+        """Add the user's hooks and pauses to the plan. Refuse it, or print its table and keep that for the summary."""
         hooks.attach(plan, self.hook_folders, only_owed=self.request.operation is Operation.RESTORE)
         if self.request.unattended and any(wave.pause == CONFIRM for wave in plan.waves):
             plan.findings.refuse("no-terminal", [], _NOBODY_ANSWERS, waived_by=plan.cluster.selected)
-        stop_on(plan.findings)
-        overlapping = overlap.arrange(plan) if self.request.operation is Operation.SITE and not self.check_mode else []
-        receivers = [host for host in receivers if host not in overlapping[1:]]
-        steps = {node.name: node.steps for node in plan.cluster.selected if node.steps}
-        progress.begin(plan.waves, shared, steps, self.selected)
-        rows = report.rows(plan)
-        summary.PLANNED.put(summary.Planned(rows, wanted))
         for node in plan.cluster.silent:
             trouble = node.unreachable or node.error or ""
-            if node.selected:
-                progress.fail(node.name, 0, trouble)
             plan.findings.warn([node], f"{trouble.rstrip('.')}. It is left out of this run.")
-        for warning in plan.findings.warnings:
-            Display().warning(warning)
+        tell(plan.findings)
+        if self.request.operation is Operation.SITE and not self.check_mode:
+            overlap.arrange(plan)
+        rows = report.rows(plan)
+        self.state[summary.Planned].put(summary.Planned(rows, wanted))
         work = [[row[key] for key in ("node", "role", "version", "batch", "planned")] for row in rows if row["planned"]]
         if work:
             Display().display(report.table(("NODE", "ROLE", "VERSION", "BATCH", "PLAN"), work))
-        return {
-            "to_prepare": sorted({*_with_steps(steps, "before"), *_with_steps(steps, "rebooted"), *receivers}),
-            "receivers": receivers,
-            "overlapping": overlapping,
-            "reboots": [host for host, own in steps.items() if any(step.reboot for step in own)],
-            "server": [row["node"] for row in rows if row["rollout"] and row["role"] == "server"],
-            "agent": [row["node"] for row in rows if row["rollout"] and row["role"] == "agent"],
-            "to_complete": _with_steps(steps, "after"),
-            "timeout": shared.timeout,
-            "pause": next((wave.pause for wave in plan.waves if wave.pause), None),
-        }
 
+    def hand_on(
+        self,
+        plan: Plan,
+        parts: Sequence[str] = batches.START,
+        service: type[Service] = Service,
+        deliveries: Mapping[str, Delivery] | None = None,
+    ) -> dict[str, Any]:
+        """Refuse the plan, or store it for the tasks that follow. Return what those may know of it, which is no secret.
 
-def _with_steps(steps: dict[str, list[Step]], phase: Phase) -> list[str]:
-    return [host for host, own in steps.items() if any(step.phase == phase for step in own)]
+        `parts` are the files of the role's tasks/parts that do a node's rollout.
+        """
+        tell(plan.findings)
+        steps, deliveries = plan.steps_by_host(), deliveries or {}
+        for host, delivery in deliveries.items():
+            self.state[Delivery].put(delivery, host)
+        laid_out = batches.lay_out(plan.waves, steps, deliveries, parts, self.check_mode)
+        shared = Shared(self.timeout, plan.all_secrets(), plan.cluster.ca, self.check_mode, service, store.run_id())
+        self.state.progress.begin(plan.waves, steps, laid_out, shared, self.selected)
+        pause = next((wave.pause for wave in plan.waves if wave.pause), None)
+        busy = sorted({host for batch in laid_out for host in batch.hosts})
+        return {"busy": busy, "timeout": shared.timeout, "pause": pause}
+
+    def announce_hooks(self, findings: Findings) -> dict[str, Any]:
+        """Say where the first hook of an operation that stops all nodes at once will run, for parts/before_all.yml."""
+        before = hooks.of_running(self.nodes, BEFORE, self.hook_folders, findings)
+        if before and not findings.checks:
+            Display().display(f"{BEFORE} comes first, on {listed(before)}.")
+        return {"before_node": before}

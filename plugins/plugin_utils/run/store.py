@@ -55,14 +55,19 @@ def _remove_abandoned() -> None:
 
 
 def run_id() -> str:
-    return hashlib.sha256(str(constants.DEFAULT_LOCAL_TMP).encode()).hexdigest()[:12]
+    """Return what tells this run from every other."""
+    return _digest(constants.DEFAULT_LOCAL_TMP)[:12]
+
+
+def _digest(key: object) -> str:
+    return hashlib.sha256(str(key).encode()).hexdigest()
 
 
 class Stored(Generic[Value]):
     """One kind of thing that tasks pass on, by key. Only this run's own processes write the files."""
 
-    def __init__(self, kind: str) -> None:
-        self._kind = kind
+    def __init__(self, kind: str, cluster: str = "") -> None:
+        self._kind = f"{kind}-{_digest(cluster)}" if cluster else kind
 
     def put(self, value: Value, key: object = "") -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -89,4 +94,4 @@ class Stored(Generic[Value]):
         return Path(folder(), self._kind)
 
     def _path(self, key: object) -> Path:
-        return self._folder / hashlib.sha256(str(key).encode()).hexdigest()
+        return self._folder / _digest(key)

@@ -12,8 +12,7 @@ from ansible.utils.display import Display
 from ...module_utils.errors import KeelsonError
 from ..access import kubeconfig
 from ..planner.access import Access
-from . import progress
-from .store import Stored
+from .progress import Progress
 
 
 @dataclass
@@ -32,10 +31,7 @@ class Planned:
     kubeconfig: Kubeconfig | None = None
 
 
-PLANNED: Stored[Planned] = Stored("planned")
-
-
-def row_of(planned: dict[str, str], check_mode: bool) -> dict[str, str]:
+def row_of(progress: Progress, planned: dict[str, str], check_mode: bool) -> dict[str, str]:
     host, version = planned["node"], planned["version"]
     outcome = progress.outcome(host)
     if outcome.failure:
@@ -53,12 +49,12 @@ def row_of(planned: dict[str, str], check_mode: bool) -> dict[str, str]:
     return {"node": host, "role": planned["role"], "version": version, "done": done}
 
 
-def write_kubeconfig(wanted: Kubeconfig | None, check_mode: bool, required: bool) -> dict[str, Any]:
+def write_kubeconfig(progress: Progress, wanted: Kubeconfig | None, check_mode: bool, required: bool) -> dict[str, Any]:
     """Return the task's result. With no healthy server to take credentials from, it is an error if `required`."""
     if not (wanted and wanted.access.admin):
         return {}
     path = os.path.abspath(os.path.expanduser(wanted.path))
-    admin = next(filter(None, (_fresh_admin(host) or old for host, old in wanted.access.admin.items())), None)
+    admin = next(filter(None, (_fresh_admin(progress, host) or old for host, old in wanted.access.admin.items())), None)
     if not admin:
         if required and not check_mode:
             raise KeelsonError(f"No server that runs the API is healthy, so {path} was not written.")
@@ -78,5 +74,5 @@ def write_kubeconfig(wanted: Kubeconfig | None, check_mode: bool, required: bool
     return {"changed": outcome.changed, "kubeconfig": path}
 
 
-def _fresh_admin(host: str) -> str | None:
+def _fresh_admin(progress: Progress, host: str) -> str | None:
     return next((each["kubeconfig"] for each in reversed(progress.outcome(host).ready.values()) if each), None)

@@ -6,15 +6,12 @@
   run_once: true
   block:
     - name: Choose a server
-      keelson.k3s.workflow._backup:
-        stage: plan
-        options:
-          servers: "{{ k3s_servers }}"
-          agents: "{{ k3s_agents }}"
-          selected: "{{ ansible_play_batch }}"
+      keelson.k3s.workflow._plan:
+        planner: backup
+        options: "{{ k3s_common_options }}"
+        given:
           hosts: "{{ groups['all'] }}"
           awx: "{{ awx_job_id is defined }}"
-          sliced: "{{ lookup('keelson.k3s._run', 'sliced') }}"
           to: "{{ k3s_backup_to }}"
           passphrase: "{{ k3s_backup_passphrase }}"
           unencrypted: "{{ k3s_backup_unencrypted }}"
@@ -24,8 +21,8 @@
       register: k3s_common_backup
 
     - name: Reach the destination
-      keelson.k3s.workflow._backup:
-        stage: reach
+      keelson.k3s.workflow._stage:
+        stage: backup.reach
       delegate_to: "{{ k3s_common_backup.storage_host }}"
 
 - name: Take and store the backup
@@ -33,19 +30,19 @@
   when: not ansible_check_mode
   block:
     - name: Take a snapshot, and fetch its bundle
-      keelson.k3s.workflow._backup:
-        stage: take
+      keelson.k3s.workflow._stage:
+        stage: backup.take
       delegate_to: "{{ k3s_common_backup.server }}"
 
     - name: Verify it, store it and read it back
-      keelson.k3s.workflow._backup:
-        stage: store
+      keelson.k3s.workflow._stage:
+        stage: backup.store
       delegate_to: "{{ k3s_common_backup.storage_host }}"
       register: k3s_common_stored
 
     - name: Note the time on the server
-      keelson.k3s.workflow._backup:
-        stage: note
+      keelson.k3s.workflow._stage:
+        stage: backup.note
         options:
           where: "{{ k3s_common_stored.summary.location }}"
       delegate_to: "{{ k3s_common_backup.server }}"

@@ -11,18 +11,17 @@
 - name: Collect from the nodes that answer
   block:
     - name: Collect logs and state
-      ansible.builtin.import_tasks: steps.yml
+      ansible.builtin.import_tasks: engine/steps.yml
       vars:
         k3s_common_phase: after
         k3s_common_title: Collect logs and state
   rescue:
     - name: Note the failure
-      ansible.builtin.import_tasks: note_failure.yml
+      ansible.builtin.import_tasks: engine/note_failure.yml
 
 - name: Write the archive
-  keelson.k3s.workflow._plan:
-    planner: diagnose_report
-    options: "{{ k3s_common_options }}"
+  keelson.k3s.workflow._stage:
+    stage: diagnose.write
   run_once: true
   register: k3s_common_archive
 

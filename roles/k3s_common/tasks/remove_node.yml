@@ -15,7 +15,7 @@
   run_once: "{{ not k3s_common_plan.hooked | default([]) }}"
 
 - name: Drain, stop, remove and uninstall
-  ansible.builtin.import_tasks: steps.yml
+  ansible.builtin.import_tasks: engine/steps.yml
   run_once: true
   vars:
     k3s_common_phase: after

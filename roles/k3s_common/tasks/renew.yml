@@ -10,6 +10,4 @@
   register: k3s_common_plan
 
 - name: Renew
-  ansible.builtin.import_tasks: roll.yml
-  vars:
-    k3s_common_rollout_tasks: renew_rollout.yml
+  ansible.builtin.import_tasks: engine/roll.yml

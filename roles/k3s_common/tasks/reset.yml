@@ -14,7 +14,8 @@
   when: k3s_common_plan.before_node | length > 0 and not ansible_check_mode
 
 - name: Uninstall k3s
-  keelson.k3s.workflow._uninstall:
+  keelson.k3s.workflow._stage:
+    stage: reset.uninstall
 
 - name: Publish the summary
   ansible.builtin.set_stats:

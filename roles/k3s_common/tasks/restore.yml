@@ -3,14 +3,12 @@
   ansible.builtin.import_tasks: survey.yml
 
 - name: Check that the restore is confirmed and possible
-  keelson.k3s.workflow._restore:
-    stage: locate
-    options:
-      servers: "{{ k3s_servers }}"
-      agents: "{{ k3s_agents }}"
-      selected: "{{ ansible_play_batch }}"
+  keelson.k3s.workflow._plan:
+    planner: restore.locate
+    keep_surveys: true
+    options: "{{ k3s_common_options }}"
+    given:
       hosts: "{{ groups['all'] }}"
-      sliced: "{{ lookup('keelson.k3s._run', 'sliced') }}"
       source: "{{ k3s_restore_from }}"
       confirm: "{{ k3s_restore_confirm }}"
       over_other: "{{ k3s_restore_over_other_cluster }}"
@@ -21,8 +19,8 @@
   register: k3s_common_located
 
 - name: Verify the backup and its token
-  keelson.k3s.workflow._restore:
-    stage: verify
+  keelson.k3s.workflow._stage:
+    stage: restore.verify
   delegate_to: "{{ k3s_common_located.storage_host }}"
   run_once: true
   register: k3s_common_restore
@@ -35,33 +33,33 @@
   when: not ansible_check_mode
   block:
     - name: Survey, plan and apply
-      ansible.builtin.import_tasks: main.yml
+      ansible.builtin.import_tasks: site.yml
       vars:
         k3s_common_stats: k3s_restore
 
     - name: End the restore on the other servers
-      keelson.k3s.workflow._restore:
-        stage: finish
+      keelson.k3s.workflow._stage:
+        stage: restore.finish
         options:
           remaining: "{{ ansible_play_hosts }}"
           last: false
 
     - name: Say what the restore did not bring back
-      keelson.k3s.workflow._restore:
-        stage: report
+      keelson.k3s.workflow._stage:
+        stage: restore.report
       run_once: true
       register: k3s_common_restored
 
     - name: Wait until DNS serves
-      keelson.k3s.workflow._restore:
-        stage: wait_for_dns
+      keelson.k3s.workflow._stage:
+        stage: restore.wait_for_dns
       delegate_to: "{{ k3s_common_restored.server | default(inventory_hostname) }}"
       run_once: true
       register: k3s_common_dns
 
     - name: End the restore on the first server
-      keelson.k3s.workflow._restore:
-        stage: finish
+      keelson.k3s.workflow._stage:
+        stage: restore.finish
         options:
           remaining: "{{ ansible_play_hosts }}"
           last: true

@@ -7,12 +7,12 @@
   register: k3s_common_plan
 
 - name: Look for the folders of the backup's volumes
-  keelson.k3s.workflow._restore:
-    stage: find_volumes
+  keelson.k3s.workflow._stage:
+    stage: restore.find_volumes
 
 - name: Check the volumes, and etcd's quota
-  keelson.k3s.workflow._restore:
-    stage: review
+  keelson.k3s.workflow._stage:
+    stage: restore.review
   run_once: true
 
 - name: Replace the data
@@ -25,49 +25,45 @@
       when: inventory_hostname == k3s_common_plan.first
 
     - name: Send it the backup
-      keelson.k3s.workflow._restore:
-        stage: send
+      keelson.k3s.workflow._stage:
+        stage: restore.send
       when: inventory_hostname == k3s_common_plan.first
 
     - name: Note on the node that your tasks after it are owed
-      keelson.k3s.workflow._restore:
-        stage: owe_hook
+      keelson.k3s.workflow._stage:
+        stage: restore.owe_hook
 
     - name: Run your tasks before the nodes
       ansible.builtin.include_tasks: parts/before_all.yml
       when: k3s_common_plan.before_node | length > 0
 
     - name: Stop k3s
-      keelson.k3s.workflow._restore:
-        stage: stop
+      keelson.k3s.workflow._stage:
+        stage: restore.stop
 
     - name: Move the old data aside
-      keelson.k3s.workflow._restore:
-        stage: clear
+      keelson.k3s.workflow._stage:
+        stage: restore.clear
 
     - name: Put the backup in its place
-      keelson.k3s.workflow._restore:
-        stage: put_in_place
+      keelson.k3s.workflow._stage:
+        stage: restore.put_in_place
       when: inventory_hostname == k3s_common_plan.first
 
 - name: Start the cluster
   when: not ansible_check_mode
   block:
-    - name: Prepare the first server
-      ansible.builtin.include_tasks: prepare.yml
-      when: inventory_hostname in k3s_common_plan.server
-
-    - name: Start it
-      ansible.builtin.import_tasks: roll.yml
+    - name: Prepare and start the first server
+      ansible.builtin.import_tasks: engine/roll.yml
 
     - name: Match the backup's Nodes to the hosts
-      keelson.k3s.workflow._restore:
-        stage: admit
-      delegate_to: "{{ k3s_common_plan.server[-1] }}"
+      keelson.k3s.workflow._stage:
+        stage: restore.admit
+      delegate_to: "{{ k3s_common_plan.api_server }}"
       run_once: true
 
     - name: Note that the cluster serves again
-      keelson.k3s.workflow._restore:
-        stage: mark
+      keelson.k3s.workflow._stage:
+        stage: restore.mark
       delegate_to: "{{ k3s_common_plan.first }}"
       run_once: true

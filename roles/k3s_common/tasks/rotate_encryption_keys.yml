@@ -10,13 +10,13 @@
   register: k3s_common_rotation
 
 - name: Read the keys
-  keelson.k3s.workflow._rotate:
-    stage: read_keys
+  keelson.k3s.workflow._stage:
+    stage: rotation.read_keys
   any_errors_fatal: true
 
 - name: Begin the rotation
-  keelson.k3s.workflow._rotate:
-    stage: begin_keys
+  keelson.k3s.workflow._stage:
+    stage: rotation.begin_keys
   delegate_to: "{{ k3s_common_rotation.actor }}"
   run_once: true
 

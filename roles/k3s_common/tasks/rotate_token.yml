@@ -10,8 +10,8 @@
   register: k3s_common_rotation
 
 - name: Change the token in the datastore
-  keelson.k3s.workflow._rotate:
-    stage: change_token
+  keelson.k3s.workflow._stage:
+    stage: rotation.change_token
   delegate_to: "{{ k3s_common_rotation.actor }}"
   run_once: true
   when: k3s_common_rotation.due
@@ -20,13 +20,13 @@
   when: k3s_common_rotation.due and not ansible_check_mode
   block:
     - name: Survey, plan and apply
-      ansible.builtin.import_tasks: main.yml
+      ansible.builtin.import_tasks: site.yml
       vars:
         k3s_common_stats: k3s_rotate_token
 
     - name: End the rotation
-      keelson.k3s.workflow._rotate:
-        stage: end_token
+      keelson.k3s.workflow._stage:
+        stage: rotation.end_token
         options:
           remaining: "{{ ansible_play_hosts }}"
       delegate_to: "{{ k3s_common_rotation.actor }}"

@@ -14,15 +14,14 @@
   run_once: true
   block:
     - name: Try the cluster from a pod on each node
-      ansible.builtin.import_tasks: steps.yml
+      ansible.builtin.import_tasks: engine/steps.yml
       vars:
         k3s_common_phase: after
         k3s_common_title: Try the cluster from a pod on each node
 
     - name: Report what the pods saw
-      keelson.k3s.workflow._plan:
-        planner: verify_report
-        options: "{{ k3s_common_options }}"
+      keelson.k3s.workflow._stage:
+        stage: verify.report
       register: k3s_common_verdict
 
     - name: Publish the summary

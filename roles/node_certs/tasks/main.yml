@@ -17,11 +17,13 @@
   register: node_certs_check
 
 - name: Report
-  keelson.k3s.workflow._certs_report:
-    checks: "{{ ansible_play_batch | map('extract', hostvars, 'node_certs_check') | map('default', {}) | list }}"
-    options: "{{ node_certs_options }}"
-    servers: "{{ k3s_servers | default(query('keelson.k3s._inventory', 'servers')) }}"
-    cluster_name: "{{ lookup('keelson.k3s._run', 'given', 'k3s_cluster_name', '') }}"
+  keelson.k3s.workflow._stage:
+    stage: certs.report
+    options:
+      checks: "{{ ansible_play_batch | map('extract', hostvars, 'node_certs_check') | map('default', {}) | list }}"
+      options: "{{ node_certs_options }}"
+      servers: "{{ k3s_servers | default(query('keelson.k3s._inventory', 'servers')) }}"
+      cluster_name: "{{ lookup('keelson.k3s._run', 'given', 'k3s_cluster_name', '') }}"
   run_once: true
   register: node_certs_result
 

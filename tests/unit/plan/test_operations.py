@@ -9,16 +9,16 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import 
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import reboot, remove_node, reset
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.registry import PLANNERS
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
 from ansible_collections.keelson.k3s.plugins.plugin_utils.run.planning import Run
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run.state import RunState
 
 from tests.unit.plan.world import NOW, VERSION, World, authority, converged, refused, steps, waves
 
 
 def remove(world, *names, limit=None, drain=True):
     cluster, findings = world.observe(limit)
-    return remove_node.plan(cluster, list(names), drain, findings), findings
+    return remove_node.removal_steps(cluster, list(names), drain, findings), findings
 
 
 def removed(world, *names, **options):
@@ -193,8 +193,15 @@ def test_the_server_of_another_cluster_can_be_reset():
 
 def confirm(answer, check_mode=False):
     world = converged(1)
-    run = Run(world.nodes(), world.request(operation=Operation.RESET), {"reset_confirm": answer}, check_mode, {})
-    return PLANNERS["reset"](run)
+    run = Run(
+        world.nodes(),
+        world.request(operation=Operation.RESET),
+        {"reset_confirm": answer, "timeout": 1},
+        check_mode,
+        {},
+        RunState(),
+    )
+    return reset.plan(run)
 
 
 @pytest.mark.parametrize("answer", [False, "false", "no", "", None, "0", "sure"])
@@ -205,7 +212,7 @@ def test_a_reset_needs_its_confirmation(answer):
 
 @pytest.mark.parametrize(("answer", "check_mode"), [(True, False), ("true", False), ("Yes", False), ("", True)])
 def test_a_reset_that_is_confirmed_or_only_a_check(answer, check_mode):
-    assert confirm(answer, check_mode) == {"before_node": {}, "warnings": []}
+    assert confirm(answer, check_mode) == {"before_node": {}}
 
 
 def test_a_forgotten_limit_neither_wipes_nor_half_backs_up_two_clusters():

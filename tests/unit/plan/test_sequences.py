@@ -165,7 +165,7 @@ class Sequence:
         world = self.world
         leaving = world.servers[-2:] if len(world.servers) > 2 else world.agents[1:][-1:]
         cluster, findings = world.observe()
-        remove_node.plan(cluster, leaving, False, findings)
+        remove_node.removal_steps(cluster, leaving, False, findings)
         for name in () if findings.checks else leaving:
             (world.servers if name in world.servers else world.agents).remove(name)
             for each in (world.hosts, world.disks, world.members, world.registered):

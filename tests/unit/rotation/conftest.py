@@ -9,10 +9,12 @@ from types import SimpleNamespace
 import pytest
 import yaml
 from ansible import constants
-from ansible_collections.keelson.k3s.plugins.action.workflow import _rotate
 from ansible_collections.keelson.k3s.plugins.module_utils.node import notes, rotation
 from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import service
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation.state import ROTATION, Rotation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation import stages
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation.state import Rotation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run.action import Action
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run.state import RunState
 
 from tests.unit.rotation.k3s import Cluster
 
@@ -29,8 +31,9 @@ def tasks_of(name):
     return [task for entry in found for task in entry.get("block", [entry])]
 
 
-class Step(_rotate.ActionModule):
+class Step(Action):
     host = check_mode = None
+    state = RunState()
 
     def __init__(self, play, host):
         self.play, self.host, self.check_mode = play, host, play.check_mode
@@ -86,20 +89,20 @@ class Play:
         found, servers = self.note(name), self.cluster.servers
         plan = {"note": found or fresh_note, "begun": bool(found), "profile": self.actor.profile, "timeout": 0}
         plan.update(servers={host: str(each.path) for host, each in servers.items()}, provider=self.cluster.provider)
-        ROTATION.put(Rotation(**plan, version="v1.21.3+k3s1"))
+        Step.state[Rotation].put(Rotation(**plan, version="v1.21.3+k3s1"))
         self._result = {}
         self._go_through("rotate_token.yml" if name == "token" else "rotate_encryption_keys.yml")
         return self._result
 
     def _go_through(self, name):
         for task in tasks_of(name):
-            step = task.get("keelson.k3s.workflow._rotate")
+            step = task.get("keelson.k3s.workflow._stage")
             if step and not (self.check_mode and "options" in step):
                 remaining = [host for host in self.cluster.servers if host not in self.failing]
-                arguments = {"stage": step["stage"], "options": step.get("options") and {"remaining": remaining}}
+                options = {"remaining": remaining} if "options" in step else {}
                 for host in ["s1"] if task.get("run_once") else self.cluster.servers:
-                    self._result = Step(self, host).perform(arguments)
-            elif task.get("ansible.builtin.import_tasks") == "main.yml":
+                    self._result = getattr(stages.Stages(Step(self, host)), step["stage"].partition(".")[2])(**options)
+            elif task.get("ansible.builtin.import_tasks") == "site.yml":
                 self._restart()
             elif "ansible.builtin.include_tasks" in task and not self.check_mode:
                 for _ in task.get("loop", [None]):
@@ -117,7 +120,7 @@ class Play:
 @pytest.fixture
 def play(tmp_path, monkeypatch):
     """`play(3)` makes a cluster of three servers."""
-    monkeypatch.setattr(_rotate, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: None))
+    monkeypatch.setattr(stages, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: None))
     made = []
 
     def make(count, **options):

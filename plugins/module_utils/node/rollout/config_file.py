@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Reading and writing config.yaml, for k3s_server_config."""
+"""Reading and writing config.yaml, for a rollout and for k3s_server_config."""
 
 from __future__ import annotations
 

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Moving large private files between the controller and a host, and the base of the actions that do."""
+"""Moving large private files between the controller and a host, and the base of the stages that do."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from ....module_utils.errors import KeelsonError
 from ....module_utils.node.backup import storage
 from ....module_utils.replies import Listing
 from ...run import store
-from ...run.action import Stages
+from ...run.stages import BaseStages
 from . import s3
 from .location import Location
 from .storage import Folder, Storage
 
 
-class BackupStages(Stages):
+class BackupStages(BaseStages):
     def workroom(self) -> str:
         path = os.path.join(store.folder(), "backup-files")
         os.makedirs(path, mode=0o700, exist_ok=True)
@@ -30,13 +30,13 @@ class BackupStages(Stages):
             return s3.Bucket(location.bucket, s3_options)
         return HostFolder(self) if location.host else Folder()
 
-    def send(self, path: str) -> str:
-        with self._copying(path, self.remote_folder()):
-            return self.send_file(path, "incoming")
+    def upload(self, path: str) -> str:
+        with self._copying(path, self.action.remote_folder()):
+            return self.action.send_file(path, "incoming")
 
     def fetch(self, remote: str, path: str) -> None:
         with self._copying(remote, path):
-            self.fetch_file(remote, path)
+            self.action.fetch_file(remote, path)
 
     @contextlib.contextmanager
     def _copying(self, source: str, target: str) -> Iterator[None]:
@@ -52,18 +52,18 @@ class BackupStages(Stages):
 
 
 class HostFolder:
-    def __init__(self, action: BackupStages) -> None:
-        self._action = action
+    def __init__(self, stages: BackupStages) -> None:
+        self._stages = stages
 
     def look(self, path: str) -> Listing:
-        return self._action.call(storage.look, path=path)
+        return self._stages.call(storage.look, path=path)
 
     def put(self, source: str, path: str) -> None:
-        self._action.call(storage.put, source=self._action.send(source), path=path)
+        self._stages.call(storage.put, source=self._stages.upload(source), path=path)
 
     def get(self, path: str, target: str) -> None:
-        offered = self._action.call(storage.offer, path=path, outbox=self._action.remote_folder())
-        self._action.fetch(offered["path"], target)
+        offered = self._stages.call(storage.offer, path=path, outbox=self._stages.action.remote_folder())
+        self._stages.fetch(offered["path"], target)
 
     def remove(self, path: str) -> None:
-        self._action.call(storage.remove, path=path)
+        self._stages.call(storage.remove, path=path)

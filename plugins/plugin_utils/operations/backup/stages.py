@@ -1,32 +1,35 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The steps of a backup: plan it, take it on a server, store it, and note it on the server."""
+"""backup: plans it, takes it on a server, stores it, and notes it on the server."""
 
 from __future__ import annotations
 
 import os
 import shutil
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.backup import bundling
 from ....module_utils.parse import flag, host_names, text
 from ...access import work_tree
-from ...model.plan import Operation, Request
+from ...model.findings import Findings
+from ...model.plan import EarlierBackups, Operation, Plan
+from ...planner.founding import discover
+from ...run.planning import Run
+from ...run.surveys import Surveys
 from . import age, bundle, location, s3, source, storage, volumes
 from . import plan as backup
 from .location import Location
 from .plan import check_restorable
 from .remote import BackupStages
-from ...run import surveys
-from ...run.store import Stored
 
 
 @dataclass
-class _Plan:
+class Job:
     folder: Location
     name: str
     s3: dict[str, str]
@@ -37,102 +40,108 @@ class _Plan:
     facts: dict[str, Any]
 
 
-_PLAN: Stored[_Plan] = Stored("backup")
-
-
-def _check_kept_from_git(path: str, server: Node) -> None:
+def plan(run: Run, hosts: list[str], awx: bool, **given: Any) -> dict[str, Any]:
+    """Choose the server that gives the backup, and the name under which it is stored."""
+    folder = Location.parse(given["to"], "k3s_backup_to", hosts)
+    passphrase, keep = location.passphrase(given["passphrase"]), location.keep_count(given["keep"])
+    # Any server that can give a backup will do, whatever became of the others.
+    request = replace(run.request, operation=Operation.BACKUP, failed=[])
+    nodes = [node for node in run.nodes if node.selected or node.role == "server"]
+    server, now = backup.choose_server(nodes, request), time.time()
+    backup.check_sealed(folder, passphrase, flag(given["unencrypted"], "k3s_backup_unencrypted"))
+    for node in nodes:
+        if not node.survey:
+            Display().warning(f"{node.name}: {node.unreachable or node.error}")
+    if folder.host == server.name:
+        Display().warning(f"The backup is kept on {server.name} itself, and would be lost with it.")
+    if awx and not (folder.host or folder.bucket):
+        Display().warning(f"AWX discards the job's disk. Unless {folder} is a mounted volume, the backup is lost.")
+    job = Job(
+        folder=folder,
+        name=bundle.file_name(text(given["cluster_name"]), server.ca or "", now, bool(passphrase)),
+        s3=s3.for_server(given["s3"], server) if folder.bucket else {},
+        passphrase=passphrase,
+        keep=keep,
+        profile=server.survey["profile"] or {},
+        facts={
+            "created": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)),
+            "server": server.name,
+            "k3s_version": server.version and str(server.version),
+            "datastore": server.datastore,
+            "settings": source.fixed_settings(server),
+        },
+    )
     findings = Findings()
-    if exposure := work_tree.exposure(path):
+    if not (folder.host or folder.bucket or passphrase) and (exposure := work_tree.exposure((folder / job.name).path)):
         findings.refuse(work_tree.CHECK, [], exposure, waived_by=[server])
-    if findings.checks:
-        raise KeelsonError(refusal(findings.problems))
+    run.hand_on(Plan(discover(nodes, 0, 0, Findings()), findings))
+    run.state[Job].put(job)
+    if run.check_mode:  # a real run reads them from the snapshot itself
+        for warning in volumes.left_out(volumes.claimed(server.survey["cluster"].get("volumes", []))):
+            Display().warning(warning)
+    return {"server": server.name, "storage_host": folder.host or server.name}
 
 
-class ActionModule(BackupStages):
-    def stage_plan(
-        self, servers: Any, agents: Any, selected: list[str], hosts: list[str], awx: bool, **given: Any
-    ) -> dict[str, Any]:
-        folder = Location.parse(given["to"], "k3s_backup_to", hosts)
-        passphrase, keep = location.passphrase(given["passphrase"]), location.keep_count(given["keep"])
-        request = Request(host_names(servers), host_names(agents), sliced=given["sliced"], operation=Operation.BACKUP)
-        request.relaunched = surveys.relaunched(self.task_vars)
-        nodes = surveys.load([*request.servers, *selected])
-        surveys.clear()
-        server, now = backup.choose_server(nodes, request), time.time()
-        backup.check_sealed(folder, passphrase, flag(given["unencrypted"], "k3s_backup_unencrypted"))
-        for node in nodes:
-            if not node.survey:
-                Display().warning(f"{node.name}: {node.unreachable or node.error}")
-        if folder.host == server.name:
-            Display().warning(f"The backup is kept on {server.name} itself, and would be lost with it.")
-        if awx and not (folder.host or folder.bucket):
-            Display().warning(f"AWX discards the job's disk. Unless {folder} is a mounted volume, the backup is lost.")
-        plan = _Plan(
-            folder=folder,
-            name=bundle.file_name(text(given["cluster_name"]), server.ca or "", now, bool(passphrase)),
-            s3=s3.for_server(given["s3"], server) if folder.bucket else {},
-            passphrase=passphrase,
-            keep=keep,
-            profile=server.survey["profile"] or {},
-            facts={
-                "created": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)),
-                "server": server.name,
-                "k3s_version": server.version and str(server.version),
-                "datastore": server.datastore,
-                "settings": source.fixed_settings(server),
-            },
-        )
-        if not (folder.host or folder.bucket or passphrase):
-            _check_kept_from_git((folder / plan.name).path, server)
-        _PLAN.put(plan)
-        if self.check_mode:  # a real run reads them from the snapshot itself
-            for warning in volumes.left_out(volumes.claimed(server.survey["cluster"].get("volumes", []))):
-                Display().warning(warning)
-        return {"server": server.name, "storage_host": folder.host or server.name}
-
-    def stage_reach(self) -> dict[str, Any]:
-        plan = _PLAN.get()
-        folder = plan.folder
-        if self.storage(folder, plan.s3).look(folder.path)["is_file"]:
+class Stages(BackupStages):
+    def reach(self) -> dict[str, Any]:
+        job = self.state[Job].get()
+        folder = job.folder
+        if self.storage(folder, job.s3).look(folder.path)["is_file"]:
             raise KeelsonError(
                 f"k3s_backup_to is {folder}, which is a file. Name a folder; each backup gets its own name."
             )
         if self.check_mode:
-            Display().display(f"Would back up {plan.facts['server']} to {folder / plan.name}")
+            Display().display(f"Would back up {job.facts['server']} to {folder / job.name}")
         return {"changed": self.check_mode}
 
-    def stage_take(self) -> dict[str, Any]:
-        plan = _PLAN.get()
-        made = self.call(bundling.export, profile=plan.profile, facts=plan.facts, outbox=self.remote_folder())
+    def take(self) -> dict[str, Any]:
+        job = self.state[Job].get()
+        made = self.call(bundling.export, profile=job.profile, facts=job.facts, outbox=self.action.remote_folder())
         self.fetch(made["path"], os.path.join(self.workroom(), "bundle"))
         return {}
 
-    def stage_store(self) -> dict[str, Any]:
-        plan, work = _PLAN.get(), self.workroom()
-        folder, path = plan.folder, os.path.join(work, "bundle")
+    def store(self) -> dict[str, Any]:
+        job, work = self.state[Job].get(), self.workroom()
+        folder, path = job.folder, os.path.join(work, "bundle")
         try:
-            if plan.passphrase:
+            if job.passphrase:
                 with open(path, "rb") as clear, open(f"{path}.age", "wb") as sealed:
-                    age.encrypt(clear, sealed, plan.passphrase)
+                    age.encrypt(clear, sealed, job.passphrase)
                 os.replace(f"{path}.age", path)
             # The same checks as a restore's, on the very bytes that are stored.
-            backup = bundle.open_backup(path, "The new backup", plan.passphrase, work)
+            backup = bundle.open_backup(path, "The new backup", job.passphrase, work)
             os.unlink(backup.datastore.path)
             left_out = volumes.claimed(backup.datastore.volumes)
-            for warning in (*check_restorable(backup, plan.facts["server"]), *volumes.left_out(left_out)):
+            for warning in (*check_restorable(backup, job.facts["server"]), *volumes.left_out(left_out)):
                 Display().warning(warning)
             size = os.path.getsize(path)
             if not (folder.host or folder.bucket):
-                work_tree.keep_out((folder / plan.name).path, like=bundle.ANY_NAME)
-            pruned = storage.deposit(self.storage(folder, plan.s3), folder, path, plan.name, plan.keep)
+                work_tree.keep_out((folder / job.name).path, like=bundle.ANY_NAME)
+            pruned = storage.deposit(self.storage(folder, job.s3), folder, path, job.name, job.keep)
         finally:
             shutil.rmtree(work)
-        where = str(folder / plan.name)
+        where = str(folder / job.name)
         Display().display(f"Backup: {where} ({size / 2**20:.1f} MiB, read back and checked)")
-        facts = {key: value for key, value in plan.facts.items() if key != "settings"}
-        summary = {"location": where, "bytes": size, "encrypted": bool(plan.passphrase), "pruned": pruned, **facts}
+        facts = {key: value for key, value in job.facts.items() if key != "settings"}
+        summary = {"location": where, "bytes": size, "encrypted": bool(job.passphrase), "pruned": pruned, **facts}
         return {"changed": True, "summary": {**summary, "volumes": volumes.rows(left_out)}}
 
-    def stage_note(self, where: str) -> dict[str, Any]:
+    def note(self, where: str) -> dict[str, Any]:
         self.call(bundling.note_backup, location=where)
+        return {}
+
+    def look_for_earlier(self, servers: Any, hosts: list[str], **given: Any) -> dict[str, Any]:
+        """Look for backups of a cluster that is about to be founded. It never fails: the plan judges."""
+        surveys = Surveys()
+        server = next(node for node in surveys.load(host_names(servers)) if node.survey and node.selected)
+        try:
+            folder = Location.parse(given["to"], "k3s_backup_to", hosts)
+            place = self.storage(folder, s3.for_server(given["s3"], server) if folder.bucket else {})
+            found = place.look(folder.path)["names"] or []
+        except (KeelsonError, AnsibleConnectionFailure, OSError) as error:
+            surveys.earlier_backups.put(EarlierBackups(trouble=str(error)))
+            return {}
+        ours = [name for name in found if bundle.is_named(name, server.wanted.cluster_name)]
+        newest = max(ours, key=bundle.taken, default=None)
+        surveys.earlier_backups.put(EarlierBackups(newest and str(folder / newest)))
         return {}

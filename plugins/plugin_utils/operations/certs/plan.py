@@ -41,7 +41,7 @@ def make_plan(nodes: list[Node], request: Request, renew_before: int | None) -> 
     servers = [node for node in nodes if node.role == "server" and (node not in found or found[node].all)]
     urls = [peer["api_url"] for peer in peers_of(None, plan.targets) if peer["api_url"]]
     rollouts = {
-        node: Rollout(node.name, "renew", "", {}, node.started["profile"], [], api_urls=urls, renew_before=renew_before)
+        node: Rollout(node.name, "renew", "", {}, node.started["profile"], api_urls=urls, renew_before=renew_before)
         for node in due
     }
     due_servers = sorted(

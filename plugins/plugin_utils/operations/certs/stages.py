@@ -1,35 +1,43 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Reports on what node_cert_check found, and writes the metrics and, after a renewal, the operator's kubeconfig."""
+"""certs: plans a renewal, and reports on what node_cert_check found."""
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any
 
 from ansible.utils.display import Display
 
 from ....module_utils.files import read_text, write_file
 from ....module_utils.parse import host_names, text
+from ...run import summary
+from ...run.action import plain
+from ...run.planning import Run
+from ...run.stages import BaseStages
+from . import plan as renewal
 from . import report
 from .options import Options
-from ...run import progress, summary
-from ...run.action import Action, plain
+from .restart import Renewal
 
 _TEXTFILE_LIMIT = 64 * 1024 * 1024
 
 
-class ActionModule(Action):
-    _requires_connection = False
+def plan(run: Run) -> dict[str, Any]:
+    window = Options.read(run.options["certs"]).renew_before
+    made = renewal.make_plan(run.nodes, run.request, window)
+    wanted = run.kubeconfig(made)
+    if wanted:
+        wanted.access.admin = {name: wanted.access.admin[name] for name in renewal.by_admin_certificate(made)}
+    return run.roll_out(made, wanted, parts=["start"], service=Renewal)
 
-    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
-        name: {"type": "raw", "required": True} for name in ("checks", "options", "servers", "cluster_name")
-    }
 
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        wanted, servers = Options.read(args["options"]), host_names(args["servers"])
-        results = zip(plain(self.task_vars["ansible_play_batch"]), args["checks"])
+class Stages(BaseStages):
+    def report(self, checks: list[dict[str, Any]], options: Any, servers: Any, cluster_name: Any) -> dict[str, Any]:
+        """Print the report, and write the metrics and, after a renewal, the operator's kubeconfig."""
+        wanted, servers = Options.read(options), host_names(servers)
+        results = zip(plain(self.action.task_vars["ansible_play_batch"]), checks)
         nodes = [report.Checked.read(host, host in servers, result) for host, result in results if _ran(result)]
         for node in nodes if wanted.renew else []:
-            node.done, node.error = self._renewal(node.name), progress.outcome(node.name).failure or node.error
+            node.done, node.error = self._renewal(node.name), self.progress.outcome(node.name).failure or node.error
         described = report.nodes(nodes)
         Display().display(report.as_table(described))
         for advice in report.advice(nodes):
@@ -39,15 +47,16 @@ class ActionModule(Action):
             excused = wanted.fail_below is None or (self.check_mode and node.done)
             if failure := node.error or (None if excused else report.shortfall(node, wanted.fail_below or 0)):
                 failures[node.name] = failure
-        changed = self._write_metrics(report.metrics(nodes, text(args["cluster_name"]) or "k3s"), wanted.textfile)
+        changed = self._write_metrics(report.metrics(nodes, text(cluster_name) or "k3s"), wanted.textfile)
         if wanted.renew:
-            written = summary.write_kubeconfig(summary.PLANNED.get().kubeconfig, self.check_mode, required=False)
+            kubeconfig = self.state[summary.Planned].get().kubeconfig
+            written = summary.write_kubeconfig(self.progress, kubeconfig, self.check_mode, required=False)
             changed = changed or bool(written.get("changed"))
         return {"changed": changed, "report": {"format": report.FORMAT, "nodes": described}, "failures": failures}
 
     def _renewal(self, host: str) -> str | None:
-        outcome = progress.outcome(host)
-        if outcome.failure or not progress.work(host).rollouts:
+        outcome = self.progress.outcome(host)
+        if outcome.failure or not self.progress.work(host).rollouts:
             return None
         if not outcome.ready:
             return "not renewed, since an earlier node failed"

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The stages of a restore: find and verify the backup, and then replace each host's data."""
+"""restore: finds and verifies the backup, and then replaces each host's data."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import contextlib
 import os
 import shutil
 import time
+from dataclasses import replace
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
@@ -16,29 +17,28 @@ from ....module_utils.download import sha256_of
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.backup import restore as on_node
 from ....module_utils.node.rollout import service
-from ....module_utils.parse import flag, host_names, text
+from ....module_utils.parse import flag, text
 from ....module_utils.wire import LiveCluster
 from ....module_utils.wording import listed
 from ...config.document import render
 from ...model.calls import Call, call
 from ...model.findings import Findings, refusal
-from ...model.plan import Operation, Request
+from ...model.rollouts import AFTER
+from ...planner import hooks
+from ...releases.version import Version
+from ...run import fetching
+from ...run.planning import Run, stop_on, tell
+from ...run.surveys import Surveys
+from .. import verify as verification
 from ..backup import bundle, location, s3, volumes
 from ..backup.location import Location
 from ..backup.remote import BackupStages
+from ..site import stages as site
 from . import checks as restore
 from . import from_backup, obtaining, quota
-from .state import JOB, Restore
-from ...releases.version import Version
-from ...run import progress, surveys
-from ...run.planning import stop_on
-from ...run.store import Stored
+from . import plan as restore_plan
+from .state import HostReport, Restore
 
-_WANTED: Stored[obtaining.Wanted] = Stored("restore-request")
-# The agents that could not be stopped.
-_LOST: Stored[bool] = Stored("restore-lost")
-# By host, the volumes' folders that it has.
-_FOLDERS: Stored[list[str]] = Stored("restore-folders")
 _AGAIN = "The old data is kept. Run keelson.k3s.restore again to go on."
 _OUTLOOK = {
     True: "The plan below is for the hosts once their data is moved aside; the cluster is created from the backup.",
@@ -51,36 +51,52 @@ def _warn(warnings: list[str]) -> None:
         Display().warning(warning)
 
 
-class ActionModule(BackupStages):
-    def stage_locate(self, servers: Any, agents: Any, selected: list[str], **given: Any) -> dict[str, Any]:
-        source = Location.parse(given["source"], "k3s_restore_from", given["hosts"])
-        if not flag(given["confirm"], "k3s_restore_confirm") and not self.check_mode:
-            raise KeelsonError(
-                f"This stops the cluster on {listed(selected)} and takes it back to {source}. No host was changed. "
-                "To go ahead, add `-e k3s_restore_confirm=true`; to verify the backup only, use --check."
-            )
-        everyone = list(dict.fromkeys([*host_names(servers), *host_names(agents), *selected]))
-        nodes, findings = surveys.load(everyone), Findings()
-        request = Request(
-            host_names(servers),
-            sliced=given["sliced"],
-            operation=Operation.RESTORE,
-            failed=surveys.failed(self.task_vars["ansible_play_name"]),
+def locate(run: Run, **given: Any) -> dict[str, Any]:
+    """Check that the restore is confirmed and its hosts can take part. Return the host that reaches the backup."""
+    source = Location.parse(given["source"], "k3s_restore_from", given["hosts"])
+    if not flag(given["confirm"], "k3s_restore_confirm") and not run.check_mode:
+        raise KeelsonError(
+            f"This stops the cluster on {listed(run.selected)} and takes it back to {source}. No host was changed. "
+            "To go ahead, add `-e k3s_restore_confirm=true`; to verify the backup only, use --check."
         )
-        request.agents, request.relaunched = host_names(agents), surveys.relaunched(self.task_vars)
-        restore.check_hosts(nodes, request, findings)
-        stop_on(findings)
-        first = next(node for node in nodes if node.role == "server")
-        options = s3.for_server(given["s3"], first) if source.bucket else {}
-        over_other = flag(given["over_other"], "k3s_restore_over_other_cluster")
-        passphrase = location.passphrase(given["passphrase"])
-        _WANTED.put(obtaining.Wanted(source, options, passphrase, over_other, everyone, text(given["cluster_name"])))
-        _LOST.clear()
-        return {"storage_host": source.host or first.name}
+    everyone = list(dict.fromkeys([*run.request.servers, *run.request.agents, *run.selected]))
+    nodes, findings = sorted(run.nodes, key=lambda node: everyone.index(node.name)), Findings()
+    restore.check_hosts(nodes, run.request, findings)
+    stop_on(findings)
+    first = next(node for node in nodes if node.role == "server")
+    options = s3.for_server(given["s3"], first) if source.bucket else {}
+    over_other = flag(given["over_other"], "k3s_restore_over_other_cluster")
+    passphrase = location.passphrase(given["passphrase"])
+    run.state[obtaining.Wanted].put(
+        obtaining.Wanted(source, options, passphrase, over_other, everyone, text(given["cluster_name"]))
+    )
+    run.state[HostReport].clear()
+    return {"storage_host": source.host or first.name}
 
-    def stage_verify(self) -> dict[str, Any]:
-        request, findings = _WANTED.get(), Findings()
-        nodes = [node for node in surveys.load(request.everyone) if node.survey and node.selected]
+
+def plan(run: Run) -> dict[str, Any]:
+    """Show the plan of the whole cluster from the backup, and hand on only its first stage."""
+    job = run.state[Restore].get()
+    whole = restore_plan.make_plan(run.nodes, run.request, run.source, job.backup, job.password, job.versions)
+    wanted, verifies = run.kubeconfig(whole), verification.is_wanted(run, whole)
+    deliveries = fetching.obtain(whole, run.source, download=site.downloads(run, whole))
+    run.show(whole, wanted)
+    stage = restore_plan.first_stage(whole, job.backup)
+    for rollout in (rollout for wave in whole.waves for rollout in wave.rollouts):
+        job.planned.setdefault(rollout.host, rollout)
+    job.first, job.starters = whole.restored, {rollout.host: rollout for rollout in stage.rollouts}
+    job.owed = hooks.of_running(run.nodes, AFTER, run.hook_folders, Findings())
+    run.state[Restore].put(job)
+    deliveries = {host: each for host, each in deliveries.items() if host in job.starters}
+    result = run.hand_on(replace(whole, waves=stage.waves, assigned=stage.steps), deliveries=deliveries)
+    result |= run.announce_hooks(Findings())
+    return {**result, "first": job.first, "api_server": job.api_server, "verify": verifies}
+
+
+class Stages(BackupStages):
+    def verify(self) -> dict[str, Any]:
+        request, findings = self.state[obtaining.Wanted].get(), Findings()
+        nodes = [node for node in Surveys().load(request.everyone) if node.survey and node.selected]
         servers = [node for node in nodes if node.role == "server"]
         try:
             place = self.storage(request.source, request.s3)
@@ -108,7 +124,7 @@ class ActionModule(BackupStages):
             first=first,
             stamp=bundle.stamp(time.time()),
         )
-        JOB.put(job)
+        self.state[Restore].put(job)
         summary = {"source": str(source), "datastore": job.backup.kind, "created": backup.manifest.get("created")}
         if left_out := [name for name in request.everyone if name not in job.hosts]:
             findings.warn([], f"{listed(left_out)}: Is left out of the restore. Restart k3s-agent there afterwards.")
@@ -119,70 +135,70 @@ class ActionModule(BackupStages):
         Display().display(_OUTLOOK[stage == "new"])
         return {"stage": stage, "summary": summary, "changed": self.check_mode}
 
-    def stage_find_volumes(self) -> dict[str, Any]:
-        job = JOB.get()
+    def find_volumes(self) -> dict[str, Any]:
+        job = self.state[Restore].get()
         name = self.host in job.planned and job.node_of(self.host)[0]
         stored = job.datastore.volumes + job.datastore.erased
         if paths := [each["path"] for each in stored if each["path"] and each["node"] == name]:
             # An error here would end the run for this host alone. The later stages deal with one that is lost.
             with contextlib.suppress(KeelsonError, AnsibleConnectionFailure):
-                _FOLDERS.put(self.call(on_node.find_folders, paths=paths)["present"], self.host)
+                present = self.call(on_node.find_folders, paths=paths)["present"]
+                self.state[HostReport].put(HostReport(folders=present), self.host)
         return {}
 
-    def stage_review(self) -> dict[str, Any]:
+    def review(self) -> dict[str, Any]:
         """Check what only the plan tells: whether the data fits etcd's quota, and which volumes have a host."""
-        job, findings = JOB.get(), Findings()
+        job, findings = self.state[Restore].get(), Findings()
         if job.backup.kind == "etcd" and job.first and not job.backup.holder:
             config = from_backup.config_in_effect(job.hosts[job.first], job.planned[job.first].config)
             quota.make_writable(job.datastore.path, config, findings)
         views = (node.survey["cluster"] for node in job.hosts.values())
         live = next((view for view in views if "nodes" in view), LiveCluster())
         # An agent outside this run may well have its volumes.
-        outside = [name for name in _WANTED.get().everyone if name not in job.hosts]
+        outside = [name for name in self.state[obtaining.Wanted].get().everyone if name not in job.hosts]
         outside += [each["name"] for each in live.get("nodes", []) if each["ready"] and not each["server"]]
         folders: dict[str, list[str] | None] = dict.fromkeys(outside)
-        folders |= {job.node_of(host)[0]: _FOLDERS.find(host) for host in job.planned}
+        folders |= {job.node_of(host)[0]: self._report_of(host).folders for host in job.planned}
         kept, erased = volumes.claimed(job.datastore.volumes), job.datastore.erased
         job.volume_states = volumes.states_of(kept + erased, folders)
-        JOB.put(job)
+        self.state[Restore].put(job)
         volumes.check_restore(kept, job.volume_states, volumes.claimed(live.get("volumes", [])), findings)
         volumes.check_erased(erased, job.volume_states, list(job.hosts.values()), findings)
-        stop_on(findings)
-        _warn(findings.warnings)
+        tell(findings)
         return {}
 
-    def stage_send(self) -> dict[str, Any]:
-        job = JOB.get()
+    def send(self) -> dict[str, Any]:
+        job = self.state[Restore].get()
         self.call(
             on_node.receive,
-            upload=self.send(job.datastore.path),
+            upload=self.upload(job.datastore.path),
             sha256=sha256_of(job.datastore.path) or "",
             data_dir=self._data_dir(job),
         )
         shutil.rmtree(self.workroom())
         return {"changed": True}
 
-    def stage_owe_hook(self) -> dict[str, Any]:
-        job = JOB.get()
+    def owe_hook(self) -> dict[str, Any]:
+        job = self.state[Restore].get()
         if path := job.owed.get(self.host):
             self.call(service.owe_hook, hook={"action": "restore", "file": os.path.basename(path)})
         return {}
 
-    def stage_stop(self) -> dict[str, Any]:
-        job = JOB.get()
+    def stop(self) -> dict[str, Any]:
+        job = self.state[Restore].get()
         node = job.hosts.get(self.host)
         return self._each(node.role, call(on_node.stop, role=node.role, note=job.note)) if node else {}
 
-    def stage_clear(self) -> dict[str, Any]:
-        job = JOB.get()
+    def clear(self) -> dict[str, Any]:
+        job = self.state[Restore].get()
         node = job.hosts.get(self.host)
-        if not node or _LOST.find(self.host):
+        if not node or self._report_of(self.host).lost:
             return {}
         data_dirs = [self._data_dir(job), node.identity["data_dir"]]
         return self._each(node.role, call(on_node.clear, role=node.role, data_dirs=data_dirs, stamp=job.stamp))
 
-    def stage_put_in_place(self) -> dict[str, Any]:
-        job = JOB.get()
+    def put_in_place(self) -> dict[str, Any]:
+        job = self.state[Restore].get()
         rollout = job.starters[self.host]
         try:
             self.call(
@@ -194,13 +210,13 @@ class ActionModule(BackupStages):
                 files=job.files,
             )
         except KeelsonError as error:
-            raise KeelsonError(f"{progress.scrub(str(error))}\n{_AGAIN}") from None
+            raise KeelsonError(f"{self.progress.scrub(str(error))}\n{_AGAIN}") from None
         return {"changed": True}
 
-    def stage_admit(self) -> dict[str, Any]:
-        job = JOB.get()
+    def admit(self) -> dict[str, Any]:
+        job = self.state[Restore].get()
         for host in job.starters:
-            if failure := progress.outcome(host).failure:
+            if failure := self.progress.outcome(host).failure:
                 raise KeelsonError(f"{host}: {failure}\n{_AGAIN}")
         nodes = dict(map(job.node_of, job.planned))
         reply = self.call(on_node.admit, profile=job.starters[self.host].profile, hosts=nodes)
@@ -213,13 +229,13 @@ class ActionModule(BackupStages):
             )
         return {"changed": True}
 
-    def stage_mark(self) -> dict[str, Any]:
+    def mark(self) -> dict[str, Any]:
         self.call(on_node.advance, stage="serving")
         return {}
 
-    def stage_finish(self, remaining: list[str], last: bool) -> dict[str, Any]:
+    def finish(self, remaining: list[str], last: bool) -> dict[str, Any]:
         """The first server's note goes last, since it is the one that keeps a later run from starting over."""
-        job = JOB.get()
+        job = self.state[Restore].get()
         servers = [name for name, node in job.hosts.items() if node.role == "server"]
         if failed := [name for name in servers if name not in remaining]:
             raise KeelsonError(f"The restore is half done, since {listed(failed)} failed. {_AGAIN}")
@@ -229,9 +245,9 @@ class ActionModule(BackupStages):
             Display().display(f"Old data: {self.host}:{folder}")
         return {}
 
-    def stage_report(self) -> dict[str, Any]:
+    def report(self) -> dict[str, Any]:
         """Say what is left to the operator. Return the summary's volumes, and a server that runs the API."""
-        job = JOB.get()
+        job = self.state[Restore].get()
         kept = volumes.claimed(job.datastore.volumes)
         _warn(volumes.reminder(kept, job.volume_states))
         if restore.has_manifests(job.hosts.values()):
@@ -241,24 +257,24 @@ class ActionModule(BackupStages):
             )
         return {"volumes": volumes.rows(kept, job.volume_states), "server": job.api_server}
 
-    def stage_wait_for_dns(self) -> dict[str, Any]:
+    def wait_for_dns(self) -> dict[str, Any]:
         """Wait for DNS. A `failure` is returned and not raised, since the restore must end before it can be mended."""
         try:
-            reply = self.call(on_node.wait_for_dns, timeout=progress.shared().timeout)
+            reply = self.call(on_node.wait_for_dns, timeout=self.progress.shared().timeout)
         except KeelsonError as error:
             advice = "The data is restored, so do not restore again. Mend that, and run keelson.k3s.verify."
-            return {"failure": f"{progress.scrub(str(error))} {advice}"}
-        _warn([progress.scrub(each) for each in reply.get("warnings", [])])
+            return {"failure": f"{self.progress.scrub(str(error))} {advice}"}
+        _warn([self.progress.scrub(each) for each in reply.get("warnings", [])])
         return {}
 
     def _each(self, role: str, wanted: Call[object]) -> dict[str, Any]:
         """An agent's trouble does not hold up the servers."""
         try:
-            self.send_call(wanted)
+            self.action.send_call(wanted)
         except (KeelsonError, AnsibleConnectionFailure) as error:
             if role == "server":
                 raise
-            _LOST.put(True, self.host)
+            self.state[HostReport].put(HostReport(lost=True), self.host)
             Display().warning(f"{self.host}: {str(error).strip()[-300:]} Restart k3s-agent there after the restore.")
             return {}
         return {"changed": True}
@@ -266,3 +282,6 @@ class ActionModule(BackupStages):
     def _data_dir(self, job: Restore) -> str:
         planned = job.planned.get(self.host)
         return str(planned.profile["data_dir"] if planned else job.hosts[self.host].identity["data_dir"])
+
+    def _report_of(self, host: str) -> HostReport:
+        return self.state[HostReport].find(host) or HostReport()

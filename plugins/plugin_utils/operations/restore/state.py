@@ -9,7 +9,6 @@ from typing import Any
 from ...model.node import Node
 from ...model.plan import FromBackup
 from ...model.rollouts import Rollout
-from ...run.store import Stored
 from ..backup.datastore import Datastore
 from . import plan as restore_plan
 
@@ -50,4 +49,11 @@ class Restore:
         return next(name for name, node in self.hosts.items() if node.profile and node.profile.apiserver)
 
 
-JOB: Stored[Restore] = Stored("restore")
+@dataclass
+class HostReport:
+    """What one host's stages have found."""
+
+    # Those of the volumes' folders that it has, if it was asked.
+    folders: list[str] | None = None
+    # Whether it is an agent that could not be stopped.
+    lost: bool = False

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The steps of a rotation that come between the restarts. All but `read_keys` and `spread_keys` run on one server."""
+"""The rotations of the token and the keys. All stages but `read_keys` and `spread_keys` run on one server."""
 
 from __future__ import annotations
 
@@ -13,19 +13,56 @@ from ....module_utils.errors import KeelsonError
 from ....module_utils.node import rotation
 from ....module_utils.replies import KeysStatus
 from ....module_utils.wording import listed
-from . import key_stages
-from .state import KEYS, ROTATION
-from ...run.action import Stages
+from ...model.findings import Findings, refusal
+from ...model.plan import Operation, Plan
+from ...planner import hooks
+from ...run.action import Action
+from ...run.planning import Run
 from ...run.service import Reminder
+from ...run.stages import BaseStages
+from ..site import plan as site
+from . import checks, key_stages
+from .state import Keys, Rotation
 
 
-class ActionModule(Stages):
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        self._plan = ROTATION.get()
+def plan(run: Run) -> dict[str, Any]:
+    """Check that a rotation can be carried through, or find the one that is under way."""
+    name = "token" if run.request.operation is Operation.ROTATE_TOKEN else "keys"
+    servers = [node for node in run.nodes if node.role == "server"]
+    actor, found = checks.actor(servers, name)
+    note = checks.token_note(servers, actor, found) if name == "token" else found
+    if name == "token" and not note:
+        Display().display("k3s_token is the cluster's token already. Change it, or unset it to get a random one.")
+        return {"due": False, "actor": actor.name}
+    actor.survey["backups"][name] = note
+    made = site.make_plan(run.nodes, run.request, run.source)
+    hooks.attach(made, run.hook_folders)
+    if problems := made.findings.problems or ([] if found else checks.other_work(made, name)):
+        raise KeelsonError(refusal(problems))
+    run.hand_on(Plan(made.cluster, Findings(), assigned={}))
+    run.state[Rotation].put(
+        Rotation(
+            note=note or {},
+            begun=bool(found),
+            servers={node.name: node.identity["data_dir"] for node in servers},
+            profile=actor.survey["profile"] or {},
+            version=str(actor.version),
+            provider=actor.established.get("secrets-encryption-provider", "aescbc"),
+            timeout=run.timeout,
+        )
+    )
+    if found:
+        Display().display(f"Finishing the rotation that an earlier run began on {actor.name}.")
+    return {"due": True, "actor": actor.name}
+
+
+class Stages(BaseStages):
+    def __init__(self, action: Action) -> None:
+        super().__init__(action)
+        self._plan = self.state[Rotation].get()
         self._profile = self._plan.profile
-        return super().perform(args)
 
-    def stage_change_token(self) -> dict[str, Any]:
+    def change_token(self) -> dict[str, Any]:
         if self.check_mode:
             Display().display(f"Would change the token on {self.host}, then restart the servers and the agents.")
             return {"changed": True}
@@ -35,18 +72,18 @@ class ActionModule(Stages):
         self.call(rotation.change_token, profile=self._profile)
         return {"changed": True}
 
-    def stage_end_token(self, remaining: list[str]) -> dict[str, Any]:
+    def end_token(self, remaining: list[str]) -> dict[str, Any]:
         self._require_all(remaining)
         self.call(rotation.amend, name="token", changes=None)
         place = f"{self._plan.profile['data_dir']}/server/token"
         Display().display(f"The token is changed; it is in {place} on each server. Take a new backup.")
         return {}
 
-    def stage_read_keys(self) -> dict[str, Any]:
-        KEYS.put(self.call(rotation.read_keys, data_dir=self._plan.servers[self.host]), self.host)
+    def read_keys(self) -> dict[str, Any]:
+        self.state[Keys].put(Keys(self.call(rotation.read_keys, data_dir=self._plan.servers[self.host])), self.host)
         return {}
 
-    def stage_begin_keys(self) -> dict[str, Any]:
+    def begin_keys(self) -> dict[str, Any]:
         note = self._plan.note or key_stages.begin(
             self.call(rotation.keys_status, profile=self._profile), self._files(), self._plan.version
         )
@@ -60,7 +97,7 @@ class ActionModule(Stages):
             self._begin("keys", note)
         return {"changed": not self._plan.note}
 
-    def stage_advance_keys(self) -> dict[str, Any]:
+    def advance_keys(self) -> dict[str, Any]:
         note = self._plan.note
         if key_stages.ahead(note, self._files()):
             return {}
@@ -81,14 +118,14 @@ class ActionModule(Stages):
             time.sleep(2)  # it reports the stage before it saves the keys
         return {"changed": True}
 
-    def stage_spread_keys(self) -> dict[str, Any]:
+    def spread_keys(self) -> dict[str, Any]:
         files = key_stages.ahead(self._plan.note, self._files())
         if not files:
             raise KeelsonError("k3s accepted the stage, but no server has its keys yet. See the log, and run again.")
         self.call(rotation.adopt_keys, data_dir=self._plan.servers[self.host], files=files)
         return {"changed": True}
 
-    def stage_settle_keys(self, remaining: list[str]) -> dict[str, Any]:
+    def settle_keys(self, remaining: list[str]) -> dict[str, Any]:
         self._require_all(remaining)
         note = key_stages.settled(self._plan.note, self._files())
         stage = key_stages.stage_of(note["settled"])
@@ -97,7 +134,7 @@ class ActionModule(Stages):
         if note.get("first"):  # until their restart, the other servers went on storing Secrets in the clear
             self.call(rotation.rewrite_secrets, profile=self._profile)
         self.call(rotation.amend, name="keys", changes=None if done else note)
-        ROTATION.put(replace(self._plan, note=note))
+        self.state[Rotation].put(replace(self._plan, note=note))
         if done and self._plan.provider == "secretbox" and len(self._plan.servers) > 1:
             self.call(rotation.read_secrets, profile=self._profile)
         return {"done": done, "active_key": status.get("activekey")}
@@ -107,10 +144,10 @@ class ActionModule(Stages):
             path := self.call(rotation.begin, profile=self._profile, name=name, note=note)["path"]
         ):
             Display().display(f"Snapshot before the rotation: {self.host}:{path}")
-        ROTATION.put(replace(self._plan, note=note))
+        self.state[Rotation].put(replace(self._plan, note=note))
 
     def _files(self) -> dict[str, dict[str, Any]]:
-        return {host: KEYS.get(host) for host in self._plan.servers}
+        return {host: self.state[Keys].get(host).files for host in self._plan.servers}
 
     def _require_all(self, remaining: list[str]) -> None:
         if failed := [host for host in self._plan.servers if host not in remaining]:

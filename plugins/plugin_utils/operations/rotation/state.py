@@ -6,8 +6,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ...run.store import Stored
-
 
 @dataclass
 class Rotation:
@@ -23,6 +21,8 @@ class Rotation:
     timeout: int
 
 
-ROTATION: Stored[Rotation] = Stored("rotation")
-# Each server's key files.
-KEYS: Stored[dict[str, Any]] = Stored("keys")
+@dataclass
+class Keys:
+    """One server's key files."""
+
+    files: dict[str, Any]

@@ -1,9 +1,4 @@
 ---
-- name: Complete the work
-  ansible.builtin.include_tasks: complete.yml
-  when: inventory_hostname in k3s_common_plan.to_complete
-  run_once: "{{ not k3s_common_plan.to_complete | default([]) }}"
-
 - name: Sum up, and write the kubeconfig
   keelson.k3s.workflow._finish:
   run_once: true

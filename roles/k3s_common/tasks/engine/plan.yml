@@ -1,10 +1,10 @@
 ---
 - name: Survey
-  ansible.builtin.import_tasks: survey.yml
+  ansible.builtin.import_tasks: ../survey.yml
 
 - name: Look for backups of an earlier cluster
-  keelson.k3s.workflow._earlier_backups:
-    stage: look
+  keelson.k3s.workflow._stage:
+    stage: backup.look_for_earlier
     options:
       servers: "{{ k3s_servers }}"
       hosts: "{{ groups['all'] }}"

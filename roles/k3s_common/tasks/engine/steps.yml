@@ -1,6 +1,7 @@
 ---
 - name: "{{ k3s_common_title }}"
-  keelson.k3s.workflow._step:
+  keelson.k3s.workflow._rollout:
+    do: step
     index: "{{ k3s_common_step['index'] }}"
     wave: "{{ k3s_common_wave | default(omit) }}"
   delegate_to: "{{ k3s_common_step['on'] }}"

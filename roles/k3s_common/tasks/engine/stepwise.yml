@@ -1,12 +1,12 @@
 ---
-# Every round but the last, which follows as in any run. A plan may add a round, to finish a stop, so there are spares.
-- name: Go through the rounds
-  ansible.builtin.include_tasks: stepwise_turn.yml
+# Every stop but the last, which follows as in any run. A plan may repeat a stop to finish it, so there are spares.
+- name: Go through the stops
+  ansible.builtin.include_tasks: engine/stepwise_next.yml
   loop: "{{ range(k3s_common_plan.later_stops + 2) | list }}"
   loop_control:
-    loop_var: k3s_common_round
+    loop_var: k3s_common_stop
 
-- name: Stop if the route has not come to its last round
+- name: Fail if the route has not come to its last stop
   ansible.builtin.fail:
-    msg: The upgrade is not getting on, since nodes are not at rest between its rounds. Look at the status, and run again.
+    msg: "The upgrade stopped: nodes still had work after each stop. Look at the status, and run again."
   when: k3s_common_plan.later_stops > 0

@@ -1,8 +1,8 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 DOCUMENTATION = r"""
-module: _uninstall
-short_description: Remove k3s from a host
+module: _stage
+short_description: Do one stage of an operation
 description: An action that is private to the collection. It may change in any release.
 author: The keelson.k3s maintainers (!UNKNOWN)
 """

@@ -5,7 +5,7 @@
   ignore_unreachable: true
 
 - name: Check the kernel's settings
-  ansible.builtin.import_tasks: steps.yml
+  ansible.builtin.import_tasks: ../engine/steps.yml
   vars:
     k3s_common_phase: rebooted
     k3s_common_title: Check the kernel's settings

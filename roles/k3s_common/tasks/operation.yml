@@ -1,0 +1,17 @@
+---
+# For an operation whose plan is all that it does, as with stop and reboot.
+- name: Survey
+  ansible.builtin.import_tasks: survey.yml
+
+- name: Plan
+  keelson.k3s.workflow._plan:
+    planner: "{{ k3s_common_operation }}"
+    options: "{{ k3s_common_options }}"
+  run_once: true
+  register: k3s_common_plan
+
+- name: Roll out
+  ansible.builtin.import_tasks: engine/roll.yml
+
+- name: Finish
+  ansible.builtin.import_tasks: engine/finish.yml
