@@ -191,7 +191,7 @@ def _earlier(live: Object) -> Any:
 
 
 def _with_data(wanted: Object) -> Object:
-    """The API stores a Secret's stringData as data, so that is what must be compared."""
+    """Return a Secret with its stringData as data, which is how the API stores it."""
     if "stringData" not in wanted:
         return wanted
     encoded = {key: base64.b64encode(text.encode()).decode() for key, text in wanted["stringData"].items()}

@@ -42,7 +42,7 @@ def recased(value: Any, shape: Any = _CONFIG) -> Any:  # pylint: disable=dangero
 
 
 def migrate(session: Session) -> None:
-    """A cluster that is refused does not hold back the others."""
+    """Migrate each cluster. One that is refused does not hold back the others."""
     split: bool | None = None
     failures: list[str] = []
     for cluster in session.client.items(CLUSTER):

@@ -21,7 +21,7 @@ MCM = "multi-cluster-management"
 
 
 def parse(given: Any, option: str = "features") -> dict[str, bool]:
-    """A mapping, Rancher's own `a=true,b=false`, or a list of such items."""
+    """Read a mapping, Rancher's own `a=true,b=false`, or a list of such items."""
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
@@ -67,7 +67,7 @@ def argument(wanted: Mapping[str, bool]) -> str:
 
 
 def read(session: Session) -> dict[str, Object] | None:
-    """None if there is no Feature CRD."""
+    """Return the Features by name, or None if there is no Feature CRD."""
     found = {each["metadata"]["name"]: each for each in session.client.items(FEATURE)}
     return found if found or session.client.serves(FEATURE) else None
 
@@ -108,7 +108,7 @@ def apply(session: Session, live: dict[str, Object] | None, wanted: dict[str, bo
 
 
 def _forced(session: Session, live: dict[str, Object], values: dict[str, bool | None]) -> dict[str, str]:
-    """The features that would be off and must be on, each with the reason."""
+    """Return the features that would be off and must be on, each with the reason."""
 
     def chosen(name: str) -> bool | None:
         return values.get(name, ((live.get(name) or {}).get("spec") or {}).get("value"))

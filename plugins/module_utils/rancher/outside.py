@@ -11,7 +11,7 @@ from ..replies import Reply
 
 
 def wait_healthy(address: str, port: int, timeout: int) -> Reply:
-    """The request carries no credential, so the certificate, which names Rancher's hostname, is not checked."""
+    """Wait for Rancher's /healthz. No credential is sent, so its certificate, for another name, is not checked."""
     url = f"{web.base_url(address, port)}/healthz"
     deadline = time.monotonic() + timeout
     while True:

@@ -23,7 +23,7 @@ _MANAGER = "endpointslice.kubernetes.io/managed-by"
 
 
 def layout(listen_port: int, version: SemVer | None, name: str = "https_listen_port") -> dict[str, int]:
-    """Each Service's name, and the port to which its 443 leads."""
+    """Return each Service's name, and the port to which its 443 leads."""
     if not 1 <= listen_port <= 65534:
         raise KeelsonError(
             f"{name} is {listen_port}. Rancher also listens on the next port, so it must be from 1 to 65534."

@@ -15,7 +15,7 @@ _FIRST_GOOD = SemVer.exact("0.2.2-alpha1", NAME, "")
 
 
 def new_tag(text: str) -> str:
-    """From the chart's version, 104.0.1+up0.5.1, or from the webhook's own."""
+    """Return the image's tag from the chart's version, 104.0.1+up0.5.1, or from the webhook's own."""
     own = text.strip().partition("+up")[2] or text.strip()
     version = SemVer.read(own)
     if not version or "+" in own or own.count(".") < 2:
@@ -26,7 +26,7 @@ def new_tag(text: str) -> str:
 
 
 def bumped(image: str, tag: str) -> str:
-    """A digest goes with the old tag, since it would pin the old image."""
+    """Return the image with the new tag. Its digest is dropped, since that would pin the old image."""
     repository, _, current = image.partition("@")[0].rpartition(":")
     version = SemVer.read(current) if repository else None
     return f"{repository}:{tag}" if version and version < _FIRST_GOOD else image

@@ -47,7 +47,7 @@ def _canonical(host: str) -> str:
 
 
 def decoded(entry: dict[str, Any], key: str) -> bytes:
-    """The PEM text of a *-data field; empty if it is absent or damaged."""
+    """Return the PEM text of a *-data field; empty if it is absent or damaged."""
     try:
         return base64.b64decode(entry.get(key) or "").strip()
     except (ValueError, TypeError):

@@ -41,7 +41,7 @@ class RancherApi:
         return document
 
     def items(self, collection: str, **filters: str) -> Iterator[Object]:
-        """Rancher ignores a filter that it does not know, so the caller must check what it gets."""
+        """List a collection. Rancher ignores a filter that it does not know, so the caller must check what it gets."""
         query, seen = urlencode({**filters, "limit": 200}), set()
         while query:
             if query in seen:
@@ -53,7 +53,7 @@ class RancherApi:
             query = urlsplit((page.get("pagination") or {}).get("next") or "").query
 
     def manifest(self, url: str) -> bytes:
-        """The path is itself the credential."""
+        """Fetch the agent's manifest. Its path is itself the credential."""
         return self._send("GET", urlsplit(url).path, "give the agent's manifest", None, {}, quiet=True)
 
     def _send(

@@ -99,7 +99,7 @@ class Registration:
         return cluster
 
     def _by_token(self, token: str) -> Object | None:
-        """Some manifests leave the id blank. A name proves nothing, but the agent's registration token does."""
+        """Find the cluster's record by the agent's registration token, since some manifests leave the id blank."""
         for cluster in self._api.items("clusters"):
             if dig(cluster, "annotations", CLUSTER_UID) == self._uid:
                 return cluster
@@ -107,7 +107,7 @@ class Registration:
         return next((self._get(each["clusterId"]) for each in issued), None)
 
     def _find(self) -> Object | None:
-        """For a cluster without an agent: its own record, or one made by hand that no agent has reached yet."""
+        """Find the record of a cluster without an agent: its own, or one made by hand that no agent has reached."""
         named = None
         for cluster in self._api.items("clusters"):
             if dig(cluster, "annotations", CLUSTER_UID) == self._uid:
