@@ -30,6 +30,15 @@ _SECOND = ("v1.33.11+k3s1", "v1.34.7+k3s1", "v1.35.4+k3s1", "v1.36.0+k3s1")
 _THIRD = ("v1.33.13+k3s2", "v1.34.10+k3s1", "v1.35.7+k3s1", "v1.36.3+k3s1")
 _HELM_4 = ("v1.33.13+k3s1", "v1.34.9+k3s1", "v1.35.6+k3s1", "v1.36.2+k3s1")
 PROGRAM = Path(__file__).parent / "program"
+# Every survey asks for the version, which real k3s gives in 5 ms. So that is answered before any import.
+_MAIN = r"""import sys
+if sys.argv[1:] in (["--version"], ["-v"]) and not sys.argv[0].endswith("kubectl"):
+    print("k3s version {version} (00000000)\ngo version none (this is a stand-in, for tests only)")
+    sys.exit()
+sys.path.insert(1, {libraries!r})
+from program.cli import main
+main()
+"""
 
 
 def build(version: str = DEFAULT, containers: bool = False) -> Path:
@@ -77,7 +86,7 @@ def _program(version: str, binaries: Path, runtime: str | None, libraries: Path)
     files["program/build.json"] = json.dumps(
         {"version": version, "binaries": str(binaries), "runtime": runtime, **helm}
     )
-    files["__main__.py"] = f"import sys\nsys.path.insert(1, {str(libraries)!r})\nfrom program.cli import main\nmain()\n"
+    files["__main__.py"] = _MAIN.format(version=version, libraries=str(libraries))
     output = io.BytesIO()
     output.write(f"#!/usr/bin/python3 -IB\n# A stand-in for k3s {version} , for tests only.\n".encode())
     with zipfile.ZipFile(output, "a") as archive:

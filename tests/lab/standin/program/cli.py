@@ -7,7 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
-from .runtime import BINARIES, COMMIT, VERSION, Fatal, background, end, guarded
+from .runtime import BINARIES, Fatal, background, end, guarded
 
 KUBECONFIG = "/etc/rancher/k3s/k3s.yaml"
 
@@ -16,9 +16,7 @@ def main():
     words = sys.argv[1:]
     if Path(sys.argv[0]).name == "kubectl":
         words.insert(0, "kubectl")
-    if words in (["--version"], ["-v"]):
-        print(f"k3s version {VERSION} ({COMMIT})\ngo version none (this is a stand-in, for tests only)")
-    elif words[:1] == ["kubectl"]:
+    if words[:1] == ["kubectl"]:
         if os.path.exists(KUBECONFIG):
             os.environ.setdefault("KUBECONFIG", KUBECONFIG)
         os.execv(BINARIES / "kubectl", words)
@@ -28,7 +26,7 @@ def main():
 
 
 def _run(words):
-    # Imported late so that --version is quick, and all at once because an upgrade replaces the file that holds them.
+    # Imported late so that kubectl is quick, and all at once because an upgrade replaces the file that holds them.
     from . import agent, maintenance, server
     from .config import Config
 
