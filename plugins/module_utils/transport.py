@@ -45,31 +45,43 @@ def exchange(
     method: str = "GET",
     body: bytes | None = None,
     socket_path: str = "",
+    kept: http.client.HTTPConnection | None = None,
 ) -> Iterator[http.client.HTTPResponse]:
-    """Send a request and yield its reply, for `read`. `timeout` limits each silence. HTTPS needs a `context`."""
+    """Send a request and yield its reply, for `read`. `timeout` limits each silence. HTTPS needs a `context`.
+
+    `kept` is a connection from `unopened` that serves several requests. Close it after a failure, and at the end.
+    """
     hop, peer = proxy or target, socket_path or route(target, proxy)
     headers = {"Host": authority(target) if target.port else _host(target), "User-Agent": "keelson.k3s", **headers}
     path = quote((target.path or "/") + (f"?{target.query}" if target.query else ""), "%/?&=:+,;@!$'()*")
-    with contextlib.closing(http.client.HTTPConnection(str(hop.hostname), _port(hop), timeout)) as connection:
+    with contextlib.ExitStack() as stack:
+        connection = kept or stack.enter_context(contextlib.closing(unopened(hop)))
         if proxy and target.scheme == "https":
             greeting = {"Host": authority(target), **login("Proxy-Authorization", proxy)}
             connection.set_tunnel(_host(target), _port(target), greeting)
         elif proxy:
             path, headers = f"http://{authority(target)}{path}", {**headers, **login("Proxy-Authorization", proxy)}
+        connection.timeout, is_new = timeout, not connection.sock
         with _naming_failures(f"the proxy {authority(proxy)}" if proxy else peer, "cannot connect to {}"):
-            if socket_path:
+            if not is_new:
+                connection.sock.settimeout(timeout)
+            elif socket_path:
                 connection.sock = socket.socket(socket.AF_UNIX)
                 connection.sock.settimeout(timeout)
                 connection.sock.connect(socket_path)
             else:
                 connection.connect()
         with _naming_failures(peer, "{} took the connection but gave no answer"):
-            if context:
+            if context and is_new:
                 connection.sock = context.wrap_socket(connection.sock, server_hostname=target.hostname)
             connection.request(method, path, body, headers)
             response = connection.getresponse()
         with response:
             yield response
+
+
+def unopened(target: SplitResult) -> http.client.HTTPConnection:
+    return http.client.HTTPConnection(str(target.hostname), _port(target))
 
 
 def read(response: http.client.HTTPResponse, limit: int | None = None, *, wait: bool = True) -> bytes:

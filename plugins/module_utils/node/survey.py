@@ -14,7 +14,7 @@ from typing import Any
 from ..errors import KeelsonError
 from ..files import read_text
 from ..wire import Survey
-from . import bin_dir, record
+from . import bin_dir, record, web
 from .certs import certificates
 from .facts import backup_notes, foreign, identity, installed, network, storage, system
 from .features.host import survey as host
@@ -25,6 +25,7 @@ from .profile import Profile
 from .rollout import health
 
 
+@web.shared_connections()
 def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed: dict[str, Any] | None) -> Survey:
     """Return the state of this host, and on a server that of the cluster.
 

@@ -4,14 +4,43 @@
 from __future__ import annotations
 
 import base64
+import contextlib
+import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 from .. import transport
 from ..errors import NoAnswer
 
 TIMEOUT = 5
+
+
+class _Shared:
+    def __init__(self) -> None:
+        self.contexts: dict[tuple[str | None, str | None], ssl.SSLContext] = {}
+        self.connections: dict[tuple[str, ssl.SSLContext | None], HTTPConnection] = {}
+
+
+_SHARED: ContextVar[_Shared | None] = ContextVar("shared", default=None)
+
+
+@contextlib.contextmanager
+def shared_connections() -> Iterator[None]:
+    """Let the block's reads from one address with one certificate share a connection, and so one TLS handshake.
+
+    It is for a short block in which no certificate changes.
+    """
+    shared = _Shared()
+    outer = _SHARED.set(shared)
+    try:
+        yield
+    finally:
+        _SHARED.reset(outer)
+        for connection in shared.connections.values():
+            connection.close()
 
 
 def base_url(host: str, port: int, scheme: str = "https") -> str:
@@ -25,6 +54,9 @@ def basic_auth(user: str, password: str) -> dict[str, str]:
 
 def tls(ca_file: str | None = None, client: str | None = None) -> ssl.SSLContext:
     """Return a context that trusts `ca_file` under any name, or else anyone. `client` + .crt and .key is our pair."""
+    shared = _SHARED.get()
+    if shared and (ca_file, client) in shared.contexts:
+        return shared.contexts[ca_file, client]
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     try:
@@ -37,6 +69,8 @@ def tls(ca_file: str | None = None, client: str | None = None) -> ssl.SSLContext
     except OSError as error:
         files = " and ".join(filter(None, [ca_file, client and f"{client}.crt"]))
         raise NoAnswer(f"TLS: cannot load {files}: {error.strerror}") from None
+    if shared:
+        shared.contexts[ca_file, client] = context
     return context
 
 
@@ -50,8 +84,20 @@ def request(
     timeout: float = TIMEOUT,
 ) -> tuple[int, bytes]:
     """Return the status and the body of the reply."""
-    try:
-        with transport.exchange(urlsplit(url), headers or {}, timeout, context, method=method, body=body) as response:
-            return response.status, transport.read(response)
-    except transport.StepFailed as failure:
-        raise NoAnswer(str(failure).rstrip(".")) from None
+    target, shared = urlsplit(url), _SHARED.get()
+    kept = None
+    if shared and method == "GET":
+        kept = shared.connections.setdefault((target.netloc, context), transport.unopened(target))
+    while True:
+        was_open = bool(kept and kept.sock)
+        try:
+            with transport.exchange(
+                target, headers or {}, timeout, context, method=method, body=body, kept=kept
+            ) as response:
+                return response.status, transport.read(response)
+        except transport.StepFailed as failure:
+            if kept:
+                kept.close()
+            # A server may drop a connection between two requests, which is no fault. Its silence is one.
+            if not was_open or isinstance(failure.__context__, socket.timeout):
+                raise NoAnswer(str(failure).rstrip(".")) from None
