@@ -45,16 +45,14 @@ def test_a_backup_reaches_the_controller(site, tmp_path):
 
 
 def test_a_closed_api_is_reached_through_ssh(site, tmp_path):
-    task = {"keelson.k3s.rancher_service": {"service": False}, "vars": {"k3s_common_as_admin": True}}
-    (tmp_path / "play.yml").write_text(
-        json.dumps([{"hosts": "server", "become": True, "gather_facts": False, "tasks": [task]}])
-    )
+    play = {"hosts": "server", "become": True, "gather_facts": False, "roles": ["keelson.k3s.mic_identity"]}
+    (tmp_path / "play.yml").write_text(json.dumps([play]))
     site.lab.hosts["server-1"].block(6443)
     try:
-        site.run(playbook=tmp_path / "play.yml")
+        output = site.run(playbook=tmp_path / "play.yml", mic_identity_deploy=False, fails=True)
     finally:
         site.lab.hosts["server-1"].reconnect()
-    assert "cattle-system" in site.get("namespaces")
+    assert "the cluster has no MIC: its CRDs are missing" in flat(output)  # which only the API can have told
 
 
 @pytest.mark.long
