@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import contextlib
 import glob
+import itertools
 import os
 import platform
 import time
@@ -12,7 +13,7 @@ import time
 from ...files import read_text
 from ...wire import Cgroups, System
 
-_LISTENING = "0A"
+_LISTENING = b"0A"
 _NEEDED = ("cpuset", "cpu", "memory")
 OWN_PROGRAMS = ("k3s", "k3s-server", "k3s-agent")
 
@@ -50,10 +51,11 @@ def listeners(all_owners: bool) -> dict[str, str]:
     """Return the TCP ports that are taken, each with its program if that is k3s or, at more cost, `all_owners`."""
     ports = {}
     for table in ("/proc/net/tcp", "/proc/net/tcp6"):
-        with contextlib.suppress(FileNotFoundError), open(table) as file:
-            for fields in map(str.split, file):
-                if fields[3] == _LISTENING:
-                    ports[f"socket:[{fields[9]}]"] = str(int(fields[1].rsplit(":", 1)[1], 16))
+        with contextlib.suppress(FileNotFoundError), open(table, "rb", buffering=256) as file:
+            next(file, None)
+            # Listeners come first. With small reads, the kernel is spared its search for all the connections.
+            for fields in itertools.takewhile(lambda row: row[3] == _LISTENING, map(bytes.split, file)):
+                ports[f"socket:[{int(fields[9])}]"] = str(int(fields[1].rsplit(b":", 1)[1], 16))
     owners = dict.fromkeys(ports.values(), "")
     for process in filter(str.isdigit, os.listdir("/proc")):
         name = _program(process)
