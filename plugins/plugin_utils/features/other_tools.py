@@ -60,7 +60,7 @@ def _report_untranslated(cluster: Cluster, node: Node, findings: Findings) -> No
 
 def is_adopted(cluster: Cluster) -> bool:
     """Whether another tool built the cluster, so that what it installed is there already."""
-    return any(node.foreign or "adopted" in node.survey["record"] for node in cluster.servers)
+    return any(node.foreign or "adopted" in node.record for node in cluster.servers)
 
 
 def _leave_token_as_it_is(cluster: Cluster, findings: Findings) -> None:

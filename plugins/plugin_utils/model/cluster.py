@@ -80,7 +80,7 @@ class Cluster:
         """Each part as the first server that could read it saw it."""
         found: LiveCluster = {}
         for node in reversed(self.members):
-            found.update(node.survey["cluster"])
+            found.update(node.view)
         return found
 
     @cached_property

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Any, cast
 
 from ...module_utils.node.profile import Profile
-from ...module_utils.wire import Datastore, Identity, Survey
+from ...module_utils.node.record import after_restore
+from ...module_utils.wire import Datastore, Identity, LiveCluster, Survey
 from ..config.host import Host
 from ..config.sources import read_sources
 from ..inventory.settings import Settings
@@ -30,6 +31,8 @@ class Node:
     ssh_address: str = ""
     # Whether Ansible runs its tasks on the controller itself.
     local: bool = False
+    # Whether it is planned for as it will be once a restore has stopped k3s and moved its data aside.
+    cleared: bool = False
     # What the plan adds: its steps; the etcd member or Node that it succeeds; the settings kept from another tool.
     steps: list[Step] = field(default_factory=list)
     replaces: str | None = None
@@ -47,7 +50,36 @@ class Node:
 
     @property
     def identity(self) -> Identity:
-        return self.survey["identity"]
+        found = self.survey["identity"]
+        if not self.cleared:
+            return found
+        return Identity(
+            data_dir=found["data_dir"],
+            server_ca=None,
+            agent_ca=None,
+            token="",
+            agent_password=None,
+            datastore=None,
+            etcd_name="",
+            has_node_password=False,
+            kubeconfig=None,
+        )
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The node's own note of what k3s was started with."""
+        return after_restore(self.survey["record"]) if self.cleared else self.survey["record"]
+
+    @property
+    def view(self) -> LiveCluster:
+        """The cluster as this server sees it."""
+        return LiveCluster() if self.cleared else self.survey["cluster"]
+
+    @property
+    def listeners(self) -> dict[str, str]:
+        """The program on each TCP port. Those of a k3s that a restore stops do not count."""
+        stops = self.cleared and (self._is_up or self.survey["backups"]["restore"])
+        return {} if stops else self.survey["listeners"]
 
     @property
     def stored(self) -> Datastore:
@@ -68,25 +100,29 @@ class Node:
 
     @property
     def running(self) -> bool:
+        return self._is_up and not self.cleared
+
+    @property
+    def _is_up(self) -> bool:
         return self.survey["service"]["active"] in ("active", "activating", "reloading")
 
     @property
     def healthy(self) -> bool:
-        return self.survey["not_ready_reason"] is None
+        return self.survey["not_ready_reason"] is None and not self.cleared
 
     @property
     def started(self) -> dict[str, Any]:
-        started: dict[str, Any] = self.survey["record"].get("started", {})
+        started: dict[str, Any] = self.record.get("started", {})
         return started
 
     @property
     def owed_hook(self) -> dict[str, str]:
         """The `action` and `file` of the user's tasks that an earlier run did not get to, once the node was ready."""
-        return self.survey["record"].get("owed_hook") or {}
+        return self.record.get("owed_hook") or {}
 
     @property
     def was_ready(self) -> bool:
-        record = self.survey["record"]
+        record = self.record
         return "good" in record or ("adopted" in record and "cleared" not in record) or bool(self.foreign and self.ca)
 
     @property
@@ -100,7 +136,7 @@ class Node:
 
     @cached_property
     def profile(self) -> Profile | None:
-        return Profile(**self.survey["profile"]) if self.survey["profile"] else None
+        return Profile(**self.survey["profile"]) if self.survey["profile"] and not self.cleared else None
 
     @cached_property
     def host(self) -> Host:
@@ -118,7 +154,7 @@ class Node:
     @cached_property
     def established(self) -> dict[str, Any]:
         """The configuration that the node last worked with, which an interrupted run may have left behind on disk."""
-        sources = self.survey["record"].get("good", self.started).get("sources")
+        sources = self.record.get("good", self.started).get("sources")
         return read_sources(sources, self.version) if sources and sources != self.survey["sources"] else self.on_disk
 
     @cached_property

@@ -68,9 +68,7 @@ def check(nodes: list[Node], request: Request, findings: Findings) -> None:
         staying = [other for other in fellows if not other.selected]
         if not staying and not unseen:
             continue
-        seen = next(
-            (other.survey["cluster"]["members"] for other in fellows if "members" in other.survey["cluster"]), None
-        )
+        seen = next((other.view["members"] for other in fellows if "members" in other.view), None)
         voters = [each["name"] for each in seen or [] if not each["learner"]] or [
             each.identity["etcd_name"] for each in fellows
         ]

@@ -82,9 +82,7 @@ def read(image: Any, skip: Any) -> tuple[str, list[str]]:
 
 def step(cluster: Cluster, image: str, skipped: list[str], timeout: int) -> Step:
     """Return the step that verifies the whole cluster. Under a limit, only the run's own nodes must be Ready."""
-    server = cluster_steps.api_server(cluster) or next(
-        (each for each in cluster.members if "nodes" in each.survey["cluster"]), None
-    )
+    server = cluster_steps.api_server(cluster) or next((each for each in cluster.members if "nodes" in each.view), None)
     if not server:
         raise KeelsonError(refusal(["No server's API answers.", *unready(cluster, servers=True)]))
     settings, own = cluster.live.get("settings", {}), {node.survey.get("registered_name") for node in cluster.selected}

@@ -40,7 +40,7 @@ def carry_over(cluster: Cluster, findings: Findings) -> None:
     """What the node ran with at its adoption stays beneath the inventory's settings, while k3s_keep_adopted is on."""
     servers = server_addresses(cluster) if any(node.foreign for node in cluster.selected) else set()
     for node in cluster.selected:
-        carried = node.survey["record"].get("adopted")
+        carried = node.record.get("adopted")
         if node.foreign and carried is None:
             carried = _to_carry(node, servers, findings)
             self_report.check(node, cluster, DERIVED, findings)
@@ -171,7 +171,7 @@ def _report_changes(target: Target, service: dict[str, Any], findings: Findings)
     if service["directives"]:
         names = ", ".join(service["directives"])
         findings.warn([node], f"{service['path']} has its own {names}. The new unit keeps them in a drop-in.")
-    if service["shadowed"] and "adopted" not in node.survey["record"]:
+    if service["shadowed"] and "adopted" not in node.record:
         findings.refuse(
             "adoption",
             [node],

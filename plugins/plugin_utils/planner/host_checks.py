@@ -52,7 +52,7 @@ def _check_ownership(node: Node, findings: Findings) -> None:
             f"Is set up as a k3s {other}, but is not one in the inventory. Move it back, or take it out of the "
             "cluster with keelson.k3s.remove_node first.",
         )
-    elif len(theirs) > 1 or (theirs and len(services) > 1 and "adopted" not in node.survey["record"]):
+    elif len(theirs) > 1 or (theirs and len(services) > 1 and "adopted" not in node.record):
         names = " and ".join(each["name"] for each in services)
         findings.refuse("two-services", [node], f"Has the k3s services {names}. Remove the one that is not in use.")
     elif node.survey["unit"]["masked"]:
@@ -108,19 +108,19 @@ def _check_cgroups(target: Target, findings: Findings) -> None:
 
 def _check_ports(target: Target, findings: Findings) -> None:
     node = target.node
-    ports = {port for port in target.evaluation.listen_ports if str(port) in node.survey["listeners"]}
+    ports = {port for port in target.evaluation.listen_ports if str(port) in node.listeners}
     if ports and node.running:
         if node.on_disk == target.config:
             return
         # Whatever k3s holds is free once it restarts, also a port that the rules for its version do not list.
-        ports = {port for port in ports if node.survey["listeners"][str(port)].partition(",")[0] not in OWN_PROGRAMS}
+        ports = {port for port in ports if node.listeners[str(port)].partition(",")[0] not in OWN_PROGRAMS}
         # A member goes on with etcd although no setting asks for it any more.
         member = {"cluster-init": True} if node.identity["datastore"] == "etcd" else {}
         for config in (node.established, node.on_disk):
             now = evaluate({**member, **config}, role=node.role, version=node.version or target.version, host=node.host)
             ports -= set(now.listen_ports)
     for port in sorted(ports):
-        owner = node.survey["listeners"][str(port)] or "another program"
+        owner = node.listeners[str(port)] or "another program"
         findings.refuse("busy-port", [node], f"k3s needs TCP port {port}, which is held by {owner}. Free the port.")
 
 

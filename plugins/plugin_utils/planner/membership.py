@@ -63,7 +63,7 @@ def _check_name(nodes: list[Node], selected: list[Node], operation: Operation, f
 def _check_ca(nodes: list[Node], selected: list[Node], operation: Operation, findings: Findings) -> None:
     """Refuse a host that k3s was started on without its data, and so made a new cluster of. It may be wiped."""
     for node in nodes if operation is not Operation.RESET else ():
-        noted = node.survey["record"].get("ca")
+        noted = node.record.get("ca")
         if noted and node.ca and not same_ca(noted, node.ca):
             findings.refuse(
                 "other-cluster",
@@ -78,7 +78,7 @@ def _check_ca(nodes: list[Node], selected: list[Node], operation: Operation, fin
 def is_whole(nodes: list[Node], request: Request) -> bool:
     """Tell whether a server lists the cluster's Nodes, and the inventory has a host for each."""
     surveyed = [node for node in nodes if node.survey]
-    if not any(node.survey["cluster"].get("nodes") for node in surveyed):
+    if not any(node.view.get("nodes") for node in surveyed):
         return False
     unseen = {*request.servers, *request.agents} - {node.name for node in surveyed}
     return len(_without_host(surveyed, ready_servers=False)) <= len(unseen)
@@ -91,7 +91,7 @@ def _without_host(nodes: list[Node], ready_servers: bool) -> set[str]:
     return {
         entry["name"]
         for node in nodes
-        for entry in node.survey["cluster"].get("nodes", [])
+        for entry in node.view.get("nodes", [])
         if (not ready_servers or (entry["server"] and entry["ready"]))
         and entry["name"] not in names
         and addresses.isdisjoint(entry["addresses"])

@@ -99,7 +99,7 @@ def _check_majority(cluster: Cluster, findings: Findings) -> None:
 
 def _check_removed(cluster: Cluster, findings: Findings) -> None:
     """Refuse to wait for a server that etcd has removed. One that knows it, and is stopped, rejoins when it starts."""
-    listed_now = next((node.survey["cluster"].get("members") for node in cluster.members if node.healthy), None)
+    listed_now = next((node.view.get("members") for node in cluster.members if node.healthy), None)
     for node in (node for node in cluster.members if stale_servers.related(node, cluster.members[0])):
         name, knows = node.identity["etcd_name"], node.stored["removed"]
         if node.healthy or not node.selected or not name or (knows and not node.running):

@@ -87,7 +87,7 @@ def _warn_of_removed_apis(cluster: Cluster, version: Version, findings: Findings
     used = {
         api["name"]: api["removed_in"]
         for node in cluster.members
-        for api in node.survey["cluster"].get("deprecated_apis", [])
+        for api in node.view.get("deprecated_apis", [])
         if api["removed_in"] <= version.minor
     }
     if used:

@@ -84,7 +84,7 @@ class Scheduler:
             rollout.change = "update"
         elif (
             node.healthy
-            and node.survey["record"].get("good") == _without(node.started, "replaces")
+            and node.record.get("good") == _without(node.started, "replaces")
             and "ready" not in phases
             and not (node.owed_hook and node.wanted.variables.get(AFTER))
         ):
@@ -185,7 +185,7 @@ def owed_restart(node: Node) -> list[str]:
     """How the files differ from those that the running process was started with."""
     started, sources = node.started, node.survey["sources"]
     then = started["sources"]
-    reasons = list(node.survey["record"].get("owed", []))
+    reasons = list(node.record.get("owed", []))
     if sources["text"] != then["text"]:
         reasons += _matter(node, changed_keys(then["text"], read_sources({"text": sources["text"]})))
     outside = [{**each, "text": None, "mode": None} for each in (sources, then)]
@@ -227,7 +227,7 @@ def _files_differ(target: Target, profile: dict[str, Any]) -> bool:
         or sources["mode"] != 0o600
         or not node.survey["service"]["enabled"]
         or not node.survey["unit"]["guarded"]
-        or node.survey["record"].get("ca") != node.ca
+        or node.record.get("ca") != node.ca
         or node.profile is None
         or asdict(replace(node.profile, own_cni=profile["own_cni"])) != profile
     )

@@ -163,7 +163,7 @@ def _plan_files(target: Target) -> None:
 
 def _check_workloads(server: Node, findings: Findings) -> None:
     """Refuse to begin enforcing the standard where pods run that could then never be created again."""
-    if broken := server.survey["cluster"].get("violations"):
+    if broken := server.view.get("violations"):
         lines = [
             f"{each['namespace']} ({listed(each['workloads'], 3)}: {listed(each['fields'], 4)})" for each in broken
         ]

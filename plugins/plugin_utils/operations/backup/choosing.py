@@ -63,7 +63,7 @@ def _clusters_on(nodes: list[Node]) -> set[str]:
     sources = [(node.survey["backups"]["restore"] or {}).get("source", "") for node in nodes]
     under_way = bundle.by_cluster([posixpath.basename(source) for source in sources])
     # The record outlasts a data disk that did not mount, and a CA that k3s then made by itself.
-    authorities = (node.survey["record"].get("ca") or node.ca for node in nodes)
+    authorities = (node.record.get("ca") or node.ca for node in nodes)
     return {*under_way, *map(bundle.cluster_id, filter(None, authorities))}
 
 

@@ -24,5 +24,5 @@ def fixed_settings(node: Node) -> dict[str, Any]:
         if node.version
         else {}
     )
-    known = {**known, **node.survey["cluster"].get("settings", {})}
+    known = {**known, **node.view.get("settings", {})}
     return {name: known[name] for name in FIXED if known.get(name)}

@@ -77,7 +77,7 @@ def plan(run: Run, hosts: list[str], awx: bool, **given: Any) -> dict[str, Any]:
     run.hand_on(Plan(discover(nodes, 0, 0, Findings()), findings))
     run.state[Job].put(job)
     if run.check_mode:  # a real run reads them from the snapshot itself
-        for warning in volumes.left_out(volumes.claimed(server.survey["cluster"].get("volumes", []))):
+        for warning in volumes.left_out(volumes.claimed(server.view.get("volumes", []))):
             Display().warning(warning)
     return {"server": server.name, "storage_host": folder.host or server.name}
 

@@ -113,7 +113,7 @@ def _without_quorum(servers: list[Node], due: list[Node], found: _Found, finding
     known = [node for node in voters if node in found]
     if not known or not due:
         return []
-    lists = [[each for each in node.survey["cluster"].get("members", []) if not each["learner"]] for node in known]
+    lists = [[each for each in node.view.get("members", []) if not each["learner"]] for node in known]
     count = max(map(len, lists)) or len(voters)
     sound = [node for node in known if found[node].sound_in_etcd]
     together = [] if len(sound) > count // 2 else [node for node in due if node not in sound]

@@ -50,7 +50,7 @@ def plan(run: Run) -> dict[str, Any]:
         raise KeelsonError(f"{path} exists. Move it away, or set k3s_diagnose_path to a folder or a new .tar.gz file.")
     gathered = Gathered(path, secrets=archive.secrets_of(cluster))
     gathered.missing = {node.name: node.unreachable or node.error or "" for node in cluster.silent}
-    witness = next((node for node in cluster.members if "nodes" in node.survey["cluster"]), None)
+    witness = next((node for node in cluster.members if "nodes" in node.view), None)
     steps: dict[str, list[Step]] = {}
     for node in cluster.nodes:
         if node.selected or node is witness:

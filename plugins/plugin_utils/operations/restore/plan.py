@@ -5,8 +5,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ....module_utils.node import record
-from ....module_utils.wire import Identity
 from ...config.evaluate import evaluate
 from ...model.node import Node
 from ...model.plan import FromBackup, Plan, Request
@@ -73,32 +71,12 @@ def first_stage(plan: Plan, backup: FromBackup) -> FirstStage:
 
 
 def _cleared(node: Node, backup: FromBackup, password: str, version: str) -> Node:
-    wanted, survey = replace(node.wanted, version=version), node.survey
+    """Return the host as one that is to be cleared, and then to run this version with the backup's token."""
+    wanted = replace(node.wanted, version=version)
     if node.role == "server":
         wanted.token = wanted.token or f"K10::server:{password}"
         wanted.config = {**wanted.config, **({"cluster-init": True} if backup.kind == "etcd" else {})}
-    blank = Identity(
-        data_dir=node.identity["data_dir"],
-        server_ca=None,
-        agent_ca=None,
-        token="",
-        agent_password=None,
-        datastore=None,
-        etcd_name="",
-        has_node_password=False,
-        kubeconfig=None,
-    )
-    survey = {
-        **survey,
-        "identity": blank,
-        "service": {**survey["service"], "active": "inactive"},
-        "listeners": {} if node.running or survey["backups"]["restore"] else survey["listeners"],
-        "record": record.after_restore(survey["record"]),
-        "profile": None,
-        "cluster": {},
-        "not_ready_reason": "k3s to be started",
-    }
-    return replace(node, settings=wanted, survey=survey)
+    return replace(node, settings=wanted, cleared=True)
 
 
 def node_of(node: Node, rollout: Rollout) -> tuple[str, list[str]]:

@@ -152,7 +152,7 @@ class Stages(BackupStages):
         if job.backup.kind == "etcd" and job.first and not job.backup.holder:
             config = from_backup.config_in_effect(job.hosts[job.first], job.planned[job.first].config)
             quota.make_writable(job.datastore.path, config, findings)
-        views = (node.survey["cluster"] for node in job.hosts.values())
+        views = (node.view for node in job.hosts.values())
         live = next((view for view in views if "nodes" in view), LiveCluster())
         # An agent outside this run may well have its volumes.
         outside = [name for name in self.state[obtaining.Wanted].get().everyone if name not in job.hosts]
