@@ -9,6 +9,7 @@ import copy
 import hashlib
 import json
 import random
+from dataclasses import replace
 from datetime import datetime, timezone
 
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.datastore import BOOTSTRAP_FILES, KEYS, PASSWORDS
@@ -88,48 +89,27 @@ class DataWorld(World):
             survey["cluster"]["holders"] = list(deletions.as_noted(self.applied))
         return {**survey, "datastore": {**own, **survey.get("datastore", {})}}
 
-    def run(self, limit=None, actions=None, **options):
-        """With `actions`, the run is killed after that many steps and rollouts."""
-        plan = self.plan(limit, **options)
-        assert plan.findings.problems == []
-        for action, *arguments in list(self._actions(plan))[:actions]:
-            action(*arguments)
-        return self
+    def on_rotation_owe_rewrite(self, name, **_):
+        self[name]["record"]["owed_rewrite"] = True
 
-    def _actions(self, plan):
-        targets = {node.name: target for node, target in plan.targets.items()}
+    def on_rotation_encrypt_old_secrets(self, name, **_):
+        self.secrets = {secret: used or self.key(name) for secret, used in self.secrets.items()}
+        self[name]["record"]["owed_rewrite"] = False
 
-        def steps(node, phase):
-            return [(self._step, node.name, step) for step in node.steps if step.phase == phase]
+    def on_bootstrap_files_save(self, name, **_):
+        assert history.TOKEN_ROTATION.within(self.version(name)), "This release cannot save."
+        self.save(name)
 
-        for node in plan.cluster.nodes:
-            yield from steps(node, "before")
-        for rollout in (rollout for wave in plan.waves for rollout in wave.rollouts):
-            yield self._take, rollout, targets[rollout.host]
-            yield from steps(targets[rollout.host].node, "ready")
+    def on_bootstrap_files_prepare_encryption(self, name, **_):
+        assert history.ENABLES_ENCRYPTION_LATER.within(self.version(name)), "This release cannot prepare."
+        self.disks[name][KEYS] = NO_KEY, self.now
+        self.save(name)
 
-    def _step(self, name, step):
-        function, given = step.call.function, step.call.arguments
-        if step.restart:
-            self[name]["record"]["owed"] = [step.what]
-        if function == "lifecycle.forget":
-            self.registered.pop(given["name"], None)
-            self.members.pop(given["name"], None)
-        elif function == "deploy.write":
-            self._write_manifests(name, given["files"], given["objects"])
-        elif function == "bootstrap_files.save":
-            assert history.TOKEN_ROTATION.within(self.version(name)), "This release cannot save."
-            self.save(name)
-        elif function == "bootstrap_files.prepare_encryption":
-            assert history.ENABLES_ENCRYPTION_LATER.within(self.version(name)), "This release cannot prepare."
-            self.disks[name][KEYS] = NO_KEY, self.now
-            self.save(name)
-        elif function == "bootstrap_files.outdate_passwords":
-            stored = given.get("stored")
-            text = base64.b64decode(stored["content"]).decode() if stored else self.disks[name][PASSWORDS][0]
-            self._put(name, PASSWORDS, text, stored["time"] if stored else 1)
+    def on_bootstrap_files_outdate_passwords(self, name, stored=None, **_):
+        text = base64.b64decode(stored["content"]).decode() if stored else self.disks[name][PASSWORDS][0]
+        self._put(name, PASSWORDS, text, stored["time"] if stored else 1)
 
-    def _write_manifests(self, name, files, objects):
+    def on_deploy_write(self, name, files, objects, **_):
         """The files are applied at once, and the provisioner erases the volume of a claim that has left them."""
         contents = self[name]["contents"]
         contents["groups"]["manifests"] = {"paths": list(files), "objects": objects, "settled": True}
@@ -189,10 +169,9 @@ class DataWorld(World):
         self.disks[plan.restored] = {**({KEYS: (keys[0], 1)} if keys else {}), **self.saved}
         self[plan.restored]["identity"]["datastore"] = "etcd" if stage.rollouts[0].profile["etcd"] else "sqlite"
         self[plan.restored]["backups"]["restore"] = {"stage": "serving"}
-        targets = {node.name: target for node, target in plan.targets.items()}
+        self.carry_out(replace(plan, waves=stage.waves, assigned=stage.steps))
         for rollout in stage.rollouts:
-            self._take(rollout, targets[rollout.host])
-            self[rollout.host]["listeners"] = {}  # the target's are those of the last stage
+            self[rollout.host]["listeners"] = {}  # the plan's are those of the last stage
 
     def _put(self, name, file, text, time):
         self.disks[name][file] = text, time
@@ -208,18 +187,18 @@ class DataWorld(World):
             if file in disk and disk[file][0] != text and disk[file][1] - time >= 3
         ]
 
-    def _come_up(self, rollout, target):
-        name, had = rollout.host, self[rollout.host]["identity"]["datastore"]
+    def _come_up(self, name, config, was_up):
+        had = self[name]["identity"]["datastore"]
         if files := name in self.servers and self.cannot_start(name):
             raise Exited(f"{name}: {files} newer than datastore")
-        if rollout.change == "create" and not had:
+        if name in self.servers and not had and "server" not in config:
             self.secrets = {}
-        if rollout.change == "restart" and name in self.members and len(self.members) > 2:
+        if was_up and name in self.members and len(self.members) > 2:
             others = [each for each in self.members if each != name and self[each]["not_ready_reason"] is None]
             assert self[name]["not_ready_reason"] or len(others) > len(self.members) // 2, (
                 f"{name} took the quorum with it."
             )
-        super()._come_up(rollout, target)
+        super()._come_up(name, config, was_up)
         if name not in self.servers:
             return
         if self.saved and not any(digest(self.password(name)).startswith(key[-12:]) for key in self._sealed):
@@ -234,7 +213,7 @@ class DataWorld(World):
         if read_passwords(disk.get(PASSWORDS, [""])[0]) != wanted:
             rows = [f"{password},{user},{user},k3s\n" for user, password in wanted.items()]
             self._put(name, PASSWORDS, "".join(self.chance.sample(rows, 2)), self.now)
-        if rollout.config.get("secrets-encryption"):
+        if config.get("secrets-encryption"):
             disk.setdefault(KEYS, (key_file(f"that {name} made at {self.now}"), self.now))
         if not self.saved or (had, identity["datastore"]) == ("sqlite", "etcd"):
             self.save(name)

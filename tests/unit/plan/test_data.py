@@ -1,5 +1,7 @@
 """What k3s keeps on its disks only, the move to etcd, and servers whose data is not the cluster's."""
 
+from dataclasses import replace
+
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.datastore import KEYS, PASSWORDS
@@ -23,10 +25,7 @@ def built(servers, version, **variables):
 def changed_without_saving(world, config):
     """As release 0.1.0 did it: a restart of each server, and no more."""
     plan = world.set(k3s_server_config=config, k3s_waive="fixed-agent-token unsaved-file").plan()
-    targets = {node.name: target for node, target in plan.targets.items()}
-    for rollout in (rollout for wave in plan.waves for rollout in wave.rollouts):
-        world._take(rollout, targets[rollout.host])
-    return world.set(k3s_waive="")
+    return world.carry_out(replace(plan, assigned={})).set(k3s_waive="")
 
 
 def assert_all_can_start(world):

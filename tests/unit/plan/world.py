@@ -8,6 +8,7 @@ import json
 import re
 import time
 from dataclasses import asdict
+from itertools import islice
 
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host import kernel
@@ -21,7 +22,9 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.layout import (
     SERVICES,
     unit_path,
 )
-from ansible_collections.keelson.k3s.plugins.plugin_utils.config.document import render
+from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import evaluate
+from ansible_collections.keelson.k3s.plugins.plugin_utils.config.host import Host
+from ansible_collections.keelson.k3s.plugins.plugin_utils.config.sources import read_sources
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
@@ -30,6 +33,8 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.model.tokens import To
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.site import plan as site
 from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import preflight
 from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
+
+from tests.unit.plan import in_process
 
 VERSION = "v1.31.4+k3s1"
 NOW = int(time.time())
@@ -264,70 +269,90 @@ class World:
     def plan(self, limit=None, **options):
         return site.make_plan(self.nodes(limit), self.request(**options), self)
 
-    def run(self, limit=None, waves=None):
-        """With `waves`, the run is killed after that many."""
-        plan = self.plan(limit)
+    def run(self, limit=None, waves=None, actions=None, **options):
+        """With `waves`, the run is killed after that many, and with `actions` after that many steps and rollouts."""
+        plan = self.plan(limit, **options)
         assert plan.findings.problems == []
-        targets = {node.name: target for node, target in plan.targets.items()}
-        for step in (step for node in plan.cluster.nodes for step in node.steps):
-            if step.call.function == "lifecycle.forget":
-                self.registered.pop(step.call.arguments["name"], None)
-                self.members.pop(step.call.arguments["name"], None)
-        for rollout in (rollout for wave in plan.waves[:waves] for rollout in wave.rollouts):
-            self._take(rollout, targets[rollout.host])
+        return self.carry_out(plan, waves, actions)
+
+    def carry_out(self, plan, waves=None, actions=None):
+        list(islice(in_process.carry_out(plan, self.answer, waves), actions))
         return self
 
-    def _take(self, rollout, target):
-        host, role = self[rollout.host], rollout.profile["role"]
-        for step in target.node.steps:
-            if step.call.function == "foreign.adopt":
-                host["record"]["adopted"] = step.call.arguments["settings"]
-                host["sources"].update(path=CONFIG, arguments=[], environment=step.call.arguments["environment"])
-            elif step.call.function == "foreign.forget":
-                host["record"]["adopted"] = {}
-        host["sources"].update(text=render(rollout.config), mode=0o600)
+    def answer(self, name, call):
+        """Be the node: `on_FILE_FUNCTION` answers a call. One that the World does not model changes nothing."""
+        method = getattr(self, f"on_{call.function.replace('.', '_')}", None)
+        return (method and method(name, **copied(call.arguments))) or {}
+
+    def on_lifecycle_forget(self, _server, name, **_):
+        self.registered.pop(name, None)
+        self.members.pop(name, None)
+
+    def on_foreign_adopt(self, name, settings, environment, **_):
+        self[name]["record"]["adopted"] = settings
+        self[name]["sources"].update(path=CONFIG, arguments=[], environment=environment)
+
+    def on_foreign_forget(self, name, **_):
+        self[name]["record"]["adopted"] = {}
+
+    def on_config_file_write(self, name, path, text):
+        self[name]["sources"].update(text=text, mode=0o600)
+
+    def on_service_owe(self, name, reason):
+        self[name]["record"]["owed"] = sorted({*self[name]["record"].get("owed", []), reason})
+
+    def on_service_start(self, name, profile, version, restart, **_):
+        host, role = self[name], profile["role"]
         host["unit"].update(text=host["unit"]["wanted"], guarded=True)
         service = {"name": SERVICES[role], "path": host["unit"]["path"], "binary": BINARY, "role": role, "ours": True}
-        host.update(
-            services=[service], foreign=None, profile=rollout.profile, registered_name=rollout.profile["node_name"]
-        )
-        host["binary"] = {"version": rollout.version, "stamp": digest(rollout.version)[:16]}
+        host.update(services=[service], foreign=None, profile=profile, registered_name=profile["node_name"])
+        host["binary"] = {"version": version, "stamp": digest(version)[:16]}
         host["service"]["enabled"] = True
         replaces = host["record"].get("started", {}).get("replaces", "")
-        if rollout.restarts:
-            replaces = host["service"]["invocation"]
-            host["service"].update(active="active", detail="running", invocation=digest(rollout.host + replaces)[:32])
-            self._come_up(rollout, target)
-        inputs = {"profile": rollout.profile, "sources": host["sources"], "unit": host["unit"]["text"]}
-        inputs["binary"] = host["binary"]["stamp"]
-        host["record"]["ca"] = host["identity"]["server_ca"] or host["identity"]["agent_ca"]
-        host["record"].update(format=1, owed=[], good=copied(inputs), started=copied({**inputs, "replaces": replaces}))
+        if restart:
+            replaces, was_up = host["service"]["invocation"], host["service"]["active"] == "active"
+            host["service"].update(active="active", detail="running", invocation=digest(name + replaces)[:32])
+            host["record"]["owed"] = []
+            self._come_up(name, read_sources({"text": host["sources"]["text"]}), was_up)
+        inputs = {"profile": profile, "sources": host["sources"], "unit": host["unit"]["text"]}
+        host["record"].update(
+            format=1, started=copied({**inputs, "binary": host["binary"]["stamp"], "replaces": replaces})
+        )
+        return {"since": NOW, "crashes": 0}
 
-    def _come_up(self, rollout, target):
-        host, profile, name = self[rollout.host], rollout.profile, rollout.profile["node_name"]
+    def on_service_wait(self, name, **_):
+        identity, record = self[name]["identity"], self[name]["record"]
+        record["good"] = copied({key: value for key, value in record["started"].items() if key != "replaces"})
+        record["ca"] = identity["server_ca"] or identity["agent_ca"]
+        return {"identity": identity, "config": record["started"]["sources"]["text"]}
+
+    def _come_up(self, name, config, was_up):
+        """Do what k3s does at its start, with this configuration."""
+        host, profile, version = self[name], self[name]["profile"], self[name]["binary"]["version"]
+        machine = Host.from_network(host["network"])
+        evaluation = evaluate(config, role=profile["role"], version=Version.parse(version), host=machine)
+        name, addresses = profile["node_name"], evaluation.effective["node_ips"]
         identity, server = host["identity"], profile["role"] == "server"
-        host.update(not_ready_reason=None, listeners=dict.fromkeys(map(str, [22, *target.evaluation.listen_ports]), ""))
+        host.update(not_ready_reason=None, listeners=dict.fromkeys(map(str, [22, *evaluation.listen_ports]), ""))
         host["certificates"] = {"leaf": {"path": f"{profile['data_dir']}/agent/x.crt", "not_after": NOW + 365 * DAY}}
         identity.update(data_dir=profile["data_dir"], agent_ca=self.ca, has_node_password=True)
         if server:
-            password = Token.parse(
-                rollout.config.get("token") or host["token_files"][rollout.config["token-file"]]
-            ).password
+            password = Token.parse(config.get("token") or host["token_files"][config["token-file"]]).password
             identity.update(server_ca=self.ca, token=f"K10{digest(self.ca)}::server:{password}", kubeconfig="{}")
-            identity["agent_password"] = rollout.config.get("agent-token") or password
-            local = target.has_datastore and not rollout.config.get("datastore-endpoint")
+            identity["agent_password"] = config.get("agent-token") or password
+            local = not config.get("disable-etcd") and not config.get("datastore-endpoint")
             identity["datastore"] = "etcd" if profile["etcd"] else "sqlite" if local else None
-            self.fixed = self.fixed or {key: target.effective[key] for key in _FIXED}
+            self.fixed = self.fixed or {key: evaluation.effective[key] for key in _FIXED}
         if profile["etcd"]:
             identity["etcd_name"] = identity["etcd_name"] or f"{name}-{digest(f'{name}{len(self.members)}')[:8]}"
-            address = target.addresses[0]
+            address = addresses[0]
             self.members[name] = {"name": identity["etcd_name"], "address": address, "learner": False}
-        if target.kubelet:
+        if not config.get("disable-agent"):
             blank = {"cordoned": False, "provider_id": f"k3s://{name}", "taints": [], "annotations": {}}
             blank.update(node_args="", node_env="")
             labels = {"kubernetes.io/arch": "amd64", "kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
             self.registered.setdefault(name, {"name": name, "server": server, "labels": labels, **blank}).update(
-                ready=True, version=rollout.version, machine_id=host["system"]["machine_id"], addresses=target.addresses
+                ready=True, version=version, machine_id=host["system"]["machine_id"], addresses=addresses
             )
 
 
