@@ -21,6 +21,13 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
+from ..plugin_utils.run import bytecode
+
+# Every playbook loads this file first, and in the main process. What is imported there, each forked worker inherits.
+bytecode.keep()
+from . import _run  # noqa: F401  # Ansible would load it anew for each host
+
+# isort: split
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What a node compiles for a survey, and how Mitogen knows a module."""
+"""What a node and the controller compile, and how Mitogen knows a module."""
 
 import json
 import subprocess
@@ -80,3 +80,16 @@ def test_each_file_of_the_survey_is_compiled_once(surveyed):
 def test_mitogen_takes_each_module_for_python():
     modules = [path for path in sources("modules") if "def main(" in path.read_text()]
     assert modules and [path for path in modules if not NewStylePlanner.detect(path, path.read_bytes())] == []
+
+
+def test_the_first_lookup_loads_the_other_and_lets_python_cache_bytecode(tmp_path):
+    code = f"""
+import sys
+from ansible.plugins.loader import init_plugin_loader, lookup_loader
+init_plugin_loader([{str(CHECKOUT / "collections")!r}])
+assert lookup_loader.get("keelson.k3s._inventory")
+assert "ansible_collections.keelson.k3s.plugins.lookup._run" in sys.modules
+"""
+    argv = [sys.executable, "-I", "-X", f"pycache_prefix={tmp_path}", "-c", code]
+    subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    assert list(tmp_path.rglob("plugin_utils/run/store.*.pyc")) and list(tmp_path.rglob("module_utils/parse.*.pyc"))
