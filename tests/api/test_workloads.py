@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.kube import pods
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.objects import ref
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.rest import ApiError
 from ansible_collections.keelson.k3s.plugins.module_utils.node import diagnosis
 from ansible_collections.keelson.k3s.plugins.module_utils.node.api import Api
@@ -287,7 +288,7 @@ def test_a_diagnosis_has_the_pods_and_events_but_not_what_workloads_were_given_o
     about = {"involvedObject": {"kind": "Pod", "namespace": stage.namespace}}
     stage.create(f"/api/v1/namespaces/{stage.namespace}/events", "e", **about, message="Readiness probe failed: hidden")
     files = diagnosis.collect("server", stage.profile["data_dir"], {**stage.profile, "apiserver": True}, True)["files"]
-    assert json.loads(files["cluster/pods.json"])[pods.name(pod)]["ready"]
+    assert json.loads(files["cluster/pods.json"])[ref(pod)]["ready"]
     assert "Readiness probe failed" in files["cluster/events.txt"] and "[+]etcd ok" in files["readyz.txt"]
     assert files["telling-lines.log"] == "level=fatal it\n" and files["containerd.log"].startswith("Could not be read")
     assert "hidden" not in "".join(files.values())

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Any
 
 Object = dict[str, Any]
@@ -56,3 +57,8 @@ def ready_condition(item: Object) -> Object:
 
 def is_ending(item: Object) -> bool:
     return bool(dig(item, "metadata", "deletionTimestamp"))
+
+
+def parse_time(text: str | None) -> int:
+    """Return a time of the API as Unix time, or 0 for none."""
+    return int(datetime.fromisoformat(f"{text[:19]}+00:00").timestamp()) if text else 0

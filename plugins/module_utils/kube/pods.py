@@ -6,7 +6,6 @@ A user's workload goes only to `trouble`, which repeats nothing that it ran or p
 
 from __future__ import annotations
 
-import calendar
 import contextlib
 import re
 import time
@@ -17,7 +16,7 @@ from urllib.parse import quote
 from ..errors import KeelsonError
 from ..wording import listed
 from . import private
-from .objects import condition, controller, dig, has_condition, key, ready_condition
+from .objects import condition, controller, dig, has_condition, key, parse_time, ready_condition, ref
 from .rest import Rest
 
 Pod = dict[str, Any]
@@ -30,17 +29,13 @@ _GET_IMAGES = "Let the node reach the registry, name a mirror in k3s_registries,
 _NO_NETWORK = re.compile(r"NetworkPluginNotReady|network (plugin )?is not ready|failed to setup network|cni plugin")
 
 
-def name(pod: Pod) -> str:
-    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"
-
-
 def path(pod: Pod) -> str:
     return "/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"])
 
 
 def age(moment: str | None) -> float:
     """Return the seconds since one of the API's times. No time at all is long ago."""
-    return time.time() - (calendar.timegm(time.strptime(moment[:19], "%Y-%m-%dT%H:%M:%S")) if moment else 0)
+    return time.time() - parse_time(moment)
 
 
 def labelled(api: Rest, selector: str, prefix: str = SYSTEM) -> list[Pod]:
@@ -81,7 +76,7 @@ def must_leave(pod: Pod) -> bool:
     So do the pods that make and delete local-path's folders, which have no controller and end within seconds.
     """
     static = "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {})
-    helper = name(pod).startswith(("kube-system/helper-pod-create-", "kube-system/helper-pod-delete-"))
+    helper = ref(pod).startswith(("kube-system/helper-pod-create-", "kube-system/helper-pod-delete-"))
     return not is_finished(pod) and not static and not helper and kind(pod) != "DaemonSet"
 
 

@@ -1,8 +1,9 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The Kubernetes API, reached with the certificates that k3s keeps on the node."""
+"""The Kubernetes API and k3s's own, reached with the credentials that k3s keeps on the node."""
 
 from __future__ import annotations
 
+import json
 import re
 import ssl
 from urllib.parse import quote
@@ -71,3 +72,12 @@ class Api(Rest):
         text = reply.decode(errors="replace")
         failing = re.findall(r"\[-\](\S+)", text)
         return f"checks failing: {', '.join(failing[:4])}" if failing else f"/readyz gave {status}"
+
+
+def ask_k3s(
+    node: Profile, path: str, login: tuple[str, str], body: object = None, timeout: float = web.TIMEOUT
+) -> tuple[int, bytes]:
+    """Send a request to k3s's own API on this server: a PUT if it has a body."""
+    method, data = ("GET", None) if body is None else ("PUT", json.dumps(body).encode())
+    url, context = node.supervisor_url + path, web.tls(f"{node.tls_dir}/server-ca.crt")
+    return web.request(url, context, method=method, headers=web.basic_auth(*login), body=data, timeout=timeout)

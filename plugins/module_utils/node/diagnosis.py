@@ -10,13 +10,15 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import KeelsonError, NoAnswer
+from ..errors import KeelsonError
 from ..files import read_text
 from ..kube import pods, private
+from ..kube.objects import ref
 from ..replies import Collected
 from . import web
 from .api import Api
 from .commands import run
+from .facts import etcd
 from .init_system import init
 from .layout import NODE_DIR
 from .profile import Profile
@@ -88,13 +90,8 @@ def _tail(path: str) -> str:
 
 
 def _etcd() -> str:
-    def ask(path: str) -> str:
-        try:
-            return web.request(f"http://127.0.0.1:2381{path}")[1].decode(errors="replace")
-        except NoAnswer:
-            return web.request(f"http://[::1]:2381{path}")[1].decode(errors="replace")
-
-    return "\n".join([ask("/health"), *filter(_ETCD_METRICS.match, ask("/metrics").splitlines())]) + "\n"
+    health, metrics = etcd.ask_metrics_port("/health"), etcd.ask_metrics_port("/metrics")
+    return "\n".join([health, *filter(_ETCD_METRICS.match, metrics.splitlines())]) + "\n"
 
 
 def _readiness(api: Api) -> str:
@@ -119,7 +116,7 @@ def _pods(api: Api) -> str:
         return {**facts, "state": name, **{key: detail[key] for key in ("reason", "exitCode") if key in detail}}
 
     found = {
-        pods.name(pod): {
+        ref(pod): {
             "node": pod["spec"].get("nodeName"),
             "workload": pods.workload(pod),
             "ready": pods.is_ready(pod),
@@ -143,6 +140,6 @@ def _events(api: Api) -> str:
 
 def _dns_logs(api: Api) -> str:
     def log(pod: pods.Pod) -> str:
-        return f"# {pods.name(pod)}\n" + _attempt(lambda: api.text(f"{pods.path(pod)}/log?tailLines=200"))
+        return f"# {ref(pod)}\n" + _attempt(lambda: api.text(f"{pods.path(pod)}/log?tailLines=200"))
 
     return "".join(map(log, pods.labelled(api, "k8s-app=kube-dns")[:5]))

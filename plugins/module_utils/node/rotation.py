@@ -12,8 +12,8 @@ from ..errors import KeelsonError, NoAnswer
 from ..files import read_text, write_file
 from ..kube.rest import ApiError
 from ..replies import File, KeyFile, KeysStatus, Reply, Rewritten
-from . import notes, web
-from .api import Api
+from . import notes
+from .api import Api, ask_k3s
 from .backup import backups
 from .facts import identity
 from .profile import Profile
@@ -141,12 +141,5 @@ def _ask_about_keys(profile: dict[str, Any], path: str, body: Any = None) -> tup
 
 
 def _ask(node: Profile, path: str, user: str, password: str, body: Any = None) -> tuple[int, str]:
-    status, reply = web.request(
-        f"{node.supervisor_url}/v1-k3s/{path}",
-        web.tls(f"{node.tls_dir}/server-ca.crt"),
-        method="GET" if body is None else "PUT",
-        headers=web.basic_auth(user, password),
-        body=None if body is None else json.dumps(body).encode(),
-        timeout=_PATIENCE,
-    )
+    status, reply = ask_k3s(node, f"/v1-k3s/{path}", (user, password), body, _PATIENCE)
     return status, reply.decode(errors="replace").strip()

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from ..deadline import Deadline
 from ..download import proxy_for
-from ..errors import KeelsonError
+from ..errors import KeelsonError, NoAnswer
 from ..transport import StepFailed, Untrusted, exchange, read
 from .node_plan import NodePlan
 
@@ -30,10 +30,6 @@ class NotFound(KeelsonError):
     def __init__(self, what: str, message: str) -> None:
         super().__init__(message)
         self.what = what
-
-
-class _NoAnswer(KeelsonError):
-    """Trouble that may pass."""
 
 
 class NodeClient:
@@ -62,7 +58,7 @@ class NodeClient:
                     return None
                 if status == 503:
                     pause = min(pause, _WAITING_PAUSE)
-                    raise _NoAnswer("503, as it gives until the cluster is provisioned and the node registered")
+                    raise NoAnswer("503, as it gives until the cluster is provisioned and the node registered")
                 raise self._trouble(status, body)
             except NotFound as error:
                 # Just after a node has registered, Rancher may not know it yet.
@@ -70,7 +66,7 @@ class NodeClient:
                     raise
                 retries -= 1
                 waiting_for = f"Rancher to know the {error.what}"
-            except _NoAnswer as error:
+            except NoAnswer as error:
                 waiting_for = f"a plan from {self._url} (last seen: {error})"
             self._deadline.pause(pause, waiting_for)
 
@@ -86,7 +82,7 @@ class NodeClient:
                 "ca_path."
             ) from None
         except StepFailed as failure:
-            raise _NoAnswer(str(failure).rstrip(".")) from None
+            raise NoAnswer(str(failure).rstrip(".")) from None
         if len(body) > _LIMIT:
             raise KeelsonError(f"The reply from {self._url} is larger than the limit of 32 MiB.")
         return status, body
@@ -98,7 +94,7 @@ class NodeClient:
                 way_out = "Check hostname, or register the node again" if what == "node" else "Check the token"
                 return NotFound(what, f"Rancher does not know this {what}, after three retries: {text}. {way_out}.")
         if status >= 500 or status in (408, 429):
-            return _NoAnswer(f"{status} {text}".strip())
+            return NoAnswer(f"{status} {text}".strip())
         causes = {
             401: "The token did not reach Rancher: a proxy may be dropping the X-API-Tunnel-Token header.",
             404: "Rancher's own 404 is empty, so this is another server, or Rancher 2.12 or later, which has no RKE1.",
@@ -111,7 +107,7 @@ def _json(body: bytes) -> Any:
     try:
         return json.loads(body)
     except (ValueError, RecursionError):
-        raise _NoAnswer("200, but not with JSON") from None
+        raise NoAnswer("200, but not with JSON") from None
 
 
 def _trusting(ca_path: str | None) -> ssl.SSLContext:

@@ -15,6 +15,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
+from ...module_utils.node.web import base_url
 from . import crypto
 
 _PROBE_SECONDS = 3
@@ -35,7 +36,7 @@ class Address:
 
     @property
     def url(self) -> str:
-        return f"https://[{self.host}]:{self.port}" if ":" in self.host else f"https://{self.host}:{self.port}"
+        return base_url(self.host, self.port)
 
 
 def _canonical(host: str) -> str:

@@ -14,8 +14,8 @@ from ...errors import KeelsonError
 from ...files import move_into_place
 from ...replies import Readiness, Started
 from ...wire import CertificateScan
-from .. import record, web
-from ..facts import config_sources, installed
+from .. import record
+from ..facts import config_sources, etcd, installed
 from ..init_system import init
 from ..init_system.systemd import State
 from ..layout import CONFIG, DEFAULT_DATA_DIR, SERVICES
@@ -90,10 +90,8 @@ def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None, 
 
 
 def _etcd_has_leader() -> bool:
-    """By the metrics port, which needs no certificate."""
-    for host in ("127.0.0.1", "::1"):
-        with contextlib.suppress(KeelsonError, ValueError, KeyError):
-            return bool(json.loads(web.request(f"{web.base_url(host, 2381, 'http')}/health")[1])["health"] == "true")
+    with contextlib.suppress(KeelsonError, ValueError, KeyError):
+        return bool(json.loads(etcd.ask_metrics_port("/health"))["health"] == "true")
     return False
 
 

@@ -12,8 +12,7 @@ from typing import Any
 from ...errors import KeelsonError
 from ...kube.objects import ready_condition
 from ...wire import LiveCluster, Member, Registered
-from .. import web
-from ..api import Api
+from ..api import Api, ask_k3s
 from ..profile import Profile
 from . import etcd, identity, volumes
 
@@ -64,11 +63,7 @@ def members(profile: Profile) -> list[Member]:
 
 
 def _ask_supervisor(profile: Profile, path: str, user: str) -> Any:
-    status, reply = web.request(
-        profile.supervisor_url + path,
-        web.tls(f"{profile.tls_dir}/server-ca.crt"),
-        headers=web.basic_auth(user, identity.passwords(profile.data_dir).get(user, "")),
-    )
+    status, reply = ask_k3s(profile, path, (user, identity.passwords(profile.data_dir).get(user, "")))
     with contextlib.suppress(ValueError):
         if status == 200:
             return json.loads(reply)

@@ -102,3 +102,10 @@ def values(data_dir: str, prefix: bytes) -> dict[bytes, bytes]:
 
 def _file(data_dir: str) -> str:
     return f"{data_dir}/server/db/etcd/member/snap/db"
+
+
+def ask_metrics_port(path: str) -> str:
+    """Return the reply of the one port that speaks plain HTTP in every version, and so needs no certificate."""
+    with contextlib.suppress(NoAnswer):
+        return web.request(f"http://127.0.0.1:2381{path}")[1].decode(errors="replace")
+    return web.request(f"http://[::1]:2381{path}")[1].decode(errors="replace")

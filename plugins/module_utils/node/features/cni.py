@@ -12,12 +12,11 @@ from urllib.parse import quote
 from ...errors import KeelsonError
 from ...kube.objects import has_condition, ready_condition
 from ...kube.pods import stated_reasons
-from ...kube.rest import is_transient
 from ...replies import Reply
 from ..api import Api
 from ..profile import Profile
 from .shared import owned
-from .shared.access import own_api, own_profile
+from .shared.access import own_api, own_profile, waits_for_api
 
 GROUP = owned.CNI
 _PODS, _SELECTOR = "/api/v1/namespaces/kube-system/pods", "labelSelector=k8s-app%3Dcilium"
@@ -39,17 +38,13 @@ def wait(seconds: float = 5) -> Reply:
     return {}
 
 
+@waits_for_api
 def wait_for_update(api: Api | None = None) -> Reply:
     """On a server: wait until every node that is up runs Cilium as its chart now has it."""
     api = api or own_api()
-    try:
-        daemons = api.get("/apis/apps/v1/namespaces/kube-system/daemonsets/cilium")
-        down = sum(ready_condition(node)["status"] == "Unknown" for node in api.items("/api/v1/nodes"))
-        pods = list(api.items(_PODS, _SELECTOR))
-    except KeelsonError as error:
-        if not is_transient(error):
-            raise
-        return {"waiting_for": f"the API ({error})"}
+    daemons = api.get("/apis/apps/v1/namespaces/kube-system/daemonsets/cilium")
+    down = sum(ready_condition(node)["status"] == "Unknown" for node in api.items("/api/v1/nodes"))
+    pods = list(api.items(_PODS, _SELECTOR))
     if not daemons or daemons["status"].get("observedGeneration", 0) < daemons["metadata"]["generation"]:
         return {"waiting_for": "Kubernetes to take up Cilium's DaemonSet"}
     wanted, updated, ready = (

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...kube import pods
+from ...kube.objects import ref
 from ...wire import Violation
 from ..api import Api
 
@@ -46,14 +47,14 @@ def _templates(api: Api) -> Iterator[tuple[str, str, pods.Pod]]:
     """Yield the live pods, as admission changed them, and the templates of workloads that have none just now."""
     for pod in api.items("/api/v1/pods"):
         if pods.is_live(pod) and pods.kind(pod) != "Node":
-            yield pod["metadata"]["namespace"], pods.workload(pod) or f"Pod {pods.name(pod)}", pod
+            yield pod["metadata"]["namespace"], pods.workload(pod) or f"Pod {ref(pod)}", pod
     for kind in ("Deployment", "StatefulSet"):
         for each in api.items(f"/apis/apps/v1/{kind.lower()}s"):
             if not each["status"].get("replicas"):
-                yield each["metadata"]["namespace"], f"{kind} {pods.name(each)}", each["spec"]["template"]
+                yield each["metadata"]["namespace"], f"{kind} {ref(each)}", each["spec"]["template"]
     for each in api.items("/apis/batch/v1/cronjobs"):
         template = each["spec"]["jobTemplate"]["spec"]["template"]
-        yield each["metadata"]["namespace"], f"CronJob {pods.name(each)}", template
+        yield each["metadata"]["namespace"], f"CronJob {ref(each)}", template
 
 
 def breaches(pod: pods.Pod) -> list[str]:

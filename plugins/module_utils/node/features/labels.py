@@ -8,10 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 from ...errors import KeelsonError
-from ...kube.rest import is_transient
 from ...replies import Reply
 from ..api import Api
-from .shared.access import own_api
+from .shared.access import own_api, waits_for_api
 
 ANNOTATION = "keelson.k3s/marks"
 FORMAT = 1
@@ -59,6 +58,7 @@ def outcome(present: dict[str, Any], labels: dict[str, str], taints: list[dict[s
     }
 
 
+@waits_for_api
 def set_labels_and_taints(
     name: str,
     labels: dict[str, str],
@@ -68,24 +68,19 @@ def set_labels_and_taints(
 ) -> Reply:
     """With `machine_id`, the Node's name is `name` and a suffix that k3s has yet to tell us."""
     api = api or own_api()
-    try:
-        node = _by_machine(api, name, machine_id) if machine_id else api.get(f"/api/v1/nodes/{quote(name)}")
-        if not node:
-            return {"waiting_for": f"the Node {name} to be registered"}
-        metadata = node["metadata"]
-        present = {part: metadata.get(part, {}) for part in ("labels", "annotations")}
-        after = outcome({**present, "taints": node["spec"].get("taints", [])}, labels, taints)
-        changes = {part: {**dict.fromkeys(before), **after[part]} for part, before in present.items()}
-        # The list of taints is replaced whole, so the patch must not land on a Node that has changed meanwhile.
-        patch = {
-            "metadata": {**changes, "resourceVersion": metadata["resourceVersion"]},
-            "spec": {"taints": after["taints"]},
-        }
-        api.send("PATCH", f"/api/v1/nodes/{quote(metadata['name'])}", patch)
-    except KeelsonError as error:
-        if not is_transient(error):
-            raise
-        return {"waiting_for": f"the API ({error})"}
+    node = _by_machine(api, name, machine_id) if machine_id else api.get(f"/api/v1/nodes/{quote(name)}")
+    if not node:
+        return {"waiting_for": f"the Node {name} to be registered"}
+    metadata = node["metadata"]
+    present = {part: metadata.get(part, {}) for part in ("labels", "annotations")}
+    after = outcome({**present, "taints": node["spec"].get("taints", [])}, labels, taints)
+    changes = {part: {**dict.fromkeys(before), **after[part]} for part, before in present.items()}
+    # The list of taints is replaced whole, so the patch must not land on a Node that has changed meanwhile.
+    patch = {
+        "metadata": {**changes, "resourceVersion": metadata["resourceVersion"]},
+        "spec": {"taints": after["taints"]},
+    }
+    api.send("PATCH", f"/api/v1/nodes/{quote(metadata['name'])}", patch)
     return {}
 
 

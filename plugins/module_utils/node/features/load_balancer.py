@@ -12,7 +12,7 @@ from ...kube.pods import stated_reasons
 from ...kube.rest import ApiError, is_transient
 from ...replies import Reply
 from ..api import Api
-from .shared.access import own_api
+from .shared.access import own_api, waits_for_api
 from .shared.owned import digest
 
 NAMESPACE = "metallb-system"
@@ -71,15 +71,10 @@ def apply(specs: Specs, api: Api | None = None) -> Reply:
     return {"waiting_for": f"MetalLB ({reason})"} if reason else {}
 
 
+@waits_for_api
 def require(api: Api | None = None) -> Reply:
     """Fail unless the cluster has MetalLB. It ends a run that began with no server ready, and so installed none."""
-    try:
-        found = (api or own_api()).get("/apis/metallb.io")
-    except KeelsonError as error:
-        if not is_transient(error):
-            raise
-        return {"waiting_for": f"the API ({error})"}
-    if not found:
+    if not (api or own_api()).get("/apis/metallb.io"):
         raise KeelsonError(
             "MetalLB is not installed, since no server was ready when this run began. One is now: run site.yml again."
         )

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import base64
-import json
 import os
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 from ...errors import KeelsonError, NoAnswer
 from ...files import read_text, write_file
 from ...replies import Reply
-from .. import web
+from ..api import ask_k3s
 from ..facts import identity
 from ..facts.datastore import KEYS, PASSWORDS
 from ..init_system import init
@@ -46,15 +45,9 @@ def prepare_encryption(profile: dict[str, Any]) -> Reply:
 
 
 def _ask(node: Profile, path: str, body: dict[str, Any], what: str) -> Reply:
+    login = "server", identity.passwords(node.data_dir)["server"]
     try:
-        status, reply = web.request(
-            f"{node.supervisor_url}/v1-k3s/{path}",
-            web.tls(f"{node.tls_dir}/server-ca.crt"),
-            method="PUT",
-            headers=web.basic_auth("server", identity.passwords(node.data_dir)["server"]),
-            body=json.dumps(body).encode(),
-            timeout=_PATIENCE,
-        )
+        status, reply = ask_k3s(node, f"/v1-k3s/{path}", login, body, _PATIENCE)
     except NoAnswer as error:
         return {"waiting_for": f"k3s to {what} ({error})"}
     if status >= 500:

@@ -12,6 +12,7 @@ from typing import Any
 
 from ...errors import KeelsonError
 from ...kube.helm import job_pods
+from ...kube.objects import parse_time
 from ...kube.rest import ApiError
 from ..api import Api
 from ..facts import etcd
@@ -103,7 +104,7 @@ class Guard:
         if lease:
             spec = lease["spec"]
             server = _server(lease)
-            expiry = health.parse_time(spec.get("renewTime")) + spec.get("leaseDurationSeconds", 0)
+            expiry = parse_time(spec.get("renewTime")) + spec.get("leaseDurationSeconds", 0)
             # A lock for this same server is taken over: its holder may have been killed, and if not, it loses the lock.
             if server not in ("", self._profile.node_name) and time.time() < expiry:
                 return server

@@ -5,11 +5,9 @@ from __future__ import annotations
 
 import json
 import re
-from datetime import datetime
 
-from ...errors import KeelsonError, NoAnswer
-from ...kube.objects import ready_condition
-from .. import web
+from ...errors import KeelsonError
+from ...kube.objects import parse_time, ready_condition
 from ..api import Api
 from ..facts.identity import etcd_name
 from ..init_system.systemd import State
@@ -48,7 +46,7 @@ def not_ready_reason(profile: Profile, service: State, confirmed: bool = False, 
 
 def etcd_trouble(profile: Profile) -> str | None:
     """Say why this server's etcd member does not serve, if it does not."""
-    from ..facts import cluster
+    from ..facts import cluster, etcd
 
     try:
         own = [member for member in cluster.members(profile) if member["name"] == etcd_name(profile.data_dir)]
@@ -56,11 +54,7 @@ def etcd_trouble(profile: Profile) -> str | None:
             return "this server is not a member"
         if own[0]["learner"]:
             return "this member is still a learner"
-        # The metrics port is the only one that speaks plain HTTP in every version.
-        try:
-            _, reply = web.request("http://127.0.0.1:2381/health")
-        except NoAnswer:
-            _, reply = web.request("http://[::1]:2381/health")
+        reply = etcd.ask_metrics_port("/health")
         return None if json.loads(reply)["health"] == "true" else "this member has no leader, or raised an alarm"
     except (KeelsonError, ValueError) as error:
         return str(error)
@@ -87,8 +81,3 @@ def _node_not_ready_reason(profile: Profile, started_at: int, confirmed: bool, r
     if condition["status"] != "True" and not (profile.own_cni and _NO_NETWORK.search(message)):
         return f"Node {name} (not Ready: {message})"
     return UNCONFIRMED if confirmed and parse_time(condition.get("lastHeartbeatTime")) < started_at else None
-
-
-def parse_time(text: str | None) -> int:
-    """Return a time of the API as Unix time, or 0 for none."""
-    return int(datetime.fromisoformat(f"{text[:19]}+00:00").timestamp()) if text else 0

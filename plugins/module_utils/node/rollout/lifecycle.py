@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ...errors import KeelsonError
 from ...kube import pods
 from ...kube.helm import job_pods
-from ...kube.objects import controller, ready_condition
+from ...kube.objects import controller, ready_condition, ref
 from ...kube.rest import ApiError, is_transient
 from ...replies import Reply
 from ...wire import Member
@@ -86,13 +86,13 @@ def drain(
 
 
 def _check_losses(name: str, going: list[pods.Pod], leaving: bool, keep_local_data: bool) -> None:
-    bare = [pods.name(pod) for pod in going if not controller(pod)]
+    bare = [ref(pod) for pod in going if not controller(pod)]
     if bare and leaving:
         raise KeelsonError(
             f"Nothing would start pod {', '.join(bare[:5])} again once {name} is gone. Move or delete it, or set "
             "k3s_drain=false to remove the node as it is."
         )
-    holders = [pods.name(pod) for pod in going if controller(pod) and pods.has_local_data(pod)]
+    holders = [ref(pod) for pod in going if controller(pod) and pods.has_local_data(pod)]
     if holders and keep_local_data:
         raise KeelsonError(
             f"Evicting pod {', '.join(holders[:5])} would delete its emptyDir data, and k3s_drain_options has "
@@ -199,7 +199,7 @@ def _evict(api: Api, pod: pods.Pod, grace_period: int | None) -> str:
             break
         except ApiError as error:
             if error.status == 429:
-                return f"{pods.name(pod)} is held by its disruption budget"
+                return f"{ref(pod)} is held by its disruption budget"
             if error.status != 404 and (error.status != 400 or version != "policy/v1"):
                 raise
-    return f"{pods.name(pod)} is stopping"
+    return f"{ref(pod)} is stopping"

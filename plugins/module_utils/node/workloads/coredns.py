@@ -14,10 +14,9 @@ import time
 from typing import Any
 
 from ...kube import pods
-from ...kube.objects import controller, dig
+from ...kube.objects import controller, dig, parse_time, ref
 from ...wire import Dns
 from ..api import Api
-from ..rollout.health import parse_time
 
 # On a pod that awaits its successor, or did in vain: since when, a dot, and the hash that tied it to its Deployment.
 REPLACED = "keelson.k3s/replaced"
@@ -79,7 +78,7 @@ def end_spare(api: Api) -> str | None:
 
 def is_ours(pod: pods.Pod) -> bool:
     """Return whether this file sees to the pod, so that a drain leaves it alone."""
-    return pods.name(pod) == f"kube-system/{SPARE}" or time.time() - _replaced_at(pod) < _TRY_AGAIN_AFTER
+    return ref(pod) == f"kube-system/{SPARE}" or time.time() - _replaced_at(pod) < _TRY_AGAIN_AFTER
 
 
 def move(api: Api, present: list[pods.Pod]) -> str | None:
@@ -90,7 +89,7 @@ def move(api: Api, present: list[pods.Pod]) -> str | None:
         pod.update(api.send("PATCH", pods.path(pod), {"metadata": {"labels": labels, "ownerReferences": None}}))
     if waiting := settle(api, present, _PATIENCE):
         return waiting
-    if any(pods.name(pod) == f"kube-system/{SPARE}" and pods.is_live(pod) for pod in present):
+    if any(ref(pod) == f"kube-system/{SPARE}" and pods.is_live(pod) for pod in present):
         return end_spare(api)
     return None
 

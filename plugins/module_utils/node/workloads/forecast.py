@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...kube import pods
+from ...kube.objects import ref
 from ...wire import Cost, Volume
 from ..api import Api
 from . import coredns, selector
@@ -36,7 +37,7 @@ def costs(api: Api, volumes: Iterable[Volume] = ()) -> list[Cost]:
         kinds = [(_kind_of_data(pod), workload)] if pods.has_local_data(pod) else []
         if pods.is_ready(pod) and workload not in _UNNOTICED:
             blocking = [each for each in covering if not each["status"]["disruptionsAllowed"]]
-            kinds += [("budget", pods.name(each)) for each in blocking]
+            kinds += [("budget", ref(each)) for each in blocking]
             protected = blocking or any(each["status"]["desiredHealthy"] for each in covering)
             kinds += [] if protected or pods.kind(pod) == "Job" else [("outage", workload)]
         claims = (each.get("persistentVolumeClaim", {}).get("claimName") for each in pod["spec"].get("volumes", []))

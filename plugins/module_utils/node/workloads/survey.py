@@ -9,7 +9,7 @@ from typing import Any
 
 from ...errors import KeelsonError
 from ...files import read_text
-from ...kube import pods
+from ...kube.objects import ref
 from ...wire import Ailing, LiveCluster
 from ..api import Api
 from ..features import hardening
@@ -42,7 +42,7 @@ def _short(api: Api) -> list[Ailing]:
     found: list[Ailing] = []
     for kind in ("Deployment", "StatefulSet", "DaemonSet"):
         for each in api.items(f"/apis/apps/v1/{kind.lower()}s"):
-            name, status = f"{kind} {pods.name(each)}", each["status"]
+            name, status = f"{kind} {ref(each)}", each["status"]
             wanted = each["spec"].get("replicas", status.get("desiredNumberScheduled", 0))
             ready = status.get("readyReplicas", status.get("numberReady", 0))
             if ready < wanted and name not in packaged.WORKLOADS:

@@ -10,12 +10,10 @@ import time
 from typing import Any
 from urllib.parse import quote
 
-from ....errors import KeelsonError
-from ....kube.rest import is_transient
 from ....replies import Reply
 from ...api import Api
 from ..shared import owned
-from ..shared.access import own_api
+from ..shared.access import own_api, waits_for_api
 
 GROUP = owned.MANIFESTS
 ADDONS = "/apis/k3s.cattle.io/v1/namespaces/kube-system/addons"
@@ -37,20 +35,16 @@ def write(
     return owned.put(GROUP, files, folders)
 
 
+@waits_for_api
 def settle(objects: Objects, checksums: dict[str, str], seconds: float = 5, api: Api | None = None) -> Reply:
     """Delete what is no longer listed, and wait until k3s has applied the files that have these `checksums`."""
     api = api or own_api()
     deadline = time.monotonic() + seconds
-    try:
-        _prune(api, objects)
-        while late := [addon for addon, checksum in checksums.items() if _applied(api, addon) != checksum]:
-            if time.monotonic() >= deadline:
-                return {"waiting_for": f"k3s to apply {late[0]}.yaml{_complaint(api, late[0])}"}
-            time.sleep(1)
-    except KeelsonError as error:
-        if not is_transient(error):
-            raise
-        return {"waiting_for": f"the API ({error})"}
+    _prune(api, objects)
+    while late := [addon for addon, checksum in checksums.items() if _applied(api, addon) != checksum]:
+        if time.monotonic() >= deadline:
+            return {"waiting_for": f"k3s to apply {late[0]}.yaml{_complaint(api, late[0])}"}
+        time.sleep(1)
     owned.note(GROUP, settled=bool(objects))
     return {}
 

@@ -6,11 +6,10 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ....errors import KeelsonError
 from ....kube.helm import jobs
-from ....kube.rest import Rest, is_transient
+from ....kube.rest import Rest
 from ....replies import Reply
-from ..shared.access import own_api
+from ..shared.access import own_api, waits_for_api
 from .deploy import ADDONS
 
 
@@ -34,15 +33,9 @@ def wait(names: list[str] | None, seconds: float = 5, api: Rest | None = None) -
     return _poll(lambda api: jobs.progress(api, names), seconds, api)
 
 
+@waits_for_api
 def _poll(look: Callable[[Rest], Reply], seconds: float, api: Rest | None) -> Reply:
     api, deadline = api or own_api(), time.monotonic() + seconds
-    while True:
-        try:
-            reply = look(api)
-        except KeelsonError as error:
-            if not is_transient(error):
-                raise
-            return {"waiting_for": f"the API ({error})"}
-        if "waiting_for" not in reply or time.monotonic() >= deadline:
-            return reply
+    while "waiting_for" in (reply := look(api)) and time.monotonic() < deadline:
         time.sleep(1)
+    return reply

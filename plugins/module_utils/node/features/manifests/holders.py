@@ -5,10 +5,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
 from urllib.parse import quote
 
 from ....errors import KeelsonError
+from ....kube.objects import Object
 from ....wire import Holder
 from ...api import Api
 from .deploy import ADDONS, BUILT_IN, OWNER, noted_objects
@@ -16,8 +16,6 @@ from .deploy import ADDONS, BUILT_IN, OWNER, noted_objects
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _HELM_CHARTS = "/apis/helm.cattle.io/v1/helmcharts"
 _MOST_OWNERS = 5
-
-Object = dict[str, Any]
 
 
 def collect(api: Api, disabled: list[str]) -> list[Holder]:

@@ -3,10 +3,21 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from ....errors import KeelsonError
+from ....kube.rest import is_transient
+from ....replies import Reply
 from ... import record
 from ...api import Api
 from ...profile import Profile
+
+if TYPE_CHECKING:
+    from typing import ParamSpec  # novermin
+
+    _Arguments = ParamSpec("_Arguments")
 
 
 def own_profile() -> Profile:
@@ -18,3 +29,18 @@ def own_profile() -> Profile:
 
 def own_api() -> Api:
     return Api.as_admin(own_profile())
+
+
+def waits_for_api(step: Callable[_Arguments, Reply]) -> Callable[_Arguments, Reply]:
+    """Make a step reply that it is waiting, in place of failing, when the API has trouble that may pass."""
+
+    @functools.wraps(step)
+    def patient(*unnamed: _Arguments.args, **arguments: _Arguments.kwargs) -> Reply:
+        try:
+            return step(*unnamed, **arguments)
+        except KeelsonError as error:
+            if not is_transient(error):
+                raise
+            return {"waiting_for": f"the API ({error})"}
+
+    return patient
