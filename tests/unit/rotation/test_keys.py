@@ -182,7 +182,7 @@ def test_a_secret_that_a_secretbox_rotation_left_unreadable_fails_the_run(play):
     play = play(3, provider="secretbox", reloads=True)
     play.busy = False
     lost = {"message": 'unable to transform key "/registry/secrets/shop/db"'}
-    play.cluster.script["/api/v1/secrets?limit=250&continue=&"] = [(500, lost)]
+    play.cluster.script["/api/v1/secrets?limit=500"] = [(500, lost)]
     with pytest.raises(KeelsonError, match=r"not every Secret can be read.*shop/db"):
         play.run()
     assert play.note("keys") is None
