@@ -21,10 +21,10 @@ EXAMPLES = r"""
 []  # only the collection itself calls it
 """
 
-from ..plugin_utils.run import bytecode
+from ..plugin_utils.run import overhead
 
 # Every playbook loads this file first, and in the main process. What is imported there, each forked worker inherits.
-bytecode.keep()
+overhead.prepare_main_process()
 from . import _run  # noqa: F401  # Ansible would load it anew for each host
 
 # isort: split

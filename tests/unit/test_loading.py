@@ -36,7 +36,7 @@ compiled = []
 sys.addaudithook(lambda event, arguments: event == "compile" and compiled.append(str(arguments[1])))
 sys.path.insert(0, sys.argv[1])
 from ansible_collections.keelson.k3s.plugins.module_utils.node import payload
-payload.compile_each_file_once()
+payload.speed_up()
 from ansible_collections.keelson.k3s.plugins.module_utils.node import survey
 from ansible_collections.keelson.k3s.plugins.module_utils.node.init_system import systemd
 os.geteuid, systemd.available, systemd.state = lambda: 0, lambda: True, lambda *_: systemd.State("active", "running")

@@ -21,7 +21,7 @@ from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    payload.compile_each_file_once()
+    payload.speed_up()
     from ...module_utils.node import survey
 
     serve(AnsibleModule, survey)

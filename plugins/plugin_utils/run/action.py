@@ -18,7 +18,7 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import seconds
 from ...module_utils.sealed import pack_request, unseal
 from ..model.calls import Arguments, Call, call
-from . import silence
+from . import overhead, silence
 from .state import RunState
 
 _Reply = TypeVar("_Reply")
@@ -163,7 +163,7 @@ class Action(ActionBase):
     def send_call(self, wanted: Call[_Reply]) -> _Reply:
         """Return the host's reply. Neither the arguments nor the reply reach any output."""
         request, key = pack_request(asdict(wanted))
-        with self.while_the_host_answers():
+        with self.while_the_host_answers(), overhead.collector_paused():
             module = f"keelson.k3s.sent_to_nodes.{wanted.module}"
             raw = self._execute_module(module_name=module, module_args={"request": request}, task_vars=self.task_vars)
         if raw.get("ansible_facts"):  # the discovered interpreter, or each task would look for it again

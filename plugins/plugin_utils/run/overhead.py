@@ -1,11 +1,13 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Lets Python cache the collection's code in __pycache__. Ansible's own loader compiles every file in every run."""
+"""Spares the controller two costs of Python itself: compiling our files in every run, and needless garbage searches."""
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 
@@ -24,7 +26,23 @@ class _Finder:
         return None
 
 
-def keep() -> None:
-    """Use the cache for all later imports. Where it cannot be written, Python goes without."""
+def prepare_main_process() -> None:
+    """Cache the bytecode of later imports, which Ansible's loader does not. Where it cannot be written, nothing is.
+
+    What Ansible has loaded so far lasts for the whole run, so the collector need not search it, here or in a worker.
+    """
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
+        gc.freeze()
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Put this around running a module. Ansible parses all its files, and the collector would double that time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
