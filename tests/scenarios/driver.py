@@ -41,6 +41,11 @@ def changes(output):
     }
 
 
+def warnings(output):
+    """Return the first line of each warning, but for Ansible's own about the hosts' Python."""
+    return [line for line in re.findall(r"^\[WARNING\]: (.*)", output, re.M) if "discovered Python" not in line]
+
+
 def flat(output):
     """Ansible folds long messages."""
     return " ".join(output.split())

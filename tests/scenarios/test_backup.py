@@ -9,7 +9,7 @@ import re
 import pytest
 
 from tests.lab.base import wait_for
-from tests.scenarios.driver import Site, flat
+from tests.scenarios.driver import Site, changes, flat, warnings
 from tests.scenarios.faults import EVERYTHING, kill_points, run_killed
 from tests.unit.backup.programs import SECRET_KEY, program, s3_server
 
@@ -27,8 +27,8 @@ STEPS = (
 @pytest.fixture(scope="module")
 def site(module_lab_up):
     lab = module_lab_up("server-1", "agent-1")
-    site = Site(lab, ["server-1"], ["agent-1"], {"k3s_server_config": {"secrets-encryption": True}})
-    site.run()
+    site = Site(lab, ["server-1"], ["agent-1"])
+    assert warnings(site.run()) == []
     write(site, "before")
     site.kubectl("label", "node", "agent-1", "kept=yes")
     return site
@@ -61,6 +61,11 @@ def assert_restored(site, *names):
 def restore_killed(site, source, at, **extra):
     inventory = site.inventory(k3s_restore_from=source, k3s_restore_confirm=True, **extra)
     return run_killed(site.lab, RESTORE, inventory, at=at, marks=STEPS, delay=0.4)
+
+
+def test_a_second_run_with_the_defaults_warns_of_nothing(site):
+    output = site.run()
+    assert (warnings(output), changes(output)) == ([], {})
 
 
 def test_an_encrypted_backup_is_private_and_leaves_k3s_alone(site):

@@ -16,7 +16,7 @@ FILES = f"/etc/rancher /etc/systemd/system /usr/local/bin {SERVER}/cred {SERVER}
 @pytest.fixture(scope="module")
 def site(module_lab_up):
     lab = module_lab_up("server-1", "agent-1")
-    made = Site(lab, ["server-1"], ["agent-1"], {"k3s_server_config": {"secrets-encryption": True}})
+    made = Site(lab, ["server-1"], ["agent-1"])
     made.run()
     output = lab.folder / "output"
     made.variables |= {"k3s_backup_to": output, "k3s_restore_from": output, "k3s_diagnose_path": output}

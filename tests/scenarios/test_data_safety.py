@@ -1,9 +1,10 @@
 """Changes and faults that k3s itself does not survive. The tests of a class share one cluster and go in order."""
 
 import pytest
+import yaml
 
 from tests.lab.base import wait_for
-from tests.scenarios.driver import Site, flat
+from tests.scenarios.driver import CONFIG, Site, flat
 from tests.scenarios.test_backup import BACKUP, SERVER, restore, write, written
 from tests.scenarios.witness import restart
 
@@ -18,6 +19,14 @@ BUSY_K3S = """#!/bin/sh
 [ "$1" = etcd-snapshot ] || exec /root/k3s "$@"
 echo 'level=fatal msg="snapshot save already in progress"' | tee /root/refused >&2
 exit 1
+"""
+# Prints how many Secrets are stored without encryption in their newest revision.
+IN_THE_CLEAR = f"""
+import sqlite3
+query = "SELECT name, CAST(value AS BLOB), deleted FROM kine WHERE name LIKE '/registry/secrets/%' ORDER BY id"
+rows = sqlite3.connect("file:{SERVER}/db/state.db?mode=ro", uri=True).execute(query)
+newest = {{name: deleted or value.startswith(b"k8s:enc:") for name, value, deleted in rows}}
+print(sum(not each for each in newest.values()))
 """
 WAIVED = ["unsaved-file", "fixed-agent-token"]
 
@@ -35,7 +44,7 @@ class TestOneServer:
     @pytest.fixture(scope="class")
     @classmethod
     def site(cls, lab):
-        site = Site(lab, SERVERS[:1])
+        site = Site(lab, SERVERS[:1], variables={"k3s_server_config": {"secrets-encryption": False}})
         site.run()
         write(site, "plain")
         return site
@@ -45,14 +54,18 @@ class TestOneServer:
         if release.version < "v1.25":
             refusal = flat(site.run(fails=True))
             assert all(check in refusal for check in WAIVED)
+        host = site.lab.hosts["server-1"]
+        site.first = yaml.safe_load(host.run(f"cat {CONFIG}").stdout)["agent-token"]
+        assert host.run("python3 -", True, IN_THE_CLEAR).stdout != "0\n"
         site.run(k3s_waive=WAIVED)
+        assert host.run("python3 -", True, IN_THE_CLEAR).stdout == "0\n"
         write(site, "encrypted")
         restart(site, "server-1")
 
     def test_a_server_that_exits_over_its_password_file_is_mended(self, site, release):
         host = site.lab.hosts["server-1"]
         if release.version < "v1.25":
-            del site.variables["k3s_server_config"]["agent-token"]
+            site.variables["k3s_server_config"]["agent-token"] = site.first
         else:
             host.run(f"sleep 3; sed -i s/another/edited/ {SERVER}/cred/passwd")
         host.run("systemctl restart --no-block k3s")

@@ -133,7 +133,7 @@ def test_a_killed_token_rotation_is_finished(site, release):
     site.variables["k3s_token"] = "the-token-after-the-kill"
     with witnessed(site):
         interrupt(site, 6, "playbooks/rotate_token.yml")
-    assert all("the-token-after-the-kill" in host.run(f"cat {CONFIG}").stdout for host in site.lab.hosts.values())
+    assert all("the-token-after-the-kill" in site.lab.hosts[name].run(f"cat {CONFIG}").stdout for name in SERVERS)
     site.assert_settled()
 
 

@@ -148,6 +148,15 @@ def test_a_failed_upgrade_keeps_the_data_and_a_corrected_run_heals_it(lab_up, re
 
 
 @long
+def test_a_chart_that_cannot_be_installed_fails_the_run_and_is_drift(lab_up, release, tmp_path):
+    site = Database(lab_up, release, GENERATIONS[0], tmp_path).site
+    site.variables["k3s_helm_charts"][0].update(name="shop", chart=chart(tmp_path, "shop", "1.0.0", GREETING))
+    assert "the shop needs a greeting" in flat(site.run(fails=True, k3s_timeout=75))
+    output = flat(site.run(playbook="playbooks/status.yml", fails=True, k3s_status_fail_on="drift"))
+    assert "shop" in output and "drift" in output
+
+
+@long
 def test_an_earlier_releases_chart_is_safeguarded_without_a_restart_and_outlives_upgrades(lab_up, release, tmp_path):
     database = Database(lab_up, release, GENERATIONS[0], tmp_path)
     site, earlier = database.site, tmp_path / "earlier"

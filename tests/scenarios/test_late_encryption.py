@@ -21,6 +21,7 @@ def site(module_lab_up, release):
     elif release.is_before("v1.35.1"):
         left_out("k3s cannot turn on encryption for several servers")
     made = Site(module_lab_up(*SERVERS), SERVERS, variables=variables_of(release))
+    made.variables["k3s_server_config"] = {"secrets-encryption": False}
     made.run()
     write(made, "plain")
     made.variables["k3s_server_config"] = {"secrets-encryption": True}

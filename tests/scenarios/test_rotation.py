@@ -7,7 +7,8 @@ import pytest
 
 from tests.left_out import left_out
 from tests.scenarios.driver import CONFIG, Site, changes, flat
-from tests.scenarios.witness import witnessed
+from tests.scenarios.test_defaults import agents_token
+from tests.scenarios.witness import restart, witnessed
 
 pytestmark = pytest.mark.long
 SERVERS, DATA = ["server-1", "server-2", "server-3"], "/var/lib/rancher/k3s/server"
@@ -16,8 +17,7 @@ NEW_TOKEN = "the-new-token-hunter2"
 
 @pytest.fixture(scope="module")
 def site(module_lab_up):
-    variables = {"k3s_server_config": {"secrets-encryption": True}}
-    made = Site(module_lab_up(*SERVERS, "agent-1"), SERVERS, ["agent-1"], variables)
+    made = Site(module_lab_up(*SERVERS, "agent-1"), SERVERS, ["agent-1"])
     made.run()
     made.kubectl("create", "secret", "generic", "mine", "--from-literal=text=kept")
     return made
@@ -47,10 +47,16 @@ def test_the_token_is_rotated_where_the_release_can(site, release):
         assert changes(output) == {}
         left_out("k3s cannot change its token")
     site.variables["k3s_token"] = NEW_TOKEN
+    old = agents_token(site)
     with witnessed(site):
-        assert NEW_TOKEN not in site.run("-vvv", "--diff", playbook=playbook)
-    for host in site.lab.hosts.values():
-        assert NEW_TOKEN in host.run(f"cat {CONFIG}").stdout
+        output = site.run("-vvv", "--diff", playbook=playbook)
+    new = agents_token(site)
+    assert [secret for secret in (NEW_TOKEN, old, new) if secret in output] == []
+    assert new != NEW_TOKEN and (new != old or release.is_before("v1.32.3"))
+    for name in SERVERS:
+        config = site.lab.hosts[name].run(f"cat {CONFIG}").stdout
+        assert NEW_TOKEN in config and new in config
+    restart(site, "server-1")
     assert changes(site.run(playbook=playbook)) == {}
     assert_whole(site)
 

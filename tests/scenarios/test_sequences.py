@@ -26,7 +26,7 @@ SERVERS, AGENT = ["server-1", "server-2", "server-3"], "agent-1"
 # Values that k3s can run with. The planner's test draws from every key.
 SETTINGS = {
     "agent-token": ["one", "two"],
-    "secrets-encryption": [True],
+    "secrets-encryption": [True, False],
     "cluster-init": [True],
     "tls-san": [["one.test"], ["two.test"]],
     "kubelet-arg": [["max-pods=101"], ["max-pods=102"]],

@@ -34,7 +34,7 @@ def test_two_servers_on_an_external_datastore_with_an_odd_token(lab_up):
     lab = lab_up("server-1", "server-2", "agent-1")
     token = "a:b::c,\"d' #e $f %g \\h é"
     with external_etcd(lab) as url:
-        variables = {"k3s_server_config": {"datastore-endpoint": url}, "k3s_token": token}
+        variables = {"k3s_server_config": {"datastore-endpoint": url, "secrets-encryption": True}, "k3s_token": token}
         site = Site(lab, ["server-1", "server-2"], ["agent-1"], variables)
         site.run()
         site.assert_all_ready()

@@ -53,7 +53,6 @@ def site(module_lab_up, release):
     with ThreadPoolExecutor() as pool:
         list(pool.map(prepare, lab.hosts.values()))
     config = {"cluster-init": True} if len(SERVERS) == 1 else {}
-    config["secrets-encryption"] = True
     if lacking := pods.lacking(older_release(), release):
         config["disable"] = lacking
     return Site(lab, SERVERS, AGENTS, {**variables_of(pods.runnable(older_release())), "k3s_server_config": config})

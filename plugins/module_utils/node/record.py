@@ -19,8 +19,9 @@ FORMAT = 1
 
 def load(path: str = RECORD) -> dict[str, Any]:
     """Return, where known: `started` and `good`, each with `profile`, `sources`, `unit` and `binary`; the reasons
-    for which a restart is `owed`; the `owed_hook`; the settings that were `adopted` from another tool; and the `ca`
-    of the node's cluster. `good` also says that the node has held data, and its profile has the cluster's name."""
+    for which a restart is `owed`; the `owed_hook`; an `owed_rewrite` of the Secrets; the settings that were `adopted`
+    from another tool; and the `ca` of the node's cluster. `good` also says that the node has held data, and its profile
+    has the cluster's name."""
     try:
         record = json.loads(read_text(path, 16 * TEXT_LIMIT) or "{}")
     except ValueError:

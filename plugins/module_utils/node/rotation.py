@@ -12,7 +12,7 @@ from ..errors import KeelsonError, NoAnswer
 from ..files import read_text, write_file
 from ..kube.rest import ApiError
 from ..replies import File, KeyFile, KeysStatus, Reply, Rewritten
-from . import notes
+from . import notes, record
 from .api import Api, ask_k3s
 from .backup import backups
 from .facts import identity
@@ -92,9 +92,23 @@ def rewrite_secrets(profile: dict[str, Any]) -> Rewritten:
             if error.status not in (404, 409):  # gone, or just written by another
                 raise KeelsonError(
                     f"Secret {namespace}/{name} could not be written again (status {error.status}), so no key is "
-                    "dropped. An admission webhook or policy may forbid it. Mend or delete that Secret, and run again."
+                    "dropped, and it is stored as before. An admission webhook or policy may forbid it. Mend or delete "
+                    "that Secret, and run again."
                 ) from None
     return {"count": count}
+
+
+def owe_rewrite() -> Reply:
+    """Note that Secrets are stored in the clear, before k3s starts with its first key."""
+    record.update(owed_rewrite=True)
+    return {}
+
+
+def encrypt_old_secrets(profile: dict[str, Any]) -> Reply:
+    """Write every Secret again, since k3s encrypts one only as it is written."""
+    rewrite_secrets(profile)
+    record.update(owed_rewrite=False)
+    return {}
 
 
 def read_secrets(profile: dict[str, Any]) -> Reply:

@@ -29,8 +29,8 @@ class Cluster:
     # The servers that hold the cluster's data, the healthy ones first.
     members: list[Node] = field(default_factory=list)
     search_path: list[str] = field(default_factory=list)
-    # It is about to be created from a backup whose Secrets are not encrypted.
-    from_plain_backup: bool = False
+    # The agents' token that a rotation under way is to bring.
+    next_agent_token: str | None = field(default=None, repr=False)
 
     @property
     def nodes(self) -> list[Node]:
@@ -56,9 +56,11 @@ class Cluster:
         return self.members[0].datastore if self.members else None
 
     @property
-    def has_plain_secrets(self) -> bool:
-        """Whether the cluster has data already, and runs without secrets-encryption."""
-        return not self.members[0].established.get("secrets-encryption") if self.members else self.from_plain_backup
+    def may_take_up_database(self) -> bool:
+        """Whether a founding may find an earlier cluster in an external datastore. Only its own token opens one."""
+        wanted = [node.wanted for node in self.selected]
+        is_external = any(each.config.get("datastore-endpoint") for each in wanted)
+        return self.founding and is_external and any(each.token or each.config.get("token-file") for each in wanted)
 
     @property
     def ca(self) -> str | None:

@@ -54,6 +54,7 @@ WAIVABLE = problems.WAIVABLE | frozenset(
         "tracked-credentials",
         "unfinished-move",
         "unfinished-operation",
+        "unknown-database",
         "unknown-directive",
         "unknown-identity",
         "unread-setting",

@@ -50,6 +50,8 @@ class FromBackup:
     holder: str | None = None
     # What the server that took the backup ran with, or None for a bare snapshot.
     config: dict[str, Any] | None = field(default=None, repr=False)
+    # The password with which its agents joined, which may be the servers' own.
+    agent_password: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from ..run.planning import Run
 _HEADER = (
     "---\n# Written by keelson.k3s from the running cluster. Use it beside your inventory: -i hosts.yml -i THIS-FILE\n"
 )
+TOKENS = ("token", "agent-token")
 # True of one host only, even if it is the only one.
 _OWN = ("node-name", "node-ip", "node-external-ip", "advertise-address", "bind-address")
 
@@ -58,7 +59,7 @@ def plan(run: Run) -> dict[str, Any]:
 
 
 def inventory(cluster: Cluster) -> dict[str, Any]:
-    """The token is left out, since every run finds it again."""
+    """The tokens are left out, since every run finds them again."""
     everywhere: dict[str, Any] = {}
     groups = {}
     versions = [node.version for node in cluster.members if node.version]
@@ -88,7 +89,7 @@ def render(document: dict[str, Any]) -> str:
 
 
 def _settings(node: Node) -> dict[str, Any]:
-    return {key: value for key, value in sorted(running_settings(node).items()) if key != "server"}
+    return {key: value for key, value in sorted(running_settings(node).items()) if key not in ("server", *TOKENS)}
 
 
 def _shared(configs: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from ...module_utils.node import rotation
 from ...module_utils.node.facts.datastore import KEYS, PASSWORDS
 from ...module_utils.node.rollout import bootstrap_files as on_node
 from ...module_utils.node.rollout import service
@@ -73,6 +74,11 @@ def preparer(cluster: Cluster) -> Node | None:
     return next((node for node in members if node.selected and node.healthy and node.profile), None)
 
 
+def saves_agent_token(server_count: int, datastore: str | None) -> Change:
+    """Return the change from which a new agent-token can be saved to the datastore of such a cluster."""
+    return BOOTSTRAP_FROM_DATASTORE if server_count > 1 and datastore != "external" else TOKEN_ROTATION
+
+
 class Changes:
     """Plans what a change of agent-token or secrets-encryption needs, whether it is new or an earlier run made it."""
 
@@ -83,13 +89,13 @@ class Changes:
         self._wanted = tokens.agent_password[self._selected[0]] if self._selected else None
         on_disk = (node.identity["agent_password"] for node in cluster.members)
         saved = bootstrap_data.agent_password(self._stored or {}) or next(filter(None, on_disk), self._wanted)
-        self._unsaved_token = bool(self._selected) and saved != self._wanted and not _is_rotating(cluster)
-        has_peers = cluster.server_count > 1 and cluster.datastore != "external"
-        self._needed = BOOTSTRAP_FROM_DATASTORE if has_peers else TOKEN_ROTATION
+        self._left_to_rotation = _is_rotating(cluster) and not cluster.next_agent_token
+        self._unsaved_token = bool(self._selected) and saved != self._wanted and not self._left_to_rotation
+        self._needed = saves_agent_token(cluster.server_count, cluster.datastore)
         self._can_save_token = self._all_have(self._needed)
 
     def plan(self) -> None:
-        if not self._selected or _is_rotating(self._cluster):
+        if not self._selected or self._left_to_rotation:
             return
         if self._unsaved_token and self._can_save_token:
             for node in self._selected:
@@ -98,9 +104,14 @@ class Changes:
                 node.steps.append(self._saving(node, "ready", "agent-token"))
         elif self._unsaved_token:
             self._explain_token()
+        elif self._cluster.next_agent_token and self._stored is None:
+            # An external datastore does not show whether the run that was cut short got to save it.
+            for node in self._selected:
+                node.steps.append(self._saving(node, "ready", "agent-token"))
         for node in self._cluster.members:
             self._plan_passwords(node)
-        self._plan_key()
+        if not _is_rotating(self._cluster) and self._targets[self._selected[0]].config.get("secrets-encryption"):
+            self._plan_rewrite(has_new_key=self._plan_key())
 
     def plan_starts(self, starting: set[str]) -> None:
         """Add what follows from the waves. `starting` are the hosts on which k3s starts afresh."""
@@ -123,7 +134,7 @@ class Changes:
         first = bootstrap_data.agent_password(self._stored or {})
         unset = self._cluster.token and first == self._cluster.token.password
         way_out = (
-            f"{'Remove agent-token' if unset else 'Set agent-token to the value that the cluster was created with'}, "
+            f"Set agent-token to {'the password in server/token' if unset else 'the value that it had at first'}, "
             f"or upgrade first: k3s can save a new one from {self._needed.releases}."
         )
         if changing := [node for node in self._selected if node.identity["agent_password"] != self._wanted]:
@@ -149,35 +160,49 @@ class Changes:
             mend = call(on_node.outdate_passwords, data_dir=node.identity["data_dir"], stop=stuck, stored=stored)
             node.steps.append(Step("before", "mend cred/passwd", mend, restart=stale or stuck))
 
-    def _plan_key(self) -> None:
+    def _plan_key(self) -> bool:
+        """Plan what secrets-encryption needs. Return whether there is a key that Secrets are older than."""
         cluster, node = self._cluster, self._selected[0]
-        if not self._targets[node].config.get("secrets-encryption"):
-            return
+        turning_on = not cluster.members[0].established.get("secrets-encryption")
         if self._stored and KEYS in self._stored:
-            if not on_node.holds_key(bootstrap_data.content(self._stored, KEYS).decode()):
+            has_key = on_node.holds_key(bootstrap_data.content(self._stored, KEYS).decode())
+            if not has_key:
                 self._findings.warn([], _NO_KEY_YET)
-            return
+            return has_key and turning_on
         if (first := preparer(cluster)) and first.profile:
             prepare = call(on_node.prepare_encryption, profile=asdict(first.profile))
             first.steps.append(Step("before", "prepare secrets-encryption", prepare))
             self._findings.warn([], _NO_KEY_YET)
-            return
+            return False
         can_save = self._all_have(TOKEN_ROTATION)
-        if not cluster.members[0].established.get("secrets-encryption"):
-            if can_save:
-                node.steps.append(self._saving(node, "ready", "the encryption key"))
-            elif cluster.server_count == 1:
-                self._findings.refuse(
-                    "unsaved-file",
-                    [node],
-                    "secrets-encryption would be turned on, but this release cannot save the key to its datastore, so "
-                    "Secrets could not be read from k3s's own snapshots. Upgrade first: k3s can from "
-                    f"{TOKEN_ROTATION.releases}.",
-                )
-        elif self._stored and any(KEYS in each.stored["files"] for each in cluster.members):
-            self._plan_unsaved_key(can_save)
+        if turning_on and can_save:
+            node.steps.append(self._saving(node, "ready", "the encryption key"))
+        elif turning_on and cluster.server_count == 1:
+            self._findings.refuse(
+                "unsaved-file",
+                [node],
+                "secrets-encryption would be turned on, but this release cannot save the key to its datastore, so "
+                "Secrets could not be read from k3s's own snapshots. Set it to false, or upgrade first: k3s can from "
+                f"{TOKEN_ROTATION.releases}.",
+            )
+        elif not turning_on and self._stored and any(KEYS in each.stored["files"] for each in cluster.members):
+            return self._plan_unsaved_key(can_save)
+        return turning_on
 
-    def _plan_unsaved_key(self, can_save: bool) -> None:
+    def _plan_rewrite(self, has_new_key: bool) -> None:
+        """Have the Secrets that are older than the key written again. The server notes that first, for a killed run."""
+        servers = [node for node in self._selected if self._targets[node].apiserver]
+        owing = [node for node in servers if node.survey["record"].get("owed_rewrite")]
+        if has_new_key and not owing:
+            owing = servers[:1]
+            for node in owing:
+                node.steps.insert(0, Step("before", "note the unencrypted Secrets", call(rotation.owe_rewrite)))
+        for node in owing:
+            rewrite = call(rotation.encrypt_old_secrets, profile=asdict(self._targets[node].profile("", False)))
+            node.steps.append(Step("after", "encrypt the existing Secrets", rewrite))
+
+    def _plan_unsaved_key(self, can_save: bool) -> bool:
+        """Return whether this run saves the key that the servers got after the cluster was created."""
         members = self._cluster.members
         holder = next((node for node in self._selected if node.healthy), None)
         if len({node.stored["files"].get(KEYS, {}).get("sha256") for node in members}) > 1:
@@ -187,15 +212,17 @@ class Changes:
                 "See 'The encryption key is not in the datastore' in the manual's troubleshooting page.",
             )
         elif self._unsaved_token and self._can_save_token:
-            return  # the key is saved with it
+            return True  # the key is saved with it
         elif can_save and holder and not self._unsaved_token:
             holder.steps.append(self._saving(holder, "before", "the encryption key"))
+            return True
         else:
             self._findings.warn(
                 members,
                 "The key of secrets-encryption is not in the datastore, so Secrets cannot be read from k3s's own "
                 f"snapshots. keelson.k3s.backup packs it, and site.yml saves it from {TOKEN_ROTATION.releases}.",
             )
+        return False
 
 
 def _is_rotating(cluster: Cluster) -> bool:

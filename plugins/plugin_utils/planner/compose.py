@@ -17,7 +17,7 @@ from ..model.node import Node
 from ..model.target import Target
 from ..releases.history import NEWEST
 from ..releases.version import Version
-from .credentials import HostTokens
+from .credentials import HostTokens, names_agent_token
 
 # Stands for the server to join until the servers' own addresses are known.
 _SOME_SERVER = "https://server.invalid:6443"
@@ -97,6 +97,8 @@ def _with_cluster_keys(node: Node, datastore: str, credentials: HostTokens) -> d
         config["server"] = _SOME_SERVER
     else:
         config.pop("cluster-init", None)
+        if credentials.agent_token and not names_agent_token(config):
+            config["agent-token"] = credentials.agent_token
         if datastore == "etcd":
             config["server"] = _SOME_SERVER
         if node.wanted.endpoint and not config.get("disable-apiserver"):

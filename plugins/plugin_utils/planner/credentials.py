@@ -4,7 +4,9 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.wording import listed
@@ -13,8 +15,8 @@ from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.tokens import Token
-
-_AGENT_KEYS = {"agent-token", "agent-token-file"}
+from ..releases.history import BREAKS_AGENT_TOKEN, MENDS_AGENT_TOKEN
+from ..releases.version import Version
 
 
 @dataclass
@@ -27,14 +29,24 @@ class HostTokens:
     # By host: the hash of the CA that its token names, if it names one.
     ca_hash: dict[Node, str] = field(default_factory=dict)
     secrets: set[str] = field(default_factory=set)
+    # The value for `agent-token` on servers whose inventory names none, if agents have a token of their own.
+    agent_token: str | None = field(default=None, repr=False)
 
 
-def assign(cluster: Cluster, findings: Findings) -> HostTokens:
+def names_agent_token(config: Mapping[str, Any]) -> bool:
+    return bool(config.get("agent-token") or config.get("agent-token-file"))
+
+
+def assign(cluster: Cluster, versions: Iterable[Version], of_backup: str | None, findings: Findings) -> HostTokens:
+    """Return each host's token. `of_backup` is the agents' password in the backup that is being restored, if one is."""
     given = {node: token for node in cluster.selected if (token := _given(node, findings))}
     server = _server_token(cluster, given, findings)
-    agent_password = _agent_password(cluster, server, findings)
+    unnamed = _unnamed_agent_token(cluster, versions, of_backup) or server
+    agent_password = _agent_password(cluster, server, unnamed, findings)
     known = {server.password, agent_password}
     credentials = HostTokens(secrets=known | {token.password for token in given.values()})
+    if unnamed.password != server.password:
+        credentials.agent_token = unnamed.spell("node")
     for node in cluster.selected:
         own = given.get(node)
         pin = server.ca_hash
@@ -91,7 +103,7 @@ def _server_token(cluster: Cluster, given: dict[Node, Token], findings: Findings
         return cluster.token
     chosen = [given[node] for node in cluster.servers if node in given]
     # What agents are given may be the agent token, which must not open the servers' door too.
-    apart = any(node.wanted.config.keys() & _AGENT_KEYS for node in cluster.servers if node.selected)
+    apart = any(names_agent_token(node.wanted.config) for node in cluster.servers if node.selected)
     chosen += [token for token in given.values() if not (token.may_be_bootstrap or apart) and cluster.server_count]
     # A founding that was interrupted goes on with the token that it wrote.
     chosen += filter(None, (tokens.read(node.on_disk.get("token")) for node in cluster.servers))
@@ -101,28 +113,52 @@ def _server_token(cluster: Cluster, given: dict[Node, Token], findings: Findings
     return Token(chosen[0].password if chosen else secrets.token_hex(32))
 
 
-def _agent_password(cluster: Cluster, server: Token, findings: Findings) -> str:
+def _unnamed_agent_token(cluster: Cluster, versions: Iterable[Version], of_backup: str | None) -> Token | None:
+    """Return the agents' token for an inventory that names none: the cluster's, the backup's, or a new one."""
+    if cluster.next_agent_token:
+        return Token(cluster.next_agent_token)
+    if cluster.members:
+        return next(filter(None, map(_agent_token_of, cluster.members)), None)
+    if of_backup is not None:
+        return Token(of_backup) if of_backup else None
+    if not cluster.founding or cluster.may_take_up_database:
+        return None
+    if any(BREAKS_AGENT_TOKEN.within(each) and not MENDS_AGENT_TOKEN.within(each) for each in versions):
+        return None
+    # A founding that was interrupted goes on with the one that it wrote.
+    written = (tokens.read(node.on_disk.get("agent-token")) for node in cluster.servers)
+    return next(filter(None, written), None) or Token(secrets.token_hex(32))
+
+
+def _agent_token_of(node: Node) -> Token | None:
+    """Return the one that the server last worked with. Its password file may be from a start that failed."""
+    if node.established.get("agent-token-file") and node.identity["agent_password"]:
+        return Token(node.identity["agent_password"])
+    return tokens.read(node.established.get("agent-token"))
+
+
+def _agent_password(cluster: Cluster, server: Token, unnamed: Token, findings: Findings) -> str:
     passwords: dict[Node, str] = {}
     for node in cluster.servers:
         if node.selected:
             try:
                 text = _from_file(node, "agent-token-file") or node.wanted.config.get("agent-token")
-                passwords[node] = Token.parse(str(text)).password if text else server.password
+                passwords[node] = Token.parse(str(text)).password if text else unnamed.password
             except KeelsonError as error:
                 findings.refuse("token", [node], str(error))
         elif node.joined:
             passwords[node] = node.identity["agent_password"] or server.password
     if len(set(passwords.values())) > 1:
         findings.refuse("token", passwords, "agent-token differs between these servers. Set it once, and run them all.")
-    wanted = next(iter(passwords.values()), server.password)
+    wanted = next(iter(passwords.values()), unnamed.password)
     present = next(filter(None, (node.identity["agent_password"] for node in cluster.members)), wanted)
-    if present != wanted and len(cluster.selected) < cluster.node_count:
+    # A rotation is meant to lock out whoever has the old token, and site.yml brings a missed agent back.
+    if wanted not in (present, cluster.next_agent_token) and len(cluster.selected) < cluster.node_count:
         findings.refuse(
             "outside-limit",
             [],
             f"agent-token changes on {listed(node.name for node in passwords)}, which would lock out the hosts "
-            "that are "
-            "not in this run. Run all hosts together.",
+            "that are not in this run. Run all hosts together.",
         )
     return wanted
 

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from .fault import Event, Fault, Situation
-from .history import Change, since
+from .history import BREAKS_AGENT_TOKEN, MENDS_AGENT_TOKEN, Change, since
 
 _ISSUE = "https://github.com/k3s-io/k3s/issues/{}".format
 _PULL = "https://github.com/k3s-io/k3s/pull/{}".format
@@ -45,8 +45,8 @@ REGRESSIONS = (
         refuse=True,
     ),
     Fault(
-        since("v1.21.8 v1.22.5 v1.23.1"),
-        since("v1.21.8+k3s2 v1.22.5+k3s2 v1.23.1+k3s2"),
+        BREAKS_AGENT_TOKEN,
+        MENDS_AGENT_TOKEN,
         "a joining server and `agent-token`",
         lambda node: Event.JOINS in node.events and (node["agent-token"] or node["agent-token-file"]),
         "the cluster refuses the server's token",

@@ -201,7 +201,7 @@ _ADVICE = {
     ),
     "/v1-k3s/config: 401 Unauthorized": (
         "token: the server was refused. If the token is right, note that v1.21.8+k3s1, v1.22.5+k3s1 and "
-        "v1.23.1+k3s1 admit no server while agent-token is set. Take +k3s2, or unset it until the servers have joined."
+        "v1.23.1+k3s1 admit no server while agent-token is set. Take +k3s2."
     ),
     "Node password rejected": "The cluster knows this node name from another machine, or from before a wipe.",
     "no bootstrap data found": (

@@ -39,19 +39,19 @@ def test_a_hardened_cluster_and_then_without(site):
     assert ("hardening policies" in steps(site.plan())["s1"], restarted(site.plan())) == (True, [])
     assert restarted(site.set(k3s_hardening_exempt_namespaces="Shop").plan()) == ["s1"]
 
-    site.set(k3s_hardening=False)
-    assert "Add `secrets-encryption: true`" in " ".join(site.plan().findings.problems)
-    plan = site.set(k3s_server_config={"secrets-encryption": True}).plan()
+    plan = site.set(k3s_hardening=False).plan()
+    assert plan.targets[plan.cluster.servers[0]].config["secrets-encryption"]
     assert [(step.phase, step.what) for step in plan.cluster.servers[0].steps] == [
         ("ready", "remove hardening policies")
     ]
     assert not site.run().file("s1", ADMISSION).exists()
 
 
-def test_a_running_cluster_is_hardened_without_encryption_and_told_so(site):
-    plan = site(1).run().set(k3s_hardening=True).plan()
-    assert (waves(plan), "secrets-encryption" in plan.cluster.servers[0].wanted.config) == (["restart s1"], False)
-    assert "leaves Secrets unencrypted" in str(plan.findings.warnings)
+def test_hardening_encrypts_the_secrets_of_a_running_cluster(site):
+    running = site(1, k3s_server_config={"secrets-encryption": False}).run()
+    plan = running.set(k3s_hardening=True, k3s_server_config={}).plan()
+    assert (waves(plan), plan.findings.warnings) == (["restart s1"], [])
+    assert {"save the encryption key to the datastore", "encrypt the existing Secrets"} <= set(steps(plan)["s1"])
 
 
 @pytest.mark.parametrize(("minor", "api"), [(22, "v1alpha1"), (23, "v1beta1"), (24, "v1beta1"), (25, "v1")])

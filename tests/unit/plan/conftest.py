@@ -16,7 +16,8 @@ def built_by(tmp_path, monkeypatch):
     numbers = itertools.count()
 
     def build(layout, servers=3, agents=1, files=None, data=None):
-        world = converged(servers, agents, k3s_token=TOKEN, k3s_server_config=data or {})
+        as_k3s_has_it = {"agent-token": TOKEN, "secrets-encryption": False}
+        world = converged(servers, agents, k3s_token=TOKEN, k3s_server_config={**as_k3s_has_it, **(data or {})})
         world.set(k3s_token="", k3s_version="stable", k3s_server_config={}).trees = {}
         world["s1"]["network"]["interfaces"]["eth0"]["addresses"].append(VIP)
         for name in world.hosts:

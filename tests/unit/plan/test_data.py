@@ -9,6 +9,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import 
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import reboot, reset, stop
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation import checks
 
 from tests.unit.plan.data_world import NO_KEY, DataWorld, key_file
 from tests.unit.plan.world import World, digest, refused, rollout_of, steps, waves
@@ -20,6 +21,13 @@ ETCD_ONLY = {"disable-apiserver": True, "disable-controller-manager": True, "dis
 
 def built(servers, version, **variables):
     return DataWorld(servers, 1, k3s_version=version, **variables).run()
+
+
+def plain(servers, version, **config):
+    """Return a cluster that was founded without encryption, with an inventory that no longer says so."""
+    return built(servers, version, k3s_server_config={**config, "secrets-encryption": False}).set(
+        k3s_server_config=config
+    )
 
 
 def changed_without_saving(world, config):
@@ -43,7 +51,7 @@ def test_a_new_agent_token_is_saved_where_the_release_can(servers, version):
 @pytest.mark.parametrize(("servers", "version"), [(1, OLD), (3, MIDDLE)])
 def test_elsewhere_it_is_refused_and_if_waived_leaves_servers_that_can_start(servers, version):
     world = built(servers, version).set(k3s_server_config=AGENT_TOKEN)
-    assert "Remove agent-token, or upgrade first" in refused(world.plan(), "fixed-agent-token")
+    assert "the value that it had at first, or upgrade first" in refused(world.plan(), "fixed-agent-token")
     assert_all_can_start(world.set(k3s_waive="fixed-agent-token").run())
     assert any("can start only once" in each for each in world.plan().findings.warnings)
 
@@ -77,24 +85,80 @@ def test_a_server_with_another_changed_file_is_not_restarted():
 
 
 def test_a_key_that_comes_later_is_saved_or_refused():
-    assert KEYS in built(1, MIDDLE).set(k3s_server_config=ENCRYPTED).run().saved
-    assert "own snapshots" in refused(built(1, OLD).set(k3s_server_config=ENCRYPTED).plan(), "unsaved-file")
+    assert KEYS in plain(1, MIDDLE).set(k3s_server_config=ENCRYPTED).run().saved
+    assert "own snapshots" in refused(plain(1, OLD).set(k3s_server_config=ENCRYPTED).plan(), "unsaved-file")
+
+
+@pytest.mark.parametrize("killed_after", [None, 1, 2, 3])
+def test_the_secrets_that_are_older_than_the_key_are_encrypted(killed_after):
+    world = plain(1, NEW).set(k3s_server_config=ENCRYPTED)
+    world.secrets["old"] = None
+    assert_all_can_start(world.run(actions=killed_after).run())
+    assert world.secrets == {"old": world.saved[KEYS][0]}
+
+
+@pytest.mark.parametrize("seen_ready", [True, False])
+def test_encryption_stays_on_when_its_variable_is_not_loaded(seen_ready):
+    world = plain(1, NEW)
+    good = world["s1"]["record"]["good"]
+    world.set(k3s_server_config=ENCRYPTED).run(actions=2).set(k3s_server_config={})
+    if not seen_ready:
+        world["s1"]["record"]["good"] = good
+    assert_all_can_start(world.run())
+    assert world.nodes()[0].on_disk["secrets-encryption"] and KEYS in world.saved
+
+
+def rotating(world):
+    """Change the token on s1, as rotate_token.yml does before it restarts the nodes. Return the agents' old token."""
+    servers = [node for node in world.nodes() if node.role == "server"]
+    world["s1"]["backups"]["token"] = note = checks.token_note(servers, servers[0], None)
+    assert checks.other_work(world.plan(operation=Operation.ROTATE_TOKEN), "token") == []
+    world.change_token("s1", note["new"])
+    return world["s1"]["identity"]["agent_password"]
+
+
+@pytest.mark.parametrize("killed_after", [None, *range(1, 10)])
+@pytest.mark.parametrize(("servers", "version"), [(1, MIDDLE), (3, NEW)])
+def test_a_rotation_changes_the_agents_token_too(servers, version, killed_after):
+    world = built(servers, version)
+    old = rotating(world)
+    world.run(actions=killed_after, operation=Operation.ROTATE_TOKEN).run(operation=Operation.ROTATE_TOKEN)
+    new = world["s1"]["backups"]["token"]["agent"]
+    world["s1"]["backups"]["token"] = None
+    assert_all_can_start(world)
+    for text in (world.saved[PASSWORDS][0], *(host["sources"]["text"] for host in world.hosts.values())):
+        assert new in text and old not in text
+
+
+def test_an_agent_that_is_away_does_not_hold_up_a_rotation():
+    world = built(1, NEW).switch_off("a1")
+    rotating(world)
+    assert waves(world.plan(operation=Operation.ROTATE_TOKEN)) == ["restart s1"]
+
+
+@pytest.mark.parametrize(("version", "config"), [(MIDDLE, {}), (NEW, AGENT_TOKEN)])
+def test_a_rotation_says_when_it_leaves_the_agents_token(version, config):
+    world = built(3, version, k3s_server_config=config)
+    rotating(world)
+    plan = world.plan(operation=Operation.ROTATE_TOKEN)
+    assert waves(plan) == ["restart s1", "restart s2", "restart s3"]
+    assert "The agents' token stays as it is" in str(plan.findings.warnings)
 
 
 def test_a_key_that_was_never_saved_is_saved_before_a_server_joins():
-    world = built(1, NEW, k3s_server_config={"cluster-init": True})
+    world = plain(1, NEW, **{"cluster-init": True})
     changed_without_saving(world, {"cluster-init": True, **ENCRYPTED}).add("s2", "s3").run()
     assert {world.disks[name][KEYS] for name in world.servers} == {world.saved[KEYS]}
 
 
 def test_several_servers_cannot_turn_on_encryption_before_the_release_that_shares_a_file():
-    world = built(3, NEW).set(k3s_server_config=ENCRYPTED)
+    world = plain(3, NEW).set(k3s_server_config=ENCRYPTED)
     assert "build anew" in refused(world.plan(), "fixed-secrets-encryption")
 
 
 @pytest.mark.parametrize("killed_after", [None, 1, 2, 3])
 def test_from_that_release_all_get_the_same_file_and_are_told_of_the_key_to_make(killed_after):
-    world = built(3, "v1.36.1+k3s1").set(k3s_server_config=ENCRYPTED)
+    world = plain(3, "v1.36.1+k3s1").set(k3s_server_config=ENCRYPTED)
     assert waves(world.plan()) == ["restart s1", "restart s2", "restart s3"]
     assert_all_can_start(world.run(actions=killed_after).run())
     assert [world.key(name) for name in world.servers] == [NO_KEY] * 3
@@ -104,7 +168,7 @@ def test_from_that_release_all_get_the_same_file_and_are_told_of_the_key_to_make
 
 
 def test_a_key_that_one_server_has_made_is_not_overwritten():
-    world = built(3, "v1.36.1+k3s1").set(k3s_server_config=ENCRYPTED)
+    world = plain(3, "v1.36.1+k3s1").set(k3s_server_config=ENCRYPTED)
     world.disks["s2"][KEYS] = key_file("of s2"), world.now
     refused(world.plan(), "fixed-secrets-encryption")
 

@@ -1,9 +1,11 @@
 """Every variable of k3s-ansible is translated or named."""
 
+from unittest.mock import ANY
+
 import pytest
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.other_tools import tools
 
-from tests.unit.plan.world import VERSION, World, refused, rollout_of, steps, waves
+from tests.unit.plan.world import OF_A_NEW_SERVER, VERSION, World, refused, rollout_of, steps, waves
 
 RUN = {"airgap_dir": "", "kubeconfig_merge_into": "", "cluster_name": "k3s"}
 # All that its roles' defaults, README and sample inventory offer in version 1.2, but k3s_version, which is ours too.
@@ -60,7 +62,7 @@ def test_values_that_ask_for_nothing_are_passed_in_silence():
     neutral |= {"k3s_server_location": "/var/lib/rancher/k3s", "systemd_dir": "/etc/systemd/system/"}
     neutral |= {"server_group": "server", "agent_group": "agent", "user_kubectl": False, "manage_firewall": True}
     plan = World(1, 1, peer={**neutral, "use_external_database": "false"}).plan()
-    assert (list(rollout_of(plan, "s1").config), plan.findings.warnings) == (["token"], [])
+    assert (rollout_of(plan, "s1").config.keys(), plan.findings.warnings) == (set(OF_A_NEW_SERVER), [])
 
 
 @pytest.mark.parametrize(
@@ -150,7 +152,8 @@ def test_data_behind_its_link_stays_there_and_a_new_host_needs_none():
 def test_where_both_are_set_ours_count():
     theirs = {"token": "theirs", "api_endpoint": "theirs.example.org", "extra_agent_args": "-v 1"}
     world = World(1, 1, peer=theirs, k3s_token="ours", k3s_api_endpoint="ours.example.org", k3s_config={"v": 2})
-    assert rollout_of(world.plan(), "a1").config == {"server": "https://ours.example.org:6443", "token": "ours", "v": 2}
+    assert rollout_of(world.plan(), "s1").config["token"] == "ours"
+    assert rollout_of(world.plan(), "a1").config == {"server": "https://ours.example.org:6443", "token": ANY, "v": 2}
     ours = {"airgap_dir": "a", "kubeconfig_merge_into": "b", "cluster_name": "c"}
     assert tools.for_run({"airgap_dir": "x", "kubeconfig": "y", "cluster_context": "z"}, ours) == ours
 

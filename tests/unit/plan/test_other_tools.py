@@ -1,12 +1,13 @@
 """The variables of PyratLabs' role and timothystewart6's playbooks are translated or named."""
 
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.other_tools import pyratlabs, timothystewart6, tools
 
 from tests.unit.plan import layouts
-from tests.unit.plan.world import World, refused, rollout_of, steps, waves
+from tests.unit.plan.world import OF_A_NEW_SERVER, World, refused, rollout_of, steps, waves
 
 MIRROR = "mirrors: {docker.io: {endpoint: ['https://m.example.org']}}"
 
@@ -30,8 +31,8 @@ def test_pyratlabs_keys_reach_the_roles_that_it_gives_them_to():
     }
     shared = {"node-label": ["rack=7"], "debug": True, "token": "abc"}
     own = {"disable": ["traefik"], "v": 1, "cluster-init": True, "tls-san": ["api.example.org"]}
-    assert config_of("s1", **peer) == {**shared, **own}
-    assert config_of("a1", **peer) == {**shared, "server": "https://api.example.org:6443"}
+    assert config_of("s1", **peer) == {**OF_A_NEW_SERVER, **shared, **own}
+    assert config_of("a1", **peer) == {**shared, "token": ANY, "server": "https://api.example.org:6443"}
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,8 @@ def test_the_tools_defaults_are_passed_in_silence():
     defaults |= {"k3s_server_manifests_urls": [], "k3s_service_exec_start_pre_vars": {}, "k3s_start_on_boot": True}
     defaults |= {"system_timezone": "Your/Timezone", "custom_registries": False, "custom_registries_yaml": MIRROR}
     plan = World(peer=defaults).plan()
-    assert (list(rollout_of(plan, "s1").config), plan.findings.warnings, steps(plan)) == (["token"], [], {})
+    assert rollout_of(plan, "s1").config.keys() == set(OF_A_NEW_SERVER)
+    assert (plan.findings.warnings, steps(plan)) == ([], {})
 
 
 def test_timothystewart6s_registries_and_proxy():

@@ -194,7 +194,7 @@ CRITICAL = {
     "cluster-cidr": "10.50.0.0/16",
     "service-cidr": "10.51.0.0/16",
     "cluster-dns": "10.43.0.11",
-    "secrets-encryption": True,
+    "secrets-encryption": False,
     "disable-network-policy": True,
     "disable": ["traefik"],
     "service-node-port-range": "20000-22767",
@@ -226,7 +226,7 @@ def test_a_value_fixed_at_creation_is_neither_set_nor_unset(key, stopped):
     ("before", "after", "checks"),
     [
         ({}, {"service-cidr": "10.51.0.0/16"}, ["fixed-service-cidr", "fixed-cluster-dns"]),
-        ({"secrets-encryption": True}, {}, ["fixed-secrets-encryption"]),
+        ({}, {"secrets-encryption": False}, ["fixed-secrets-encryption"]),
         ({}, {"data-dir": "/srv/k3s"}, ["fixed-data-dir"]),
         ({}, {"node-name": "other"}, ["fixed-node-name"]),
         ({}, {"with-node-id": True}, ["fixed-with-node-id"]),

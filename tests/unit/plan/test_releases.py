@@ -135,7 +135,7 @@ def test_an_upgrade_names_what_it_brings_once():
     ],
 )
 def test_a_change_that_meets_a_setting_is_named_only_in_the_upgrade_that_brings_it(config, start, goal, said):
-    world = converged(1, k3s_version=start, k3s_server_config=config, k3s_token="a-long-enough-token")
+    world = converged(1, k3s_version=start, k3s_server_config=config)
     assert said in warnings(world.set(k3s_version=goal).plan())
     assert said not in warnings(world.run().plan())
 

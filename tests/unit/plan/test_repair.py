@@ -31,7 +31,8 @@ def test_a_server_that_lost_only_its_database_does_too_when_told():
 
 
 def test_a_wiped_server_of_an_external_datastore_gets_the_clusters_token():
-    world = converged(2, k3s_server_config=DATABASE, k3s_token="secret").wipe("s1").set(k3s_token="")
+    world = converged(2, k3s_server_config={**DATABASE, "secrets-encryption": True}, k3s_token="secret")
+    world.wipe("s1").set(k3s_token="")
     assert waves(world.plan()) == ["join s1"]
     assert rollout_of(world.plan(), "s1").config["token"].endswith("::server:secret")
 

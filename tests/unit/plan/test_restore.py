@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import FromBackup, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.tokens import Token
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import checks as restore
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import plan as restore_plan
 from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import report
@@ -87,10 +88,23 @@ def test_an_inventory_that_does_not_fit_the_data_is_refused(config, check):
 
 @pytest.mark.parametrize(
     ("variables", "encrypted"),
-    [({"k3s_hardening": True}, None), ({"k3s_server_config": {"secrets-encryption": True}}, True)],
+    [({}, None), ({"k3s_hardening": True}, True), ({"k3s_server_config": {"secrets-encryption": True}}, True)],
 )
 def test_a_cluster_that_was_hardened_or_encrypted_later_takes_its_earlier_backup(variables, encrypted):
     assert rollout_of(planned(converged().set(**variables)), "s1").config.get("secrets-encryption") is encrypted
+
+
+@pytest.mark.parametrize("own", [True, False])
+def test_the_agent_token_and_the_encryption_are_the_backups(own):
+    world = converged(3, 1)
+    servers = Token.parse(rollout_of(planned(world), "s1").config["token"]).password
+    plan = planned(world, replace(ETCD, encrypted=own, agent_password="of-agents" if own else servers))
+    for name in world.servers:
+        config = rollout_of(plan, name).config
+        assert (config.get("agent-token"), config.get("secrets-encryption")) == (
+            ("of-agents", True) if own else (None, None)
+        )
+    assert rollout_of(plan, "a1").config["token"] == ("of-agents" if own else servers)
 
 
 def test_adopted_settings_stay_through_a_restore():

@@ -8,11 +8,13 @@ KEELSON_SEQUENCES sets how many are drawn.
 import contextlib
 import os
 import random
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.datastore import KEYS
+from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.datastore import KEYS, PASSWORDS
+from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.identity import read_passwords
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.options import OPTIONS
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import FromBackup, Operation
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.tokens import Token
@@ -48,7 +50,8 @@ class Sequence:
     def __init__(self, seed):
         self.chance, self.told, self.written = random.Random(seed), [], set()
         version, servers = self.chance.choice(VERSIONS), self.chance.choice([1, 1, 3])
-        self.world = DataWorld(servers, 1, seed=seed, k3s_version=version, k3s_server_config={}).run()
+        config = self.chance.choice([{}, {"secrets-encryption": False}])
+        self.world = DataWorld(servers, 1, seed=seed, k3s_version=version, k3s_server_config=config).run()
         # The claims whose files must be there.
         self.claims = set()
         self.told.append(f"{servers} on {version}")
@@ -200,6 +203,7 @@ class Sequence:
         world = self.world
         server = backup.choose_server(world.nodes(), world.request(operation=Operation.BACKUP))
         facts = FromBackup(server.datastore, source.fixed_settings(server), KEYS in world.disks[server.name])
+        facts = replace(facts, agent_password=read_passwords(world.saved[PASSWORDS][0])["node"])
         password, config = world.password(server.name), world.variables["k3s_server_config"]
         contents = world.snapshot(server.name)
         self.newest = Bundle(facts, password, str(server.version), config, contents, set(self.written))

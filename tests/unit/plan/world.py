@@ -9,6 +9,7 @@ import re
 import time
 from dataclasses import asdict
 from itertools import islice
+from unittest.mock import ANY
 
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.host import kernel
@@ -39,6 +40,8 @@ from tests.unit.plan import in_process
 VERSION = "v1.31.4+k3s1"
 NOW = int(time.time())
 DAY = 86400
+# What the first server of a new cluster gets unasked.
+OF_A_NEW_SERVER = {"token": ANY, "agent-token": ANY, "secrets-encryption": True}
 _SETTINGS = ("version", "token", "api_endpoint", "servers", "waive", "upgrade", "drain", "rejoin", "keep_adopted")
 _SETTINGS += ("cluster_name",)
 _FIXED = ("cluster_cidrs", "service_cidrs", "cluster_dns", "cluster_domain", "flannel_backend")

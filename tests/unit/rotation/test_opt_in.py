@@ -31,6 +31,6 @@ def test_a_safe_rotation_needs_none(servers, provider):
 
 
 def test_the_first_key_needs_none():
-    world = DataWorld(3, k3s_version="v1.34.6").run()
+    world = DataWorld(3, k3s_version="v1.34.6", k3s_server_config={"secrets-encryption": False}).run()
     world.set(k3s_server_config={"secrets-encryption": True, "secrets-encryption-provider": "secretbox"}).run()
     assert rotation(world).problems == []

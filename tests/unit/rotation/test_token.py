@@ -10,6 +10,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonE
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.cluster import Cluster
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation import checks, token_rotation
 from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.history import TOKEN_ROTATION
@@ -152,14 +153,17 @@ def test_the_releases_that_can_change_their_token():
 def test_a_rotation_brings_in_no_other_change():
     rollouts = {"a": ("restart", ["token"]), "b": ("restart", ["token", "tls-san"]), "c": ("join", [])}
     wave = SimpleNamespace(rollouts=[SimpleNamespace(host=k, change=v[0], reasons=v[1]) for k, v in rollouts.items()])
-    assert checks.other_work(SimpleNamespace(waves=[wave]), "token")[0].startswith("b, c: Differs from the inventory")
-    assert checks.other_work(SimpleNamespace(waves=[]), "token") == []
+    cluster = Cluster([], [], [], 3, 3)
+    assert checks.other_work(SimpleNamespace(waves=[wave], cluster=cluster), "token")[0].startswith(
+        "b, c: Differs from the inventory"
+    )
+    assert checks.other_work(SimpleNamespace(waves=[], cluster=cluster), "token") == []
 
 
 def test_the_rotations_own_plan_has_the_new_token_and_etcd_servers_first():
     first, second = server("a", datastore=None), server("b", notes={"token": NOTE})
     first.identity["agent_password"] = "of the agents alone"
     cluster = Cluster([first, second], [], [], 2, 2, [first, second])
-    token_rotation.use_new_token(cluster)
+    token_rotation.use_new_token(cluster, Findings())
     assert (cluster.token.spell("server"), cluster.selected) == (FULL + NOTE["new"], [second, first])
     assert [each.identity["agent_password"] for each in (first, second)] == ["of the agents alone", NOTE["new"]]

@@ -40,7 +40,8 @@ def probe(url: str, authorization: dict[str, str], ca: str | None, ca_hash: str 
     if status == 403 and authorization["Authorization"].startswith("Bearer"):
         return _trouble(f"token: {url} does not take this bootstrap token yet, as before its apiserver is up")
     if status in (401, 403):
-        return _trouble(f"token: {url} refuses this node's token. Check k3s_token", final=True)
+        advice = "Check k3s_token: an agent needs the agent-token of the servers' config.yaml, if that has one"
+        return _trouble(f"token: {url} refuses this node's token. {advice}", final=True)
     return _trouble(None if status == 200 else f"{url} is not ready (it gave {status})")
 
 

@@ -59,10 +59,10 @@ def adjust(cluster: Cluster, findings: Findings) -> None:
     for node in cluster.selected:
         with files.refusing(findings, _GROUP, node):
             if _is_on(node):
-                _harden(cluster, node, findings)
+                _harden(node, findings)
 
 
-def _harden(cluster: Cluster, node: Node, findings: Findings) -> None:
+def _harden(node: Node, findings: Findings) -> None:
     config, beaten = node.wanted.config, []
     if not config.get("disable-agent"):
         beaten += guide.add_arguments(config, "kubelet-arg", guide.KUBELET)
@@ -73,16 +73,8 @@ def _harden(cluster: Cluster, node: Node, findings: Findings) -> None:
     if node.role == "server":
         beaten += guide.add_arguments(config, "kube-apiserver-arg", guide.apiserver(data_dir(config)))
         beaten += guide.add_arguments(config, "kube-controller-manager-arg", guide.CONTROLLER_MANAGER)
-        if "secrets-encryption" in config:
-            beaten += [] if config["secrets-encryption"] else ["secrets-encryption"]
-        elif not cluster.has_plain_secrets:
-            config["secrets-encryption"] = True
-        else:
-            findings.warn(
-                [node],
-                "k3s_hardening leaves Secrets unencrypted, since the cluster was founded without secrets-encryption "
-                "and a rolling restart cannot add it safely.",
-            )
+        if not config.setdefault("secrets-encryption", True):
+            beaten.append("secrets-encryption")
     if beaten and _differs_from_running(node):
         findings.warn([node], f"The inventory's own {', '.join(beaten)} wins over that of k3s_hardening.")
 
@@ -180,11 +172,6 @@ def _check_workloads(server: Node, findings: Findings) -> None:
 def _plan_removal(target: Target) -> None:
     """The files stay until k3s is ready without them, since a failed restart returns to the old configuration."""
     node = target.node
-    if node.established.get("secrets-encryption") and not target.config.get("secrets-encryption"):
-        raise KeelsonError(
-            "Without k3s_hardening, its Secrets could no longer be read. Add `secrets-encryption: true` to "
-            "k3s_server_config."
-        )
     used = {str(item).partition("=")[2] for item in target.config.get("kube-apiserver-arg", [])}
     if not used & {guide.ADMISSION, guide.AUDIT}:
         put, shown = call(owned.put, group=_GROUP, files={}), files.listing(node, _GROUP, {})

@@ -17,7 +17,7 @@ from ...config.sources import read_sources
 from ...features.cni import cilium
 from ...features.load_balancer import metallb
 from ...features.shared import manifests
-from ...model import tokens
+from ...model import bootstrap_data, tokens
 from ...model.cluster import same_ca
 from ...model.findings import Findings
 from ...model.node import Node
@@ -182,6 +182,7 @@ def describe(backup: Backup, unlocked: Unlocked, servers: list[Node]) -> FromBac
         "cred/encryption-config.json" in unlocked.files,
         progress_of(servers, backup.sha256)[0],
         _config_in(backup),
+        bootstrap_data.agent_password(unlocked.files) or "",
     )
 
 

@@ -11,6 +11,8 @@ from ....module_utils.wording import listed
 from ...model import tokens
 from ...model.node import Node
 from ...model.plan import Plan
+from ...planner.bootstrap_files import saves_agent_token
+from ...planner.credentials import names_agent_token
 from ...releases import history
 
 
@@ -42,7 +44,10 @@ def actor(servers: list[Node], name: str) -> tuple[Node, dict[str, Any] | None]:
 
 
 def token_note(servers: list[Node], first: Node, note: dict[str, Any] | None) -> dict[str, Any] | None:
-    """The new token is k3s_token, or a random one if that is unset. None if k3s_token is the cluster's already."""
+    """The new token is k3s_token, or a random one if that is unset. None if k3s_token is the cluster's already.
+
+    The note has `agent` if the agents get a new token of their own too.
+    """
     given = {tokens.Token.parse(node.wanted.token) for node in servers if node.wanted.token}
     passwords = {token.password for token in given}
     if len(passwords) > 1:
@@ -69,15 +74,28 @@ def token_note(servers: list[Node], first: Node, note: dict[str, Any] | None) ->
     new = tokens.Token(passwords.pop() if passwords else secrets.token_hex(32))
     if new.password.startswith("K10") or new.may_be_bootstrap:
         raise KeelsonError("k3s would take the new k3s_token for a full or a bootstrap token. Choose another.")
-    return {"old": current.password, "new": new.password, "changed": False}
+    note = {"old": current.password, "new": new.password, "changed": False}
+    if first.identity["agent_password"] not in (None, current.password) and _may_replace_agent_token(servers, first):
+        note["agent"] = secrets.token_hex(32)
+    return note
+
+
+def _may_replace_agent_token(servers: list[Node], first: Node) -> bool:
+    """Return whether no setting names the agents' token, and every server's release can save a new one."""
+    configs = [node.wanted.config for node in servers]
+    configs += [node.survey["record"].get("adopted") or {} for node in servers if node.wanted.keep_adopted]
+    needed = saves_agent_token(len(servers), first.datastore)
+    able = all(node.version and needed.within(node.version) for node in servers)
+    return able and not any(map(names_agent_token, configs))
 
 
 def other_work(plan: Plan, own_reason: str) -> list[str]:
     """A rotation restarts nodes by the ordinary plan, which would also bring in any other change."""
+    own = {own_reason, "agent-token"} if own_reason == "token" and plan.cluster.next_agent_token else {own_reason}
     busy = [
         rollout.host
         for wave in plan.waves
         for rollout in wave.rollouts
-        if rollout.change in ("create", "join") or set(rollout.reasons) - {own_reason}
+        if rollout.change in ("create", "join") or set(rollout.reasons) - own
     ]
     return [f"{listed(busy)}: Differs from the inventory in other ways too. Run site.yml first."] if busy else []

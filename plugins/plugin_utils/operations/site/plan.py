@@ -16,6 +16,7 @@ from ...planner import (
     cluster_steps,
     compose,
     credentials,
+    encryption,
     forecast,
     host_checks,
     losses,
@@ -40,16 +41,17 @@ def make_plan(nodes: list[Node], request: Request, releases: Releases) -> Plan:
     """Return the plan. Each stage goes on past its problems as far as it can, so that all are reported at once."""
     findings = Findings()
     cluster = preflight.observe(nodes, request, findings)
-    cluster.from_plain_backup = bool(request.from_backup and not request.from_backup.encrypted)
     adoption.carry_over(cluster, findings)
+    encryption.fill_in(cluster, request.from_backup, findings)
     features.adjust(cluster, findings)
     if request.operation is Operation.ROTATE_TOKEN:
-        token_rotation.use_new_token(cluster)
+        token_rotation.use_new_token(cluster, findings)
     if request.operation is Operation.ROTATE_KEYS:
         key_rotation.check(cluster, findings)
     datastore = compose.wanted_datastore(cluster)
-    tokens = credentials.assign(cluster, findings)
     chosen = versions.choose(cluster, request, releases.resolve, findings)
+    of_backup = request.from_backup.agent_password if request.from_backup else None
+    tokens = credentials.assign(cluster, chosen.values(), of_backup, findings)
     holder = request.from_backup.holder if request.from_backup else None
     targets, founder = compose.compose(cluster, datastore, chosen, tokens, findings, holder)
     own_cni = compose.has_own_cni(targets)
