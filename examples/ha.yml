@@ -23,7 +23,6 @@ all:
     k3s_config:
       kubelet-arg: [max-pods=150]
     k3s_server_config:
-      secrets-encryption: true
       tls-san: [api.example.org]
     # For playbooks/backup.yml.
     k3s_backup_to: ~/backups/k3s

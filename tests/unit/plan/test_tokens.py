@@ -5,7 +5,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.config.document import
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.tokens import Token
 from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import report
 
-from tests.unit.plan.layouts import install_script
+from tests.unit.plan.layouts import TOKEN, install_script
 from tests.unit.plan.world import OF_A_NEW_SERVER, World, authority, converged, digest, refused, rollout_of, waves
 
 PIN = digest(authority("ours"))
@@ -120,9 +120,8 @@ def test_so_is_one_that_came_from_a_file():
 def test_a_cluster_that_has_neither_an_agent_token_nor_encryption_stays_so(built_by):
     world = built_by(install_script).run()
     assert (waves(world.plan()), world.plan().findings.warnings) == ([], [])
-    plan = world.add("s4", "s5", "a2").plan()
-    assert not {"agent-token", "secrets-encryption"} & set(rollout_of(plan, "s4").config)
-    assert password(plan, "a2") == password(plan, "s4")
+    assert not any({"agent-token", "secrets-encryption"} & set(node.on_disk) for node in world.nodes())
+    assert password(world.add("a2").plan(), "a2") == TOKEN
 
 
 def test_an_external_datastore_gets_the_defaults_only_if_it_cannot_hold_a_cluster():
