@@ -9,6 +9,7 @@ import re
 import pytest
 
 from tests.lab.base import wait_for
+from tests.left_out import left_out
 from tests.scenarios.driver import Site, changes, flat, warnings
 from tests.scenarios.faults import EVERYTHING, kill_points, run_killed
 from tests.unit.backup.programs import SECRET_KEY, program, s3_server
@@ -28,7 +29,7 @@ STEPS = (
 def site(module_lab_up):
     lab = module_lab_up("server-1", "agent-1")
     site = Site(lab, ["server-1"], ["agent-1"])
-    assert warnings(site.run()) == []
+    site.installed = site.run()
     write(site, "before")
     site.kubectl("label", "node", "agent-1", "kept=yes")
     return site
@@ -63,9 +64,11 @@ def restore_killed(site, source, at, **extra):
     return run_killed(site.lab, RESTORE, inventory, at=at, marks=STEPS, delay=0.4)
 
 
-def test_a_second_run_with_the_defaults_warns_of_nothing(site):
+def test_an_install_with_the_defaults_and_its_second_run_warn_of_nothing(site, release):
+    if not release.is_standin:
+        left_out("these hosts cannot run the packaged pods, which is warned of")
     output = site.run()
-    assert (warnings(output), changes(output)) == ([], {})
+    assert (warnings(site.installed), warnings(output), changes(output)) == ([], [], {})
 
 
 def test_an_encrypted_backup_is_private_and_leaves_k3s_alone(site):

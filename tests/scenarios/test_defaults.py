@@ -5,7 +5,8 @@ import base64
 import pytest
 import yaml
 
-from tests.scenarios.driver import CONFIG, Site, changes, flat, warnings
+from tests.lab import pods
+from tests.scenarios.driver import CONFIG, Site, changes, flat, variables_of, warnings
 from tests.scenarios.test_backup import BACKUP, SERVER, restore, token, written
 from tests.scenarios.witness import restart
 
@@ -15,8 +16,15 @@ TEXT = "for-nobody-to-read"
 
 
 @pytest.fixture(scope="module")
-def site(module_lab_up):
-    return Site(module_lab_up(*SERVERS, AGENT), SERVERS[:1], [AGENT])
+def site(module_lab_up, release):
+    lab, variables = module_lab_up(*SERVERS, AGENT), {}
+    if not release.is_standin:  # there, a packaged pod that cannot run is warned of
+        if reason := pods.unavailable():
+            pytest.skip(reason)
+        for name in ("server-1", AGENT):
+            pods.prepare(lab.hosts[name])
+        variables = {**variables_of(pods.runnable(release)), "k3s_server_config": {"disable": pods.lacking(release)}}
+    return Site(lab, SERVERS[:1], [AGENT], variables)
 
 
 def agents_token(site):
@@ -61,6 +69,11 @@ def test_a_secret_is_not_in_the_clear_in_the_datastore(site):
     assert_encrypted(site, "server-1")
 
 
+def test_the_agents_token_does_not_fetch_the_clusters_keys(site):
+    assert ask_for_the_keys(site, "server", token(site)) == 200
+    assert {ask_for_the_keys(site, user, agents_token(site)) for user in ("server", "node")} <= {401, 403}
+
+
 def test_the_servers_token_is_nowhere_on_the_agent(site):
     folders = "/etc /home /root /tmp /var/tmp /var/lib/rancher /var/log"
     assert holding(site, AGENT, token(site), folders) == []
@@ -79,7 +92,9 @@ def test_no_backup_leaves_without_its_passphrase(site, variables, words):
 def test_a_host_whose_variables_do_not_evaluate_stops_the_plan(site):
     before = site.pids()
     broken = {AGENT: {"k3s_host_config": {"node-label": ["rack={{ rack }}"]}}}
-    output = Site(site.lab, site.servers, site.agents, {"k3s_config": {"debug": True}}, broken).run(fails=True)
+    output = Site(site.lab, site.servers, site.agents, site.variables, broken).run(
+        fails=True, k3s_config={"debug": True}
+    )
     assert f"{AGENT}: Failed before its survey" in flat(output)
     assert (changes(output), site.pids()) == ({}, before)
 
@@ -107,8 +122,3 @@ def test_three_servers_are_founded_and_each_starts_again(site):
         assert_encrypted(site, name)
     site.assert_all_ready()
     site.assert_settled()
-
-
-def test_the_agents_token_does_not_fetch_the_clusters_keys(site):
-    assert ask_for_the_keys(site, "server", token(site)) == 200
-    assert {ask_for_the_keys(site, user, agents_token(site)) for user in ("server", "node")} <= {401, 403}
