@@ -55,7 +55,8 @@ class TestOneServer:
             refusal = flat(site.run(fails=True))
             assert all(check in refusal for check in WAIVED)
         host = site.lab.hosts["server-1"]
-        site.first = yaml.safe_load(host.run(f"cat {CONFIG}").stdout)["agent-token"]
+        config = yaml.safe_load(host.run(f"cat {CONFIG}").stdout)
+        site.first = config.get("agent-token", config["token"])
         assert host.run("python3 -", True, IN_THE_CLEAR).stdout != "0\n"
         site.run(k3s_waive=WAIVED)
         assert host.run("python3 -", True, IN_THE_CLEAR).stdout == "0\n"

@@ -58,8 +58,10 @@ def write_secret(site):
     site.kubectl("create", "secret", "generic", f"mine-{TEXT}", f"--from-literal=text={TEXT}-value")
 
 
-def test_an_install_and_its_second_run_warn_of_nothing(site):
-    assert warnings(site.run()) == []
+def test_an_install_and_its_second_run_warn_of_nothing(site, release):
+    # An old release gets no agent token unasked. It is named in this one run, and all later ones must find it.
+    named = {"k3s_host_config": {"agent-token": "of-the-agents-alone"}} if release.is_before("v1.23.2") else {}
+    assert warnings(Site(site.lab, site.servers, site.agents, site.variables, {"server-1": named}).run()) == []
     output = site.run()
     assert (warnings(output), changes(output)) == ([], {})
 

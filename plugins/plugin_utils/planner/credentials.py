@@ -15,7 +15,7 @@ from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.tokens import Token
-from ..releases.history import BREAKS_AGENT_TOKEN, MENDS_AGENT_TOKEN
+from ..releases.history import MENDS_AGENT_TOKEN
 from ..releases.version import Version
 
 
@@ -123,7 +123,8 @@ def _unnamed_agent_token(cluster: Cluster, versions: Iterable[Version], of_backu
         return Token(of_backup) if of_backup else None
     if not cluster.founding or cluster.may_take_up_database:
         return None
-    if any(BREAKS_AGENT_TOKEN.within(each) and not MENDS_AGENT_TOKEN.within(each) for each in versions):
+    # An older cluster could not drop it again, on its way through the releases that then admit no server.
+    if not all(map(MENDS_AGENT_TOKEN.within, versions)):
         return None
     # A founding that was interrupted goes on with the one that it wrote.
     written = (tokens.read(node.on_disk.get("agent-token")) for node in cluster.servers)

@@ -134,8 +134,7 @@ REPEATED_ARGUMENTS = since("v1.23.6")
 # Operations.
 MOVES_SQLITE_TO_ETCD = Change(22)
 LISTENER_TRIGGER_FILE = Change(22)
-# Between these two, no server can join a cluster that has an agent token.
-BREAKS_AGENT_TOKEN = since("v1.21.8 v1.22.5 v1.23.1")
+# The releases just before these admit no server to a cluster that has an agent token.
 MENDS_AGENT_TOKEN = since("v1.21.8+k3s2 v1.22.5+k3s2 v1.23.1+k3s2")
 KEY_ROTATION = since("v1.22.5")
 TOKEN_ROTATION = since("v1.25.15 v1.26.10 v1.27.7 v1.28.3")

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from .fault import Event, Fault, Situation
-from .history import BREAKS_AGENT_TOKEN, MENDS_AGENT_TOKEN, Change, since
+from .history import MENDS_AGENT_TOKEN, Change, since
 
 _ISSUE = "https://github.com/k3s-io/k3s/issues/{}".format
 _PULL = "https://github.com/k3s-io/k3s/pull/{}".format
@@ -45,7 +45,7 @@ REGRESSIONS = (
         refuse=True,
     ),
     Fault(
-        BREAKS_AGENT_TOKEN,
+        since("v1.21.8 v1.22.5 v1.23.1"),
         MENDS_AGENT_TOKEN,
         "a joining server and `agent-token`",
         lambda node: Event.JOINS in node.events and (node["agent-token"] or node["agent-token-file"]),

@@ -81,8 +81,8 @@ def test_a_new_cluster_gives_its_agents_a_token_of_their_own(holder):
     assert made != password(World(1, 1, k3s_token="servers").plan(), "a1")
 
 
-@pytest.mark.parametrize(("version", "own"), [("v1.22.4+k3s1", True), ("v1.22.5+k3s1", False), ("v1.22.5+k3s2", True)])
-def test_but_not_on_a_release_that_would_then_admit_no_server(version, own):
+@pytest.mark.parametrize(("version", "own"), [("v1.22.4+k3s1", False), ("v1.22.5+k3s1", False), ("v1.22.5+k3s2", True)])
+def test_but_not_up_to_the_releases_that_would_then_admit_no_server(version, own):
     plan = World(3, 1, k3s_version=version).plan()
     assert (password(plan, "a1") != password(plan, "s1")) is own
 
