@@ -192,7 +192,7 @@ class Changes:
     def _plan_rewrite(self, has_new_key: bool) -> None:
         """Have the Secrets that are older than the key written again. The server notes that first, for a killed run."""
         servers = [node for node in self._selected if self._targets[node].apiserver]
-        owing = [node for node in servers if node.survey["record"].get("owed_rewrite")]
+        owing = [node for node in servers if node.record.get("owed_rewrite")]
         if has_new_key and not owing:
             owing = servers[:1]
             for node in owing:

@@ -83,7 +83,7 @@ def token_note(servers: list[Node], first: Node, note: dict[str, Any] | None) ->
 def _may_replace_agent_token(servers: list[Node], first: Node) -> bool:
     """Return whether no setting names the agents' token, and every server's release can save a new one."""
     configs = [node.wanted.config for node in servers]
-    configs += [node.survey["record"].get("adopted") or {} for node in servers if node.wanted.keep_adopted]
+    configs += [node.record.get("adopted") or {} for node in servers if node.wanted.keep_adopted]
     needed = saves_agent_token(len(servers), first.datastore)
     able = all(node.version and needed.within(node.version) for node in servers)
     return able and not any(map(names_agent_token, configs))
