@@ -1,5 +1,5 @@
 ---
 minor_changes:
-  - A run with nothing to do is faster, since a node compiles only the code that its survey needs, and only once.
+  - A run with nothing to do is faster. A node compiles only the code that its survey needs, and the controller keeps the collection's bytecode in ``__pycache__`` folders where it can write them.
 bugfixes:
   - Under Mitogen (``mitogen_linear``), every playbook failed with "module is missing interpreter line".

@@ -24,8 +24,9 @@ EXAMPLES = r"""
 from ..plugin_utils.run import overhead
 
 # Every playbook loads this file first, and in the main process. What is imported there, each forked worker inherits.
+# Ansible itself would load the lookup _run only where it is first used: anew in each host's worker.
 overhead.prepare_main_process()
-from . import _run  # noqa: F401  # Ansible would load it anew for each host
+from . import _run  # noqa: F401  # pylint: disable=unused-import
 
 # isort: split
 import re

@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 
+from ansible.utils.collection_loader import AnsibleCollectionConfig
+
 _PLUGINS = __name__.partition(".plugin_utils.")[0]
 _OURS = (f"{_PLUGINS}.plugin_utils.", f"{_PLUGINS}.module_utils.")
 
@@ -31,8 +33,9 @@ def prepare_main_process() -> None:
 
     What Ansible has loaded so far lasts for the whole run, so the collector need not search it, here or in a worker.
     """
-    if _Finder not in sys.meta_path:
-        sys.meta_path.insert(0, _Finder)
+    ansibles = AnsibleCollectionConfig.collection_finder
+    if ansibles in sys.meta_path and _Finder not in sys.meta_path:
+        sys.meta_path.insert(sys.meta_path.index(ansibles), _Finder)  # any finder before Ansible's stays first
         gc.freeze()
 
 
