@@ -6,6 +6,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from ...module_utils.wire import LiveCluster, Registered
 from . import bootstrap_data, tokens
@@ -15,6 +16,19 @@ from .node import Node
 OWN_CA = "own CA"
 # The default of k3s_cluster_name.
 UNNAMED = "k3s"
+
+
+@dataclass(frozen=True, repr=False)
+class TokenChange:
+    """The servers' password before and after a rotation, and the agents' new one if they get one."""
+
+    old: str
+    new: str
+    agent: str | None = None
+
+    @classmethod
+    def of_note(cls, note: dict[str, Any]) -> TokenChange:
+        return cls(note["old"], note["new"], note.get("agent"))
 
 
 @dataclass
@@ -29,8 +43,8 @@ class Cluster:
     # The servers that hold the cluster's data, the healthy ones first.
     members: list[Node] = field(default_factory=list)
     search_path: list[str] = field(default_factory=list)
-    # The agents' token that a rotation under way is to bring.
-    next_agent_token: str | None = field(default=None, repr=False)
+    # What a rotation that is about to begin, or is under way, does to the tokens.
+    token_change: TokenChange | None = None
 
     @property
     def nodes(self) -> list[Node]:
@@ -61,6 +75,15 @@ class Cluster:
         wanted = [node.wanted for node in self.selected]
         is_external = any(each.config.get("datastore-endpoint") for each in wanted)
         return self.founding and is_external and any(each.token or each.config.get("token-file") for each in wanted)
+
+    @property
+    def next_agent_token(self) -> str | None:
+        return self.token_change.agent if self.token_change else None
+
+    def agent_password(self, server: Node) -> str | None:
+        """Return the password with which the server admits agents. One that is the servers' own changes with it."""
+        present, change = server.identity["agent_password"], self.token_change
+        return change.new if change and present == change.old else present
 
     @property
     def ca(self) -> str | None:

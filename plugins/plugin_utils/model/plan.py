@@ -9,7 +9,7 @@ from typing import Any
 
 from ..config.document import secrets
 from ..releases.version import Version
-from .cluster import Cluster
+from .cluster import Cluster, TokenChange
 from .findings import Findings
 from .node import Node
 from .rollouts import Wave
@@ -74,7 +74,9 @@ class Request:
     # The controller's folders in which a relative path is looked for.
     search_path: list[str] = field(default_factory=list)
     operation: Operation = Operation.SITE
+    # What a restore, or a rotation of the token that has not begun yet, wants of the plan.
     from_backup: FromBackup | None = None
+    token_change: TokenChange | None = None
     # In a stepwise upgrade, the hosts' versions for this plan; and whether it is only a check of a later stop.
     stop: dict[str, Version] | None = None
     looks_ahead: bool = False

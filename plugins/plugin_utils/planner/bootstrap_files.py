@@ -87,7 +87,7 @@ class Changes:
         self._selected = [node for node in cluster.members if node.selected and node in targets]
         self._stored = cluster.stored_files
         self._wanted = tokens.agent_password[self._selected[0]] if self._selected else None
-        on_disk = (node.identity["agent_password"] for node in cluster.members)
+        on_disk = (cluster.agent_password(node) for node in cluster.members)
         saved = bootstrap_data.agent_password(self._stored or {}) or next(filter(None, on_disk), self._wanted)
         self._left_to_rotation = _is_rotating(cluster) and not cluster.next_agent_token
         self._unsaved_token = bool(self._selected) and saved != self._wanted and not self._left_to_rotation
@@ -137,7 +137,7 @@ class Changes:
             f"Set agent-token to {'the password in server/token' if unset else 'the value that it had at first'}, "
             f"or upgrade first: k3s can save a new one from {self._needed.releases}."
         )
-        if changing := [node for node in self._selected if node.identity["agent_password"] != self._wanted]:
+        if changing := [node for node in self._selected if self._cluster.agent_password(node) != self._wanted]:
             self._findings.refuse(
                 "fixed-agent-token",
                 changing,
@@ -153,7 +153,7 @@ class Changes:
 
     def _plan_passwords(self, node: Node) -> None:
         """Let a server start whose password file is newer than the datastore's, and restart one that is behind."""
-        stale = node.selected and node.identity["agent_password"] not in (None, self._wanted)
+        stale = node.selected and self._cluster.agent_password(node) not in (None, self._wanted)
         stuck = node.running and node.survey["service"]["active"] != "active"
         if PASSWORDS in newer_files(self._cluster, node):
             stored = None if self._unsaved_token else (self._stored or {})[PASSWORDS]
@@ -227,4 +227,5 @@ class Changes:
 
 def _is_rotating(cluster: Cluster) -> bool:
     """In a rotation the files differ by design, and k3s has saved them."""
-    return any(node.survey["backups"][note] for node in cluster.members for note in ("token", "keys"))
+    noted = (node.survey["backups"][note] for node in cluster.members for note in ("token", "keys"))
+    return bool(cluster.token_change) or any(noted)

@@ -148,11 +148,11 @@ def _agent_password(cluster: Cluster, server: Token, unnamed: Token, findings: F
             except KeelsonError as error:
                 findings.refuse("token", [node], str(error))
         elif node.joined:
-            passwords[node] = node.identity["agent_password"] or server.password
+            passwords[node] = cluster.agent_password(node) or server.password
     if len(set(passwords.values())) > 1:
         findings.refuse("token", passwords, "agent-token differs between these servers. Set it once, and run them all.")
     wanted = next(iter(passwords.values()), unnamed.password)
-    present = next(filter(None, (node.identity["agent_password"] for node in cluster.members)), wanted)
+    present = next(filter(None, (cluster.agent_password(node) for node in cluster.members)), wanted)
     # A rotation is meant to lock out whoever has the old token, and site.yml brings a missed agent back.
     if wanted not in (present, cluster.next_agent_token) and len(cluster.selected) < cluster.node_count:
         findings.refuse(

@@ -10,6 +10,9 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Oper
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import reboot, reset, stop
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation import checks
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation.plan import (
+    make_plan as make_rotation_plan,
+)
 
 from tests.unit.plan.data_world import NO_KEY, DataWorld, key_file
 from tests.unit.plan.world import World, digest, refused, rollout_of, steps, waves
@@ -111,8 +114,10 @@ def test_encryption_stays_on_when_its_variable_is_not_loaded(seen_ready):
 def rotating(world):
     """Change the token on s1, as rotate_token.yml does before it restarts the nodes. Return the agents' old token."""
     servers = [node for node in world.nodes() if node.role == "server"]
-    world["s1"]["backups"]["token"] = note = checks.token_note(servers, servers[0], None)
-    assert checks.other_work(world.plan(operation=Operation.ROTATE_TOKEN), "token") == []
+    note = checks.token_note(servers, servers[0], None)
+    plan = make_rotation_plan(world.nodes(), world.request(operation=Operation.ROTATE_TOKEN), world, note)
+    assert checks.other_work(plan, "token") == []
+    world["s1"]["backups"]["token"] = note
     world.change_token("s1", note["new"])
     return world["s1"]["identity"]["agent_password"]
 

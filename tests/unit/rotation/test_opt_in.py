@@ -2,6 +2,7 @@
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation.plan import make_plan
 
 from tests.unit.plan.data_world import DataWorld
 from tests.unit.plan.world import refused
@@ -13,7 +14,7 @@ def cluster(servers, provider):
 
 
 def rotation(world):
-    return world.plan(operation=Operation.ROTATE_KEYS).findings
+    return make_plan(world.nodes(), world.request(operation=Operation.ROTATE_KEYS), world, None).findings
 
 
 def test_secretbox_on_several_servers_needs_the_opt_in_but_not_to_be_finished():

@@ -12,7 +12,8 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings imp
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.cluster import Cluster
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation import checks, token_rotation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation import checks
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import token_change
 from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.history import TOKEN_ROTATION
 from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
@@ -164,6 +165,6 @@ def test_the_rotations_own_plan_has_the_new_token_and_etcd_servers_first():
     first, second = server("a", datastore=None), server("b", notes={"token": NOTE})
     first.identity["agent_password"] = "of the agents alone"
     cluster = Cluster([first, second], [], [], 2, 2, [first, second])
-    token_rotation.use_new_token(cluster, Findings())
+    token_change.apply(cluster, token_change.under_way(cluster), Findings())
     assert (cluster.token.spell("server"), cluster.selected) == (FULL + NOTE["new"], [second, first])
-    assert [each.identity["agent_password"] for each in (first, second)] == ["of the agents alone", NOTE["new"]]
+    assert [cluster.agent_password(each) for each in (first, second)] == ["of the agents alone", NOTE["new"]]

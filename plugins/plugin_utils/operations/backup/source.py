@@ -7,15 +7,7 @@ from typing import Any
 
 from ...config.evaluate import evaluate
 from ...model.node import Node
-
-# What the objects in a datastore depend on: the name in `effective`, and k3s's key.
-FIXED = {
-    "cluster_cidrs": "cluster-cidr",
-    "service_cidrs": "service-cidr",
-    "cluster_dns": "cluster-dns",
-    "cluster_domain": "cluster-domain",
-    "flannel_backend": "flannel-backend",
-}
+from ...planner.from_backup import FIXED
 
 
 def fixed_settings(node: Node) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from ...config.document import render
 from ...model.calls import Call, call
 from ...model.findings import Findings, refusal
 from ...model.rollouts import AFTER
-from ...planner import hooks
+from ...planner import from_backup, hooks
 from ...releases.version import Version
 from ...run import fetching
 from ...run.planning import Run, stop_on, tell
@@ -35,7 +35,7 @@ from ..backup.location import Location
 from ..backup.remote import BackupStages
 from ..site import stages as site
 from . import checks as restore
-from . import from_backup, obtaining, quota
+from . import obtaining, quota
 from . import plan as restore_plan
 from .state import HostReport, Restore
 

@@ -20,8 +20,8 @@ from ...run.action import Action
 from ...run.planning import Run
 from ...run.service import Reminder
 from ...run.stages import BaseStages
-from ..site import plan as site
 from . import checks, key_stages
+from .plan import make_plan
 from .state import Keys, Rotation
 
 
@@ -34,8 +34,7 @@ def plan(run: Run) -> dict[str, Any]:
     if name == "token" and not note:
         Display().display("k3s_token is the cluster's token already. Change it, or unset it to get a random one.")
         return {"due": False, "actor": actor.name}
-    actor.survey["backups"][name] = note
-    made = site.make_plan(run.nodes, run.request, run.source)
+    made = make_plan(run.nodes, run.request, run.source, note if name == "token" else None)
     hooks.attach(made, run.hook_folders)
     if problems := made.findings.problems or ([] if found else checks.other_work(made, name)):
         raise KeelsonError(refusal(problems))

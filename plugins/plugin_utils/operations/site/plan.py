@@ -18,19 +18,19 @@ from ...planner import (
     credentials,
     encryption,
     forecast,
+    from_backup,
     host_checks,
     losses,
     preflight,
     rejoins,
     release_checks,
+    token_change,
     versions,
     workloads,
 )
 from ...planner.batching import Batching
 from ...planner.waves import Scheduler
 from ...releases.version import Version
-from ..restore import from_backup
-from ..rotation import key_rotation, token_rotation
 
 
 class Releases(Protocol):
@@ -44,10 +44,9 @@ def make_plan(nodes: list[Node], request: Request, releases: Releases) -> Plan:
     adoption.carry_over(cluster, findings)
     encryption.fill_in(cluster, request.from_backup, findings)
     features.adjust(cluster, findings)
-    if request.operation is Operation.ROTATE_TOKEN:
-        token_rotation.use_new_token(cluster, findings)
-    if request.operation is Operation.ROTATE_KEYS:
-        key_rotation.check(cluster, findings)
+    rotates = request.operation is Operation.ROTATE_TOKEN
+    if rotates and (change := request.token_change or token_change.under_way(cluster)):
+        token_change.apply(cluster, change, findings)
     datastore = compose.wanted_datastore(cluster)
     chosen = versions.choose(cluster, request, releases.resolve, findings)
     of_backup = request.from_backup.agent_password if request.from_backup else None

@@ -5,16 +5,23 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...config.document import render
-from ...config.sources import read_sources
-from ...model.cluster import Cluster
-from ...model.findings import Findings
-from ...model.node import Node
-from ...model.plan import FromBackup, Plan
-from ...model.target import Target
-from ...releases import history
-from ..backup.source import FIXED
+from ..config.document import render
+from ..config.sources import read_sources
+from ..model.cluster import Cluster
+from ..model.findings import Findings
+from ..model.node import Node
+from ..model.plan import FromBackup, Plan
+from ..model.target import Target
+from ..releases import history
 
+# What the objects in a datastore depend on: the name in `effective`, and k3s's key.
+FIXED = {
+    "cluster_cidrs": "cluster-cidr",
+    "service_cidrs": "service-cidr",
+    "cluster_dns": "cluster-dns",
+    "cluster_domain": "cluster-domain",
+    "flannel_backend": "flannel-backend",
+}
 _OF_ONE_HOST = {
     *("server", "cluster-init", "token", "token-file", "node-name", "node-ip", "node-external-ip"),
     *("advertise-address", "bind-address", "flannel-iface"),
