@@ -16,13 +16,7 @@
 
     - name: Fill k3s_airgap_dir
       keelson.k3s.workflow._airgap:
-        dir: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_airgap_dir', _k3s_first_server) }}"
-        version: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_version', _k3s_first_server) }}"
-        start: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_airgap_from', _k3s_first_server) }}"
-        architectures: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_airgap_architectures', _k3s_first_server) }}"
-        images: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_airgap_images', _k3s_first_server) }}"
-        release_url: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_release_url', _k3s_first_server) }}"
-        channel_url: "{{ lookup('keelson.k3s._inventory', 'of_host', 'k3s_channel_url', _k3s_first_server) }}"
+        server: "{{ _k3s_first_server }}"
       register: _k3s_airgap
 
     - name: Say where the release is

@@ -32,9 +32,9 @@
         name: keelson.k3s.rancher
         apply:
           tags: [rancher]
-      run_once: "{{ not rancher_enabled | default(false) | bool }}"
+      run_once: true  # noqa: run-once[task]
       when:
-        - lookup('keelson.k3s._run', 'given', 'rancher_enabled', false) | bool
+        - lookup('keelson.k3s._run', 'is_on', 'rancher_enabled')
         - not k3s_common_result.server_failed | default(false)
       tags: [rancher]
 
@@ -43,9 +43,9 @@
         name: keelson.k3s.mic_identity
         apply:
           tags: [identity]
-      run_once: "{{ not mic_identity_enabled | default(false) | bool }}"
+      run_once: true  # noqa: run-once[task]
       when:
-        - lookup('keelson.k3s._run', 'given', 'mic_identity_enabled', false) | bool
+        - lookup('keelson.k3s._run', 'is_on', 'mic_identity_enabled')
         - not k3s_common_result.server_failed | default(false)
       tags: [identity]
 
@@ -54,8 +54,8 @@
         name: keelson.k3s.workload_identity
         apply:
           tags: [identity]
-      run_once: "{{ not workload_identity_enabled | default(false) | bool }}"
+      run_once: true  # noqa: run-once[task]
       when:
-        - lookup('keelson.k3s._run', 'given', 'workload_identity_enabled', false) | bool
+        - lookup('keelson.k3s._run', 'is_on', 'workload_identity_enabled')
         - not k3s_common_result.server_failed | default(false)
       tags: [identity]

@@ -22,7 +22,9 @@ release_summary: |
       ``/etc/rancher/k3s/before-adoption`` to ``k3s_service_options``.
   12. For a new cluster, give its agent token to agents that join from outside the inventory, and set ``secrets-encryption: false``
       if you do not want it. Running clusters stay as they are in both.
-  13. Run ``site`` with ``--check --diff``, and follow each refusal. It also shows which nodes will restart once.
+  13. Give one value to each variable of the whole cluster, such as ``k3s_timeout`` or ``k3s_hardening``. One that you set for some
+      nodes only now counts for all.
+  14. Run ``site`` with ``--check --diff``, and follow each refusal. It also shows which nodes will restart once.
 
   After the first run, change the passwords that stood in ``k3s_proxy`` with Rancher, in a BGP peer or a chart's URL, in a Helm error
   that a run printed, or in a support archive that you passed on.

@@ -14,6 +14,9 @@ from ..plugin_utils.run.cluster_access import ModuleAction
 class ActionModule(ModuleAction):
     OWNER = "mic_identity"
 
+    def role_arguments(self) -> dict[str, Any]:
+        return {key: self.variables.reader.cluster[f"mic_identity_{key}"] for key in wanted.KEYS}
+
     def for_role(self, session: Session, args: dict[str, Any]) -> dict[str, Any]:
         """Read the options with the same code as the plan, so that a message names the role's variable."""
         return reconcile.reconcile(session, checked(wanted.read, args, "mic_identity_", wanted.KEYS))

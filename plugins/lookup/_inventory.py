@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-"""Lets the playbooks and roles ask which hosts are nodes, and which of a host's variables are meant for them."""
+"""Lets the playbooks and roles ask which hosts are nodes."""
 
 from __future__ import annotations
 
@@ -31,7 +31,6 @@ from . import _run  # noqa: F401  # pylint: disable=unused-import
 # isort: split
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -41,24 +40,14 @@ from ansible.plugins.lookup import LookupBase
 from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
-from ..module_utils.parse import host_names, names
+from ..module_utils.parse import names
 from ..plugin_utils.inventory import folders, groups, references, spelling
+from ..plugin_utils.inventory.evaluation import plain
 from ..plugin_utils.inventory.other_tools import tools
 from ..plugin_utils.inventory.settings import waivers
+from ..plugin_utils.inventory.table import TABLE
 from ..plugin_utils.model.findings import how_to_waive, refusal
-from ..plugin_utils.run.action import plain
-from ..plugin_utils.run.store import Stored
-
-
-@dataclass
-class Found:
-    roles: groups.Roles
-    uses_facts: bool = False
-    problem: str = ""
-    unread: list[Path] = field(default_factory=list)
-
-
-_FOUND: Stored[Found] = Stored("inventory")
+from ..plugin_utils.run.variables import FOUND, Found
 
 
 class _HostVariables(Mapping[str, Any]):
@@ -83,11 +72,6 @@ class _HostVariables(Mapping[str, Any]):
         return len(self.raw)
 
 
-def _role(known: Mapping[str, Any], servers: Any, found: Found | None) -> str:
-    is_server = known["inventory_hostname"] in host_names(servers) or (not found and "server" in known["group_names"])
-    return "server" if is_server else "agent"
-
-
 def _pattern(host: str) -> str:
     """Return what matches this host alone in a play's `hosts`, where a space, a colon or a `*` has a meaning."""
     if re.fullmatch(r"[\w.-]+", host):
@@ -96,7 +80,7 @@ def _pattern(host: str) -> str:
 
 
 def _unread_folders(known: Mapping[str, Any], nodes: list[str]) -> list[Path]:
-    """Ansible looks beside the playbook that holds a play, which is ours even when the user's own imports it."""
+    """Return the variables' files beside a playbook that imports ours, since Ansible does not look there."""
     if constants.PLAYBOOK_VARS_ROOT != "top":
         return []
     read = [*plain(known.get("ansible_inventory_sources") or []), plain(known["playbook_dir"])]
@@ -111,31 +95,19 @@ class LookupModule(LookupBase):
         if question in ("hosts", "server_hosts"):
             return self._hosts_of_play(known, only_servers=question == "server_hosts")
         if question == "first_server":
-            servers = self._find(known).roles.servers
-            return [next((host for host in servers if host in known["groups"]["all"]), known["inventory_hostname"])]
-        if question == "of_host":
-            name, host = arguments
-            own = {**known["hostvars"].raw_get(host), "hostvars": known["hostvars"]}
-            return [plain(self._templar.copy_with_new_env(available_variables=own).template(own.get(name, "")))]
+            FOUND.put(nodes := self._find(known))
+            servers = (host for host in nodes.roles.servers if host in known["groups"]["all"])
+            return [next(servers, known["inventory_hostname"])]
         if question == "misspelt":
             return [self._misspelt(known, arguments[0])]
-        found = _FOUND.find()
+        found = FOUND.find()
         if question in ("servers", "agents"):
             return list(getattr(found.roles, question) if found else known["groups"].get(question[:-1], []))
         if question == "has_work":
             return [bool(found and (found.problem or found.uses_facts))]
         if question == "problem":
             return [found.problem if found else ""]
-        if question == "role":
-            return [_role(known, arguments[0], found)]
-        if question not in ("other_tools", "unread"):
-            raise AnsibleError(f"The lookup _inventory has no question {question!r}.")
-        # A role that is told what to make of its hosts is in the user's own play.
-        theirs = tools.variable_names(known, known["group_names"], bool(found) and "k3s_common_role" not in known)
-        if question == "other_tools":
-            return tools.of_role(theirs, arguments[0] or _role(known, arguments[1], found))
-        own = known["hostvars"].raw_get(known["inventory_hostname"])
-        return [spelling.unread(known, own, theirs, found.unread if found else [])]
+        raise AnsibleError(f"The lookup _inventory has no question {question!r}.")
 
     def _misspelt(self, known: dict[str, Any], hosts: list[str]) -> str:
         """Return the refusal of the slips among these hosts' variables and the playbook's, or an empty text."""
@@ -155,7 +127,7 @@ class LookupModule(LookupBase):
         found.unread = _unread_folders(known, found.roles.hosts)
         for warning in (*found.roles.warnings, *folders.warnings(found.unread)):
             Display().warning(warning)
-        _FOUND.put(found)
+        FOUND.put(found)
         if found.problem:
             # Any host will do, to fail on before it is contacted. As a task, that heeds the user's tags and conditions.
             return [_pattern(host) for host in plain(known["ansible_play_hosts_all"])[:1]] or ["localhost"]
@@ -188,4 +160,4 @@ class LookupModule(LookupBase):
             return Found(groups.Roles(), problem=str(error))
         nodes = [hosts[host].raw for host in roles.hosts if host in hosts]
         read = {name for own in nodes for name in tools.variable_names(own, own.get("group_names", []), True)}
-        return Found(roles, references.uses_facts(nodes, {*read, *spelling.our_names()}))
+        return Found(roles, references.uses_facts(nodes, {*read, *TABLE}))

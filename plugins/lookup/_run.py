@@ -1,6 +1,6 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 
-"""Lets the roles' task lists read the run's private store, and ask which variables concern the plan."""
+"""Lets the roles' task lists read the run's private store, and the variables of the whole cluster."""
 
 from __future__ import annotations
 
@@ -25,59 +25,36 @@ from dataclasses import asdict
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.plugins.filter.core import to_bool
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import flag, host_names, text
 from ..module_utils.wording import listed
-from ..plugin_utils.features import registry as features
-from ..plugin_utils.features.rancher import plan as rancher
+from ..plugin_utils.inventory.evaluation import plain
 from ..plugin_utils.operations.backup.location import Location
-from ..plugin_utils.run.action import plain
 from ..plugin_utils.run.state import RunState
 from ..plugin_utils.run.surveys import Surveys
+from ..plugin_utils.run.variables import Variables
 
 
 class LookupModule(LookupBase):
     def run(self, terms: list[Any], variables: dict[str, Any] | None = None, **kwargs: Any) -> list[Any]:
         question, *arguments = plain(terms)
         known = variables or {}
-
-        def value(name: str) -> Any:
-            return plain(self._templar.template(known.get(name)))
-
-        if question == "variables":
-            return features.variable_names(known, lambda name: to_bool(value(name) or False))
-        if question == "rancher":
-            return [name for name in known if rancher.reads(name)]
-        if question == "given":
-            # Unlike the filter `default`, this fails for a value that refers to an undefined variable.
-            return [value(arguments[0]) if arguments[0] in known else arguments[1]]
-        if question == "flag":
-            return [flag(value(arguments[0]), arguments[0])]
-        if question == "sliced":
-            # AWX runs the slices of a job as a workflow that bears the job template's name.
-            workflow = value("awx_workflow_job_name")
-            return [
-                int(value("awx_job_slice_count") or 1) > 1
-                or bool(workflow and workflow == value("awx_job_template_name"))
-            ]
+        host, given = str(plain(known["inventory_hostname"])), Variables(self._templar, known)
+        if question == "is_on":
+            return [flag(given[arguments[0]], arguments[0])]
         if question == "host_names":
             return host_names(arguments[0])
         if question == "outsiders":
-            role, servers, agents = arguments
-            return Surveys().outsiders(role, host_names(servers), host_names(agents))
+            return Surveys().outsiders(arguments[0], given["k3s_servers"], given["k3s_agents"])
         if question == "storage_host":
             # The host on which to look for earlier backups, or none if there is no need.
-            servers = host_names(arguments[0])
-            if not (text(arguments[1]) and Surveys().may_found(servers)):
+            if not (Surveys().may_found(given["k3s_servers"]) and (folder := text(given["k3s_backup_to"]))):
                 return []
             with contextlib.suppress(KeelsonError):  # the task reports it
-                if storage_host := Location.parse(arguments[1], "", known["groups"]["all"]).host:
-                    return [storage_host]
-            return [value("inventory_hostname")]
-        host = str(value("inventory_hostname"))
+                return [Location.parse(folder, "", known["groups"]["all"]).host or host]
+            return [host]
         if question in ("expect_survey", "excuse_survey"):
             play = plain(known["ansible_play_name"]) if question == "expect_survey" else None
             Surveys().expect(host, play)

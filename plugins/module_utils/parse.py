@@ -25,8 +25,12 @@ def text(value: Any) -> str:
     return "" if value is None else str(value).strip().lstrip("\ufeff").strip()
 
 
+def is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not text(value))
+
+
 def names(value: Any) -> list[str]:
-    """A list; or one string, with commas or spaces between the names or written as a YAML list."""
+    """Read a list; or one string, with commas or spaces between the names or written as a YAML list."""
     items = value if isinstance(value, list) else [value]
     words = (word.strip("'\"") for item in items for word in re.split(r"[,\s\[\]]+", text(item)))
     return list(dict.fromkeys(word for word in words if word not in ("", "-", "---")))

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Iterable
 
 
@@ -20,3 +21,8 @@ def counted(number: int, noun: str) -> str:
 def diff(header: str, before: str, after: str) -> dict[str, str]:
     """Return a change of text in the form that `--diff` prints."""
     return {"before_header": header, "after_header": header, "before": before, "after": after}
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """Return the known word that was most likely meant, if any is near enough."""
+    return next(iter(difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)), None)

@@ -13,7 +13,7 @@ from tests.scripted import play
 
 from .measure import Row
 
-_PLAN = {"keelson.k3s.workflow._plan": {"planner": "site", "options": "{{ k3s_common_options }}"}, "run_once": True}
+_PLAN = {"keelson.k3s.workflow._plan": {"planner": "site"}, "run_once": True}
 _SURVEY = {"import_role": {"name": "keelson.k3s.k3s_common", "tasks_from": "survey"}}
 _PLAY = {"hosts": "all", "gather_facts": False}
 

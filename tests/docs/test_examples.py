@@ -12,9 +12,10 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.host import Host
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.layers import merge
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features import registry as features
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import TABLE
 from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
-from tests.docs import sources, variables
+from tests.docs import sources
 from tests.lab.base import CHECKOUT, TOOLS
 from tests.unit.plan.world import VERSION, World, bare, steps, waves
 
@@ -88,8 +89,8 @@ def test_an_example_founds_its_cluster(name, tmp_path, monkeypatch):
     assert plan.findings.warnings == []
     assert work <= {what for each in steps(plan).values() for what in each}
 
-    known = variables.everywhere().union(*(sources.role(role)["options"] for role in sources.ROLES))
-    assert {key for given in world.host_variables.values() for key in given} - known == {"ansible_host", "ansible_user"}
+    used = {key for given in world.host_variables.values() for key in given}
+    assert used - set(TABLE) == {"ansible_host", "ansible_user"}
 
 
 def argument_spec(options):

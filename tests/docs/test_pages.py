@@ -4,10 +4,11 @@ import re
 from functools import cache
 
 import pytest
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import TABLE
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import WAIVABLE
 from markdown_it import MarkdownIt
 
-from tests.docs import reference, sources, variables
+from tests.docs import reference, sources
 from tests.lab.base import CHECKOUT
 
 
@@ -75,7 +76,7 @@ def test_every_check_that_can_be_waived_is_listed():
 
 def test_every_variable_is_explained_in_the_manual():
     named = {name for page in CHECKOUT.glob("docs/*.md") for name in re.findall(r"\w+", page.read_text())}
-    assert variables.everywhere() - named == set()
+    assert {name for name in TABLE if name.startswith("k3s_")} - named == set()
 
 
 def test_the_manual_sets_no_variable_that_is_not_read():
@@ -83,7 +84,8 @@ def test_the_manual_sets_no_variable_that_is_not_read():
     texts = (page.read_text() for page in sources.PAGES if page.name != "migration.md")
     settings = {name for text in texts for name in re.findall(r"(?<![\w.])(k3s_\w+)(?:: |=)", text)}
     assert settings
-    assert settings - variables.everywhere() - variables.in_templates("awx/**/*.yml") == set()
+    of_awx = {name for path in CHECKOUT.glob("awx/**/*.yml") for name in re.findall(r"{{ (k3s_\w+)", path.read_text())}
+    assert settings - set(TABLE) - of_awx == set()
 
 
 def test_every_playbook_that_the_manual_runs_exists():

@@ -3,11 +3,13 @@
 Before a release, add the new ones to the list: python -m tests.packaging.public_names
 """
 
+from functools import cache
 from pathlib import Path
 
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import TABLE
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import WAIVABLE
 
-from tests.docs import sources, variables
+from tests.docs import sources
 from tests.packaging.playbooks import PLAYBOOKS
 
 RELEASED = Path(__file__).with_name("released.txt")
@@ -24,6 +26,14 @@ def _describe(prefix, entries):
         yield from _describe(f"{prefix}{name}.", inner)
 
 
+def _of_role(prefix, entries):
+    """A role's spec only documents: `raw` takes all that `str` took, and a default that it left out was still there."""
+    yield from _describe(prefix, entries)
+    for name, entry in entries.items():
+        earlier = [f"{prefix}{name} defaults to None", *[f"{prefix}{name} is str"] * (entry["type"] == "raw")]
+        yield from released().intersection(earlier)
+
+
 def _required(prefix, entries):
     """As one line, so that an option that is added, and required, shows too."""
     yield f"{prefix}requires {sorted(name for name, entry in entries.items() if entry.get('required'))}"
@@ -34,7 +44,7 @@ def _required(prefix, entries):
 
 def current():
     names = {f"playbook {path.stem}" for path in PLAYBOOKS}
-    names |= {f"variable {name}" for name in variables.everywhere()}
+    names |= {f"variable {name}" for name in TABLE}
     names |= {f"waiver {name}" for name in WAIVABLE}
     for module in sources.MODULES:
         spec = sources.module(module)
@@ -42,11 +52,12 @@ def current():
         names.update(_describe(f"module {module} returns ", spec["returns"]))
         names.update(_required(f"module {module} ", spec["options"]))
     for role in sources.ROLES:
-        names.update(_describe(f"role {role} variable ", sources.role(role)["options"]))
+        names.update(_of_role(f"role {role} variable ", sources.role(role)["options"]))
         names.update(_required(f"role {role} ", sources.role(role)["options"]))
     return names
 
 
+@cache
 def released():
     return set(RELEASED.read_text().splitlines())
 

@@ -3,25 +3,25 @@
 import contextlib
 import json
 import re
+from pathlib import Path
 
 import jinja2
 import pytest
-import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.identity import wanted
 from ansible_collections.keelson.k3s.plugins.module_utils.identity.values import checked
 from ansible_collections.keelson.k3s.plugins.module_utils.parse import flag, names, text
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.certs.window import DAY, duration
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host.options import words
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import settings as rancher
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features.registry import FEATURES
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import read_by
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import location
 from dateutil.rrule import rrulestr
 
 from tests.lab.base import CHECKOUT, TOOLS, run
 from tests.packaging import tools
 from tests.packaging.fake_awx import FakeAwx
-from tests.packaging.playbooks import PLAYBOOKS, tasks_of
+from tests.packaging.playbooks import PLAYBOOKS
 from tests.unit.identity.samples import AZURE, PASSWORD
 
 DEFINITION = CHECKOUT / "awx/execution-environment.yml"
@@ -33,7 +33,7 @@ def place(value, name):
 
 # For each question with a text answer: the code that reads it, an answer as people type it, and its meaning.
 TEXTS = {
-    "k3s_rejoin": (lambda value, _: Settings.read({"rejoin": value}).rejoin, "a, b", ["a", "b"]),
+    "k3s_rejoin": (lambda value, _: Settings.read({"k3s_rejoin": value}, "server").rejoin, "a, b", ["a", "b"]),
     "k3s_delete_data": (lambda value, _: names(value), "shop,\r\nshop/db\r\n", ["shop", "shop/db"]),
     "k3s_remove": (lambda value, _: names(value), "a,b ", ["a", "b"]),
     "k3s_version": (lambda value, _: text(value), " stable", "stable"),
@@ -76,17 +76,8 @@ def questions(awx):
 
 
 def variables_read_by(playbook):
-    """The names in its tasks, and in the roles' variables that those use."""
-    defined = {}
-    for path in CHECKOUT.glob("roles/*/vars/main.yml"):
-        defined.update(yaml.safe_load(path.read_text()))
-    defined["k3s_common_addon_names"] = [name for feature in FEATURES for name in feature.names]
-    found, pending = set(), [list(tasks_of(CHECKOUT / playbook))]
-    while pending:
-        new = set(re.findall(r"\w+", json.dumps(pending.pop()))) - found
-        found |= new
-        pending += [defined[name] for name in new & set(defined)]
-    return found
+    """The playbook's own, and those that every survey reads."""
+    return read_by(Path(playbook).stem.replace("certs", "node_certs"), "k3s_server", "k3s_agent")
 
 
 def injected(awx, name, **inputs):

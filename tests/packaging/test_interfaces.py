@@ -4,9 +4,9 @@ import importlib
 
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.spelling import near_misses, our_names
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.spelling import near_misses
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import TABLE
 
-from tests.docs.variables import everywhere
 from tests.lab.base import CHECKOUT
 from tests.packaging.playbooks import PLAYBOOKS, tasks_of
 
@@ -48,11 +48,11 @@ def published_by(playbook):
 @pytest.mark.parametrize("playbook", PLAYBOOKS, ids=lambda path: path.stem)
 def test_a_playbook_publishes_a_summary_under_its_name(playbook):
     name = f"k3s_{playbook.stem}"
-    assert (f"{name}_result" if name in our_names() else name) in published_by(playbook)
+    assert (f"{name}_result" if name in TABLE else name) in published_by(playbook)
 
 
 @pytest.mark.parametrize("playbook", PLAYBOOKS, ids=lambda path: path.stem)
 def test_no_summary_has_the_name_of_a_variable(playbook):
     """AWX hands a job's artifacts to the later jobs of a workflow, as extra variables."""
-    assert set(published_by(playbook)) & {*our_names(), *everywhere()} == set()
+    assert set(published_by(playbook)) & set(TABLE) == set()
     assert near_misses(dict.fromkeys(published_by(playbook), "summary"), []) == {}

@@ -5,10 +5,10 @@ import tarfile
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
+from ansible_collections.keelson.k3s.plugins.module_utils.structured import structure
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config import yaml_text
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host import options
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared import manifests
-from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory import reading
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import bundle
 
 LONG_ALIAS = f"a: &a {'x' * 10_000}\nb: [{', '.join(['*a'] * 1000)}]\n"
@@ -20,13 +20,13 @@ CHAIN = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range
 def test_aliases_count_as_if_they_were_written_out(text):
     with pytest.raises(yaml_text.UnreadableError):
         yaml_text.read_pairs(text)
-    for read in (reading.structure, options.structure):
+    for read in (structure, options.structure):
         with pytest.raises(KeelsonError, match=r"k3s_example (is past the limit|is nested|looks like YAML)"):
             read(text, "k3s_example")
 
 
 def test_an_alias_within_the_limits_is_read():
-    assert reading.structure("a: &a [x]\nb: *a\n", "k3s_example") == {"a": ["x"], "b": ["x"]}
+    assert structure("a: &a [x]\nb: *a\n", "k3s_example") == {"a": ["x"], "b": ["x"]}
 
 
 def test_a_deep_mapping_is_refused_by_its_variables_name():

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import flag, text
 from ...plugin_utils.features.host.options import words
+from ...plugin_utils.inventory import table
 from ...plugin_utils.releases.assets import architecture
 from ...plugin_utils.releases.folder import Folder, local_path
 from ...plugin_utils.releases.route import Routes
@@ -17,27 +18,28 @@ from ...plugin_utils.releases.source import Source
 from ...plugin_utils.releases.version import Version, channel
 from ...plugin_utils.run.action import Action
 
-_OPTIONS = ("dir", "version", "start", "architectures", "images", "release_url", "channel_url")
-
 
 class ActionModule(Action):
     _requires_connection = False
 
-    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {name: {"type": "raw"} for name in _OPTIONS}
+    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"server": {"type": "str", "required": True}}
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        folder = local_path(text(args["dir"]))
+        """Read the variables as that server has them. It is not contacted."""
+        given = self.variables.reader.clusters([args["server"]])[0].given(table.read_by("airgap"))
+        folder = local_path(text(given.get("k3s_airgap_dir")))
         if not folder:
             raise KeelsonError("k3s_airgap_dir is not set. Name the folder to fill, as in -e k3s_airgap_dir=releases.")
-        given = words(args["architectures"], "k3s_airgap_architectures") or ["amd64"]
-        architectures = list(dict.fromkeys(map(architecture, given)))
-        images = flag(text(args["images"]) or True, "k3s_airgap_images")
-        source = Source(text(args["release_url"]), text(args["channel_url"]), None, None, folder, self.environment)
-        wanted = text(args["version"]) or "stable"
+        named = words(given.get("k3s_airgap_architectures"), "k3s_airgap_architectures")
+        architectures = list(dict.fromkeys(map(architecture, named or table.TABLE["k3s_airgap_architectures"].default)))
+        images = flag(table.value(given, "k3s_airgap_images"), "k3s_airgap_images")
+        urls = [text(given.get(name)) for name in ("k3s_release_url", "k3s_channel_url")]
+        source = Source(urls[0], urls[1], None, None, folder, self.environment)
+        wanted = text(table.value(given, "k3s_version"))
         name = channel(wanted)
         version = source.resolve(name) if name else Version.parse(wanted)
 
-        route = _route(text(args["start"]), version)
+        route = _route(text(given.get("k3s_airgap_from")), version)
         fetched = []
         for stop, arch in itertools.product(route, architectures):
             directory = os.path.join(folder, str(stop))

@@ -14,20 +14,21 @@ from ...module_utils.rancher.services import default_address
 from ...plugin_utils.features.rancher import install
 from ...plugin_utils.features.rancher.register import Registration
 from ...plugin_utils.features.rancher.settings import External, Import, Install, RancherSettings
+from ...plugin_utils.inventory import table
 from ...plugin_utils.run.cluster_access import ClusterAction
 
 # In seconds. Rancher restarts itself three seconds after a feature changes that it cannot change while it runs.
 _RESTARTS_WITHIN = 6
+_OF_K3S = ("k3s_proxy", "k3s_no_proxy", "k3s_waive")
 
 
 class ActionModule(ClusterAction):
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
         "step": {"type": "str", "required": True, "choices": ["check", "apply", "await_restart", "address", "health"]},
-        "variables": {"type": "raw", "required": True},
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        settings = RancherSettings.read(args["variables"])
+        settings = RancherSettings.read(self.variables.reader.cluster.given([*table.read_by("rancher"), *_OF_K3S]))
         if args["step"] == "await_restart":
             time.sleep(_RESTARTS_WITHIN)
         if args["step"] in ("apply", "await_restart"):
@@ -50,7 +51,7 @@ def _refuse(problems: list[str]) -> None:
 
 
 def _outline(settings: RancherSettings) -> dict[str, Any]:
-    """What the later tasks need. It holds no secret."""
+    """Return what the later tasks need, which holds no secret."""
     goal = settings.goal
     common = {"no_cluster": False, "features": settings.features, "timeout": settings.timeout}
     if isinstance(goal, External):

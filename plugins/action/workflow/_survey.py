@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Surveys one host. It never fails: the plan reports every host's trouble at once."""
+"""Surveys one host. It fails only for variables that do not evaluate: the plan reports all other trouble at once."""
 
 from __future__ import annotations
 
@@ -18,27 +18,30 @@ from ...module_utils.wire import Survey
 from ...plugin_utils.config.evaluate import wanted_files
 from ...plugin_utils.features import registry as features
 from ...plugin_utils.features import workloads
+from ...plugin_utils.inventory import spelling, table
+from ...plugin_utils.inventory.other_tools import tools
 from ...plugin_utils.inventory.settings import Settings
 from ...plugin_utils.model.node import Node
 from ...plugin_utils.operations import reboot
 from ...plugin_utils.planner import compose
 from ...plugin_utils.releases.version import channel
+from ...plugin_utils.run import variables
 from ...plugin_utils.run.action import Action, connection_trouble
 from ...plugin_utils.run.surveys import Surveys
 
 
 class ActionModule(Action):
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
-        "role": {"type": "str", "required": True, "choices": ["server", "agent"]},
-        "settings": {"type": "raw"},
+        # The role of a host outside the run, which is only looked at.
+        "outsider": {"type": "str", "choices": ["server", "agent"]},
         "purpose": {"type": "str", "default": "site"},
     }
     # Nothing is under way yet, and every other host waits for the plan.
     LONGEST_SILENCE = 30
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        settings = Settings.read(args["settings"] or {})
-        node = Node(self.host, args["role"], settings if args["settings"] else None, ssh_address=self._ssh_address())
+        role, settings = (args["outsider"], Settings()) if args["outsider"] else self._settings(args["purpose"])
+        node = Node(self.host, role, None if args["outsider"] else settings, ssh_address=self._ssh_address())
         node.local = self._connection.transport.rpartition(".")[2] == "local"
         try:
             if node.role == "server" and self._has_left_the_play():
@@ -59,6 +62,18 @@ class ActionModule(Action):
             node.error = str(error)
         Surveys().add(node)
         return {}
+
+    def _settings(self, purpose: str) -> tuple[str, Settings]:
+        """Return the host's role, and what its own variables and its cluster's want of it."""
+        reader = self.variables.reader
+        shared, own = self.variables.shared.given if self.variables.shared else {}, reader.own
+        role = reader.role(self.variables["k3s_servers"])
+        add_ons = [name for name in table.ADD_ONS if f"{name}_enabled" in shared]
+        wanted = table.read_by(f"k3s_{role}", purpose, *add_ons)
+        given = own.read(name for name in wanted if table.TABLE[name].scope == "host")
+        theirs, found = reader.other_tools, variables.FOUND.find()
+        unread = spelling.unread(own.raw, own.in_inventory, theirs, found.unread if found else [])
+        return role, Settings.read({**given, **shared}, role, own.read(tools.of_role(theirs, role)), **unread)
 
     def _survey(self, role: str, settings: Settings, purpose: str, assumed: dict[str, Any] | None) -> Survey:
         config = settings.config

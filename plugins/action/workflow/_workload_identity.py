@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any
 
 from ...module_utils.identity import federate, successor
 from ...module_utils.identity.values import checked
@@ -11,8 +11,7 @@ from ...plugin_utils.run.cluster_access import ClusterAction
 
 
 class ActionModule(ClusterAction):
-    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"settings": {"type": "raw", "required": True}}
-
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        federation = checked(successor.read, args["settings"], "workload_identity_", successor.KEYS)
+        given = {key: self.variables.reader.cluster[f"workload_identity_{key}"] for key in successor.KEYS}
+        federation = checked(successor.read, given, "workload_identity_", successor.KEYS)
         return self.in_cluster("workload_identity", lambda session, _: federate.set_up(session, federation), {})

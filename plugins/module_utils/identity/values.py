@@ -3,14 +3,14 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from ..errors import KeelsonError
 from ..parse import truth
-from ..wording import counted
+from ..structured import structure
+from ..wording import closest, counted
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ _MOST_PROBLEMS = 40
 
 
 class BadValueError(KeelsonError):
-    """Its text goes on from the name of the value, as in "is empty. Give one"."""
+    """A fault of one value. Its text follows the value's name, as in "is empty. Give one"."""
 
 
 class Fields:
@@ -35,8 +35,8 @@ class Fields:
         except BadValueError as error:
             problems.append(f"{place} {error}")
         for key in [key for key in self.given if key not in known]:
-            near = difflib.get_close_matches(key, known, 1)
-            hint = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(known)}."
+            near = closest(key, known, 0.6)
+            hint = f"Did you mean {near}?" if near else f"The keys are {', '.join(known)}."
             self.refuse(key[:60], f"is not known. {hint}")
             del self.given[key]
 
@@ -109,15 +109,11 @@ def line(value: Any) -> str:
 
 
 def _decoded(value: Any) -> Any:
-    """A survey or the command line gives structures as YAML or JSON text. A parser's error would quote it."""
-    if not isinstance(value, str):
-        return value
-    import yaml  # late, so that a host without the kubernetes package, which brings it, is told of that
-
+    """Read the YAML or JSON text that a survey or the command line gives for a structure."""
     try:
-        return yaml.safe_load(value.lstrip("\ufeff").replace("\t", "  "))
-    except (yaml.YAMLError, ValueError, RecursionError):
-        return value
+        return structure(value.replace("\t", "  ") if isinstance(value, str) else value, "")
+    except KeelsonError as error:
+        raise BadValueError(str(error).strip()) from None
 
 
 def mapping(value: Any) -> dict[str, Any]:
@@ -136,10 +132,10 @@ def records(value: Any) -> list[dict[str, Any]]:
 
 
 def list_of(read: Callable[[Any], str]) -> Callable[[Any], list[str]]:
-    """A list, or one string with commas or spaces between the items."""
+    """Return a reader of a list, or of one string with commas or spaces between the items."""
 
     def read_all(value: Any) -> list[str]:
-        decoded = _decoded(value)
+        decoded = _decoded(value) if str(value).lstrip("\ufeff \t\r\n").startswith(("[", "-")) else value
         items = decoded if isinstance(decoded, list) else [value]
         return list(dict.fromkeys(read(word) for item in items for word in re.split(r"[,\s]+", text(item)) if word))
 
@@ -176,7 +172,7 @@ def one_of(*choices: str) -> Callable[[Any], str]:
 
 
 def uuid(value: Any) -> str:
-    """Lower case, since MIC compares client IDs as written. The value is not quoted: it may be a misplaced secret."""
+    """Return a UUID in lower case, since MIC compares IDs as written. A wrong one may be a secret, and is not shown."""
     word = text(value).lower().removeprefix("{").removesuffix("}")
     if not _UUID.fullmatch(word):
         raise BadValueError(

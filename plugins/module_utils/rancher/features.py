@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -13,6 +12,7 @@ from ..kube.client import CRD
 from ..kube.objects import Object
 from ..kube.sync import Session
 from ..parse import truth
+from ..wording import closest
 from .feature_table import AT_START_ONLY, KNOWN, lacks
 from .kinds import CLUSTER, FEATURE
 from .semver import SemVer
@@ -44,8 +44,8 @@ def check_names(wanted: Collection[str], present: Collection[str]) -> None:
     known = {*present, *KNOWN}
     for name in wanted:
         if name not in known:
-            close = difflib.get_close_matches(name, known, 1)
-            hint = f"Did you mean {close[0]}?" if close else f"It has: {', '.join(sorted(present or KNOWN))}."
+            close = closest(name, known, 0.6)
+            hint = f"Did you mean {close}?" if close else f"It has: {', '.join(sorted(present or KNOWN))}."
             raise KeelsonError(f"This Rancher has no feature {name}. {hint}")
 
 
@@ -54,7 +54,7 @@ def doubts(wanted: Collection[str], version: SemVer | None) -> list[str]:
     found = []
     for name in wanted:
         if name not in KNOWN:
-            hint = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, KNOWN, 1, 0.8))
+            hint = f" Did you mean {close}?" if (close := closest(name, KNOWN, 0.8)) else ""
             found.append(f"The feature {name} is not known, and is refused unless this Rancher has it.{hint}")
         elif version and lacks(version, name):
             found.append(f"Rancher {version} has no feature {name}, so it has no effect. Remove it.")

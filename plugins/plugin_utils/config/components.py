@@ -3,10 +3,11 @@
 
 from __future__ import annotations
 
+from ...module_utils.wording import closest
 from ..releases import history
 from .addresses import is_dns_name
 from .options import OPTIONS
-from .problems import closest, quote
+from .problems import quote
 from .review import Review
 from .values import COMPONENTS
 

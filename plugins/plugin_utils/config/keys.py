@@ -6,9 +6,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ...module_utils.wording import closest
 from ..releases import history
 from .options import OPTIONS, SUCCESSORS, Option
-from .problems import closest, safe_key
+from .problems import safe_key
 from .review import Review
 from .values import BadValueError, clean
 

@@ -3,9 +3,7 @@
 
 from __future__ import annotations
 
-import difflib
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 # The checks that are stricter than k3s, or that a backport or a special build may prove wrong.
@@ -74,7 +72,3 @@ def safe_key(key: str) -> str:
     match = re.match(r"[\w.+<-]{0,64}", key, re.ASCII)
     name = match[0] if match else ""
     return name if name == key and name else f"{name}..."
-
-
-def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
-    return next(iter(difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)), None)

@@ -5,10 +5,11 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils.wording import closest
 from ..releases import history
 from .addresses import is_dns_name, parse_address
 from .node import Node, argument_values
-from .problems import closest, quote
+from .problems import quote
 from .ranges import Ranges
 from .review import Review
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from .extent import excess
+from ...module_utils.extent import excess
 
 SIZE_LIMIT = 1024 * 1024
 _DEPTH_LIMIT = 10

@@ -11,6 +11,7 @@ from ...module_utils.download import sha256_of
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.features import images
 from ...module_utils.parse import text
+from ...module_utils.structured import structure
 from ...module_utils.wording import diff
 from ..inventory import reading
 from ..model.calls import call
@@ -78,7 +79,7 @@ def _paths(node: Node, search_path: Sequence[str]) -> list[Path]:
         # k3s-ansible's folder holds the release, whose own check reports on it, and need hold nothing else.
         folder = Path(local_path(text(value)) or "")
         return _archives_in(folder) if folder.is_dir() else []
-    value = reading.structure(value, NAME)
+    value = structure(value, NAME)
     entries = value if isinstance(value, list) else [] if value is None else reading.string(value, NAME).split(",")
     given = filter(None, (text(reading.string(entry, f"An entry of {NAME}")) for entry in entries))
     return [path for entry in given for path in _named_by(reading.require(entry, search_path, NAME))]

@@ -9,7 +9,8 @@ from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.features.shared import owned
-from ...module_utils.parse import text
+from ...module_utils.parse import is_unset, text
+from ...module_utils.structured import tidy
 from ..inventory import reading
 from ..model.calls import call
 from ..model.plan import Plan
@@ -80,9 +81,9 @@ def _template(target: Target, search_path: Sequence[str]) -> files.Files:
 
 def _template_text(value: Any, search_path: Sequence[str]) -> str:
     """Read the text itself, or the controller's file that one line names."""
-    if reading.is_unset(value):
+    if is_unset(value):
         return ""
     given = reading.string(value, _TEMPLATE)
     if re.search(r"\n|\{\{", text(given)):
-        return reading.tidy(given)
+        return tidy(given)
     return reading.read_text(reading.require(text(given), search_path, _TEMPLATE))

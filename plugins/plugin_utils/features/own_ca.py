@@ -10,7 +10,8 @@ from typing import Any
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.certs import cert_pair
 from ...module_utils.node.features.shared import owned
-from ...module_utils.parse import text
+from ...module_utils.parse import is_unset, text
+from ...module_utils.structured import tidy
 from ...module_utils.wording import diff
 from ..access import crypto
 from ..inventory import reading
@@ -58,11 +59,11 @@ def _plan_founder(plan: Plan) -> None:
 
 def _read(value: Any, search_path: Sequence[str]) -> dict[str, str]:
     """Read a folder on the controller, or a mapping of file names to their PEM text."""
-    if reading.is_unset(value) or value == {}:
+    if is_unset(value) or value == {}:
         return {}
     if isinstance(value, dict):
         given = reading.fields(value, _NAME, _FILES)
-        found = {name: reading.tidy(reading.string(given[name], f"{name} in {_NAME}")) for name in given}
+        found = {name: tidy(reading.string(given[name], f"{name} in {_NAME}")) for name in given}
     else:
         folder = reading.require(text(reading.string(value, _NAME)), search_path, _NAME)
         found = {name: reading.read_text(folder / name) for name in _FILES if (folder / name).exists()}

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The variables of drains, and what the survey is to read of the workloads."""
+"""What the survey is to read of the workloads."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from typing import Any
 from ...module_utils.errors import KeelsonError
 from ..inventory.settings import Settings
 from ..releases.version import Version
-
-PREFIXES = ("k3s_drain_options", "k3s_wait_for_workloads")
 
 
 def asked_for(purpose: str, settings: Settings) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +10,11 @@ from typing import Any
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.workloads import selector
 from ...module_utils.parse import flag, seconds, text
+from ...module_utils.structured import structure
+from .reading import fields
+from .table import TABLE, value
 
 _NAME = "k3s_drain_options"
-_KEYS = ("timeout", "grace_period", "skip_selector", "local_data")
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,10 @@ class DrainOptions:
             raise KeelsonError(f"{_NAME}.local_data is {local_data[:40]!r}. Write delete or refuse.")
         if given.get("grace_period") == "-1":  # as kubectl writes "the pod's own"
             del given["grace_period"]
-        times = {key: seconds(given[key], f"{_NAME}.{key}") for key in _KEYS[:2] if key in given}
+        times = {key: seconds(given[key], f"{_NAME}.{key}") for key in ("timeout", "grace_period") if key in given}
         skip = given.get("skip_selector")
         return cls(
-            flag(text(variables.get("k3s_wait_for_workloads")) or True, "k3s_wait_for_workloads"),
+            flag(value(variables, "k3s_wait_for_workloads"), "k3s_wait_for_workloads"),
             times.get("timeout"),
             times.get("grace_period"),
             selector.parse(skip, f"{_NAME}.skip_selector") if skip else None,
@@ -44,19 +45,10 @@ class DrainOptions:
         )
 
 
-def _mapping(value: Any) -> dict[str, str]:
+def _mapping(written: Any) -> dict[str, str]:
     """Return the options that are set, as text. A selector may also be given as labels, or as a list of terms."""
-    if not isinstance(value, Mapping):
-        if text(value):
-            raise KeelsonError(f"{_NAME} is {text(value)[:40]!r}. Write a mapping with any of {', '.join(_KEYS)}.")
-        return {}
     found = {}
-    for written, given in value.items():
-        key = text(written).lower().replace("-", "_")
-        if key not in _KEYS:
-            close = difflib.get_close_matches(key[:40], _KEYS, 1)
-            advice = f"Did you mean {close[0]}?" if close else f"Its keys are {', '.join(_KEYS)}."
-            raise KeelsonError(f"{_NAME} has the unknown key {key[:40]!r}. {advice}")
+    for key, given in fields(structure(written, _NAME), _NAME, TABLE[_NAME].keys).items():
         if isinstance(given, Mapping):
             given = [
                 f"{label}={str(each).lower() if isinstance(each, bool) else each}" for label, each in given.items()

@@ -1,40 +1,21 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Reading the add-ons' variables and the controller's files. No message quotes a value, since many are secrets."""
+"""Reads the parts of the variables, and the controller's files. No message quotes a value, since many are secrets."""
 
 from __future__ import annotations
 
 import codecs
-import difflib
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import text
-from ..config.extent import DEPTH_LIMIT, excess
-
-SIZE_LIMIT = 8 * 1024 * 1024
-_NODE_LIMIT = 2_000_000
-
-_Value = TypeVar("_Value")
-_Base: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-
-
-class _Bare(str):
-    """A number, a flag or a date, as it was typed without quotes."""
-
-
-class _AsTyped(_Base):
-    """Every scalar but null stays text, since `1.10`, `0123` and `no` would change their meaning."""
-
-
-for _tag in ("bool", "int", "float", "timestamp"):
-    _AsTyped.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: _Bare(node.value))
-_AsTyped.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)
+from ...module_utils.structured import SIZE_LIMIT, Bare, documents, tidy
+from ...module_utils.wording import closest
 
 
 class _Quoting(yaml.SafeDumper):
@@ -57,31 +38,14 @@ def _unquoted(dumper: Any, value: str) -> Any:
 
 
 _Quoting.add_representer(str, _quoted)
-_Quoting.add_representer(_Bare, _quoted)
-_Typed.add_representer(_Bare, _unquoted)
+_Quoting.add_representer(Bare, _quoted)
+_Typed.add_representer(Bare, _unquoted)
 
 
 def dump(*values: Any, typed: bool = False) -> str:
     """Return the values as YAML. With `typed`, the numbers and flags that `structure` left as text are such again."""
     dumper = _Typed if typed else _Quoting
     return str(yaml.dump_all(values, Dumper=dumper, sort_keys=False, allow_unicode=True, width=1 << 30))
-
-
-def tidy(content: str) -> str:
-    return content.lstrip("\ufeff").replace("\r\n", "\n")
-
-
-def documents(content: str, name: str) -> list[Any]:
-    """The documents that are not empty."""
-    if len(content) > SIZE_LIMIT:
-        raise KeelsonError(f"{name} is larger than the limit of 8 MiB. Split it.")
-    try:
-        _check_shape(yaml.parse(tidy(content), Loader=_AsTyped), name)
-        return _bounded([each for each in yaml.load_all(tidy(content), Loader=_AsTyped) if each is not None], name)
-    except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"at line {mark.line + 1}, column {mark.column + 1}" if mark else "since it holds a control character"
-        raise KeelsonError(f"{name} is not valid YAML {place}. Correct it.") from None
 
 
 def is_json(content: str) -> bool:
@@ -105,43 +69,6 @@ def items_of(document: Any) -> list[Any]:
     return items if isinstance(items, list) else [document]
 
 
-def _bounded(value: _Value, name: str) -> _Value:
-    if trouble := excess(value, SIZE_LIMIT):
-        raise KeelsonError(f"{name} {trouble}. Make it smaller.")
-    return value
-
-
-def _check_shape(events: Iterable[Any], name: str) -> None:
-    """Refuse, before anything is built, what is too deep or what aliases would make vast."""
-    total, sizes = 0, {}
-    opened: list[tuple[str | None, int]] = []
-    for event in events:
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, total))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = total - start
-        elif isinstance(event, yaml.AliasEvent):
-            total += sizes.get(event.anchor, 0)
-        total += 1
-        if len(opened) > DEPTH_LIMIT or total > _NODE_LIMIT:
-            raise KeelsonError(f"{name} is past the limit of {DEPTH_LIMIT} levels or {_NODE_LIMIT} values. Split it.")
-
-
-def is_unset(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not text(value))
-
-
-def structure(value: Any, name: str) -> Any:
-    """A variable that came as text, from an INI file or a survey, is read as YAML."""
-    if not isinstance(value, str):
-        return _bounded(value, name)
-    found = documents(value, name)
-    if len(found) > 1:
-        raise KeelsonError(f"{name} holds several YAML documents. Keep one.")
-    return found[0] if found else None
-
-
 def mapping(value: Any, name: str) -> dict[Any, Any]:
     if not isinstance(value, (dict, type(None))):
         raise KeelsonError(f"{name} must be a mapping of `key: value` lines.")
@@ -149,15 +76,15 @@ def mapping(value: Any, name: str) -> dict[Any, Any]:
 
 
 def fields(value: Any, name: str, known: Sequence[str]) -> dict[str, Any]:
-    """A mapping of the `known` keys, however they are cased or joined, less those that are null."""
+    """Return a mapping of the `known` keys, however they are cased or joined, less those that are null."""
     spellings = {_letters(key): key for key in known}
     found: dict[str, Any] = {}
     for written, item in mapping(value, name).items():
         key = spellings.get(_letters(text(written)))
         if key is None:
-            close = difflib.get_close_matches(text(written)[:40], known, 1)
+            close = closest(text(written), known, 0.6)
             # What is like no key may be part of a password.
-            what = f"the key {text(written)!r}. Did you mean {close[0]}?" if close else "a key that is unknown."
+            what = f"the key {text(written)!r}. Did you mean {close}?" if close else "a key that is unknown."
             raise KeelsonError(f"{name} has {what} Its keys are {', '.join(known)}.")
         if key in found:
             raise KeelsonError(f"{name} gives {key} twice. Keep one.")
@@ -177,7 +104,7 @@ def string(value: Any, name: str) -> str:
 
 
 def find(given: str, search_path: Sequence[str]) -> Path | None:
-    """As Ansible's copy looks: in files/ of each folder, and then in the folder itself."""
+    """Look for a file as Ansible's copy does: in files/ of each folder, and then in the folder itself."""
     try:
         path = Path(given).expanduser()
         places = [Path(folder, within, path) for folder in search_path for within in ("files", "")]

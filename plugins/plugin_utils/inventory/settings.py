@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The role variables, cleaned."""
+"""What the inventory wants of one host, read from its variables."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from .drain_options import DrainOptions
 from .endpoint import Endpoint
 from .other_tools import tools
 from .other_tools.translation import Translation
+from .table import TABLE, value
 
 _CORE = ("k3s_version", "k3s_token", "k3s_api_endpoint")
 
@@ -50,20 +51,25 @@ class Settings:
     problems: list[Problem] = field(default_factory=list)
 
     @classmethod
-    def read(cls, given: Mapping[str, Any]) -> Settings:
-        """Keys are the variables' names less `k3s_`; `layers` are the configurations, in the order of merging."""
+    def read(
+        cls, given: Mapping[str, Any], role: str, theirs: Mapping[str, Any] | None = None, **unread: Any
+    ) -> Settings:
+        """Read the variables that are set for a host, ours and another tool's. `unread` is spelling.py's."""
         settings = cls(
-            version=text(given.get("version")) or "stable",
-            servers=host_names(given.get("servers")),
-            cluster_name=text(given.get("cluster_name")),
-            waive=waivers(given.get("waive")),
-            rejoin=host_names(given.get("rejoin")),
-            **given.get("unread", {}),
+            version=text(value(given, "k3s_version")),
+            servers=host_names(given.get("k3s_servers")),
+            cluster_name=text(given.get("k3s_cluster_name", TABLE["k3s_cluster_name"].default)),
+            waive=waivers(given.get("k3s_waive")),
+            rejoin=host_names(given.get("k3s_rejoin")),
+            variables=dict(given),
+            translation=tools.for_host(theirs, role) if theirs else Translation(role),
+            **unread,
         )
-        readers = (cls._translate, cls._read_variables, cls._read_config, cls._read_token, cls._read_endpoint)
+        settings.problems += [Problem("variable", None, message) for message in settings.translation.problems]
+        readers = (cls._add_translations, cls._read_config, cls._read_token, cls._read_endpoint)
         for read in (*readers, cls._read_flags, cls._read_drain_options):
             try:
-                read(settings, given)
+                read(settings)
             except KeelsonError as error:
                 settings.problems.append(Problem("variable", None, str(error), False))
         return settings
@@ -76,14 +82,8 @@ class Settings:
         notes = [f"It is set in {' and '.join(places)}."] if places else []
         return with_origins(message, self.origins, notes)
 
-    def _translate(self, given: Mapping[str, Any]) -> None:
-        if given.get("k3s_ansible"):
-            self.translation = tools.for_host(given["k3s_ansible"], given["role"])
-            self.problems += [Problem("variable", None, message) for message in self.translation.problems]
-
-    def _read_variables(self, given: Mapping[str, Any]) -> None:
-        self.variables = dict(given.get("variables") or {})
-        ours = {**self.variables, **{f"k3s_{name}": given.get(name) for name in ("token", "api_endpoint")}}
+    def _add_translations(self) -> None:
+        ours = dict(self.variables)
         # A role's default must not hide the variable that the other tool's inventory sets.
         ours["k3s_version"] = None if self.version == "stable" else self.version
         self.origins = {
@@ -95,40 +95,39 @@ class Settings:
     def _translated(self, name: str) -> Any:
         return self.translation.variables[name] if name in self.origins else None
 
-    def _read_config(self, given: Mapping[str, Any]) -> None:
-        ours = ("k3s_config", f"k3s_{given.get('role')}_config", "k3s_host_config")
-        layers = [*self.translation.layers, *zip(ours, given.get("layers", []))]
+    def _read_config(self) -> None:
+        ours = ("k3s_config", f"k3s_{self.translation.role}_config", "k3s_host_config")
+        layers = [*self.translation.layers, *((name, self.variables.get(name, {})) for name in ours)]
         self.config, problems = merge([layer for _, layer in layers], [name for name, _ in layers])
         self.problems += problems
         for name, layer in layers:
             for key, written in written_keys(layer).items():
                 self.key_origins.setdefault(key, {})[name] = written
 
-    def _read_flags(self, given: Mapping[str, Any]) -> None:
+    def _read_flags(self) -> None:
         for name in ("upgrade", "drain", "keep_adopted"):
-            if text(given.get(name)):
-                setattr(self, name, flag(given[name], f"k3s_{name}"))
+            setattr(self, name, flag(value(self.variables, f"k3s_{name}"), f"k3s_{name}"))
 
-    def _read_drain_options(self, given: Mapping[str, Any]) -> None:
+    def _read_drain_options(self) -> None:
         self.drain_options = DrainOptions.read(self.variables)
 
-    def _read_token(self, given: Mapping[str, Any]) -> None:
+    def _read_token(self) -> None:
         variable = self.origins.get("k3s_token", "k3s_token")
         key = f"The key token in {' and '.join(self.key_origins.get('token', ()))}"
-        own = self._translated("k3s_token") if "k3s_token" in self.origins else given.get("token")
+        own = self._translated("k3s_token") if "k3s_token" in self.origins else self.variables.get("k3s_token")
         values = {variable: own, key: self.config.pop("token", None)}
-        for name, value in values.items():
-            if not isinstance(value, (str, type(None))):
+        for name, token in values.items():
+            if not isinstance(token, (str, type(None))):
                 raise KeelsonError(f"{name} is not text: YAML read it as a number, a flag or a list. Put it in quotes.")
-        tokens = {text(value) for value in values.values()} - {""}
+        tokens = set(map(text, values.values())) - {""}
         if len(tokens) > 1:
             raise KeelsonError(f"{key} and the variable {variable} differ. Keep only {variable}.")
         self.token = tokens.pop() if tokens else None
 
-    def _read_endpoint(self, given: Mapping[str, Any]) -> None:
-        own = text(self.config.pop("server", None))
-        if own or text(given.get("api_endpoint")):
-            self.endpoint = Endpoint.parse(own or text(given["api_endpoint"]), "server" if own else "k3s_api_endpoint")
+    def _read_endpoint(self) -> None:
+        own, given = text(self.config.pop("server", None)), text(self.variables.get("k3s_api_endpoint"))
+        if own or given:
+            self.endpoint = Endpoint.parse(own or given, "server" if own else "k3s_api_endpoint")
         elif theirs := text(self._translated("k3s_api_endpoint")):
             self.endpoint = Endpoint.parse(theirs, self.origins["k3s_api_endpoint"])
             if self.translation.port and not self.endpoint.port:
@@ -144,5 +143,5 @@ def with_origins(message: str, origins: Mapping[str, str], notes: Sequence[str] 
     return f"{message} ({' '.join(notes)})" if notes else message
 
 
-def waivers(value: Any) -> list[str]:
-    return [name.lower().replace("_", "-") for name in names(value)]
+def waivers(given: Any) -> list[str]:
+    return [name.lower().replace("_", "-") for name in names(given)]

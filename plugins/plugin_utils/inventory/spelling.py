@@ -4,38 +4,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
-from functools import cache
+from collections.abc import Collection, Container, Mapping
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from . import folders
 from .other_tools import pyratlabs, tools
 from .references import CONTAINERS, mentioned
+from .table import TABLE, is_set
 
 CHECK = "misspelt-variable"
-_ROLES = Path(__file__).parents[3] / "roles"
-# Read by a playbook, and so in no role's argument spec.
-_OF_PLAYBOOKS = (
-    *("k3s_airgap_architectures", "k3s_airgap_from", "k3s_export_path", "k3s_remove", "k3s_reset_confirm"),
-    *("k3s_verify", "k3s_verify_image", "k3s_verify_skip", "k3s_reboot"),
-    *("k3s_status_fail_on", "k3s_status_path", "k3s_diagnose_path"),
-    *("k3s_backup_to", "k3s_backup_passphrase", "k3s_backup_keep", "k3s_backup_s3", "k3s_backup_unencrypted"),
-    *("k3s_restore_from", "k3s_restore_confirm", "k3s_restore_over_other_cluster"),
-    *("rancher_enabled", "mic_identity_enabled", "workload_identity_enabled"),
-)
 _OTHER_PRODUCTS = re.compile(r"k[0489]s_|k3[a-rt-z]_")
 _PRIVATE = "k3s_common_"
 _HOLDERS = ("k3s", tools.CLUSTER_GROUP)
 _SHORT = len("k3s_vip")
-
-
-@cache
-def our_names() -> frozenset[str]:
-    specs = "".join(path.read_text() for path in _ROLES.glob("*/meta/argument_specs.yml"))
-    return frozenset((*re.findall(r"(?m)^ {6}([a-z0-9]+_\w+):", specs), *_OF_PLAYBOOKS))
 
 
 def complaint(written: str, ours: str) -> str:
@@ -43,7 +25,7 @@ def complaint(written: str, ours: str) -> str:
 
 
 def unread(
-    variables: Mapping[str, Any], in_inventory: Collection[str], translated: Collection[str], passed_over: list[Path]
+    variables: Mapping[str, Any], in_inventory: Container[str], translated: Collection[str], passed_over: list[Path]
 ) -> dict[str, Any]:
     """Return a host's slips, nested settings and settings in files that Ansible passes over, and other warnings."""
     return {
@@ -54,7 +36,7 @@ def unread(
     }
 
 
-def nested(variables: Mapping[str, Any], in_inventory: Collection[str]) -> dict[str, list[str]]:
+def nested(variables: Mapping[str, Any], in_inventory: Container[str]) -> dict[str, list[str]]:
     """Return the settings that stand inside a variable, by that variable: `k3s: {version: ...}`, or a group's `vars`.
 
     One is the user's own if it is also set where it counts, or if another variable's template refers to it.
@@ -65,20 +47,21 @@ def nested(variables: Mapping[str, Any], in_inventory: Collection[str]) -> dict[
         inner = given.get("vars", given if holder in _HOLDERS else None) if isinstance(given, Mapping) else None
         if not isinstance(inner, Mapping):
             continue
-        known, is_set = {*our_names(), *tools.NAMES}, _set_by_user(variables, in_inventory)
+        known = {*TABLE, *tools.NAMES}
         templates = (set(mentioned(variables[name])) for name in variables if name not in (holder, *CONTAINERS))
-        used = {word for words in templates if holder in words for word in words}
-        meanings = {key: {key, f"k3s_{key}"} & known for key in inner if key not in used}
-        if keys := [key for key, names in meanings.items() if names and not names & is_set]:
+        referred = {word for words in templates if holder in words for word in words}
+        meanings = {key: {key, f"k3s_{key}"} & known for key in inner if key not in referred}
+        taken = {name for names in meanings.values() for name in names if is_set(name, variables, in_inventory)}
+        if keys := [key for key, names in meanings.items() if names and not names & taken]:
             found[holder] = keys
     return found
 
 
-def _in_files(variables: Mapping[str, Any], in_inventory: Collection[str], entries: list[Path]) -> dict[str, list[str]]:
+def _in_files(variables: Mapping[str, Any], in_inventory: Container[str], entries: list[Path]) -> dict[str, list[str]]:
     """Return, by file, the settings that these files have for the host, and that it gets from nowhere else."""
     if not entries:
         return {}
-    lacking = {*our_names(), *tools.NAMES} - _set_by_user(variables, in_inventory)
+    lacking = {name for name in (*TABLE, *tools.NAMES) if not is_set(name, variables, in_inventory)}
     files = folders.variables(entries, {"all", variables["inventory_hostname"], *variables["group_names"]})
     return {str(file): lost for file, names in files if (lost := [name for name in names if name in lacking])}
 
@@ -87,28 +70,22 @@ def _used(variables: Mapping[str, Any]) -> set[str]:
     return {word for name in variables if name not in CONTAINERS for word in mentioned(variables[name])}
 
 
-def near_misses(variables: Mapping[str, Any], in_inventory: Collection[str]) -> dict[str, str]:
+def near_misses(variables: Mapping[str, Any], in_inventory: Container[str]) -> dict[str, str]:
     """Return the likely slips among a task's variables, each with the name that was meant.
 
     A variable is the user's own if ours is set too, or if another variable's template refers to it.
     """
-    known = {*our_names(), *tools.NAMES, *pyratlabs.WITHOUT_SETTING}
-    initials = {name[0] for name in our_names()}
+    known = {*TABLE, *tools.NAMES, *pyratlabs.WITHOUT_SETTING}
+    initials = {name[0] for name in TABLE}
     strangers = [name for name in variables if name[:1].lower() in initials and name not in known]
     strangers = [name for name in strangers if not name.startswith(_PRIVATE)]
-    candidates = sorted(our_names())
+    candidates = sorted(TABLE)
     alike = ((name, ours) for name in strangers for ours in candidates if abs(len(name) - len(ours)) <= 2)
     pairs = [pair for pair in alike if _is_slip(*pair)]
     if not pairs:
         return {}
-    used, is_set = _used(variables), _set_by_user(variables, in_inventory)
-    return {name: ours for name, ours in pairs if name not in used and ours not in is_set}
-
-
-def _set_by_user(variables: Mapping[str, Any], in_inventory: Collection[str]) -> set[str]:
-    files = (yaml.safe_load(path.read_text()) for path in _ROLES.glob("*/defaults/main.yml"))
-    defaults = {name: value for file in files for name, value in file.items()}
-    return {*in_inventory, *(name for name in variables if name not in defaults or variables[name] != defaults[name])}
+    referred = _used(variables)
+    return {name: ours for name, ours in pairs if name not in referred and not is_set(ours, variables, in_inventory)}
 
 
 def _is_slip(written: str, ours: str) -> bool:
@@ -124,7 +101,7 @@ def _is_slip(written: str, ours: str) -> bool:
 
 
 def _one_edit_apart(one: str, other: str) -> bool:
-    """Whether a letter is missing, added, wrong, or swapped with the next."""
+    """Return whether a letter is missing, added, wrong, or swapped with the next."""
     same = next((index for index, pair in enumerate(zip(one, other)) if pair[0] != pair[1]), min(len(one), len(other)))
     one, other = one[same:], other[same:]
     return one[1:] in (other, other[1:]) or one == other[1:] or one == other[1::-1] + other[2:]

@@ -47,6 +47,11 @@ class Cluster:
     token_change: TokenChange | None = None
 
     @property
+    def variables(self) -> dict[str, Any]:
+        """Where to find a variable of the whole cluster, which every host in the run has alike."""
+        return next((node.wanted.variables for node in self.nodes if node.selected), {})
+
+    @property
     def nodes(self) -> list[Node]:
         return self.servers + self.agents
 

@@ -80,7 +80,8 @@ class Request:
     # In a stepwise upgrade, the hosts' versions for this plan; and whether it is only a check of a later stop.
     stop: dict[str, Version] | None = None
     looks_ahead: bool = False
-    # Whether AWX runs an earlier job again, and whether the job has a terminal at which nobody sits.
+    # Whether this is a job of AWX, whether it runs an earlier job again, and whether nobody sits at its terminal.
+    in_awx: bool = False
     relaunched: bool = False
     unattended: bool = False
     # The hosts of the play that failed before they gave a survey.

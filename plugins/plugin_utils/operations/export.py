@@ -40,7 +40,7 @@ def plan(run: Run) -> dict[str, Any]:
         findings.refuse("survey", [node], f"{node.unreachable or 'Gave no survey.'} Its settings would be missing.")
     if not cluster.members:
         findings.refuse("export", [], "No server holds a cluster, so there is nothing to write.")
-    path = os.path.abspath(os.path.expanduser(text(run.options["export_path"]) or "k3s-variables.yml"))
+    path = os.path.abspath(os.path.expanduser(text(run.variables["k3s_export_path"]) or "k3s-variables.yml"))
     secret = any(secrets({key: each for key, each in node.on_disk.items() if key != "token"}) for node in cluster.nodes)
     if secret and (exposure := work_tree.exposure(path)):
         findings.refuse(work_tree.CHECK, [], exposure, waived_by=cluster.selected)

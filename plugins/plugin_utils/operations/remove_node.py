@@ -10,7 +10,7 @@ from typing import Any
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.reset import uninstall
 from ...module_utils.node.rollout import lifecycle, service
-from ...module_utils.parse import flag, host_names
+from ...module_utils.parse import host_names
 from ...module_utils.replies import Reply
 from ...module_utils.wire import Member, Registered
 from ...module_utils.wording import listed
@@ -40,11 +40,12 @@ class Leaver:
 
 def plan(run: Run) -> dict[str, Any]:
     """Give all steps to the play's first host, which delegates them, so that they happen in order."""
-    leaving, findings = host_names(run.options["remove"]), Findings()
+    leaving, findings = host_names(run.variables["k3s_remove"]), Findings()
     if not leaving:
         raise KeelsonError("Name the hosts to remove: `-e k3s_remove=agent-3`. No host was changed.")
     cluster = observe(run.nodes, run.request, findings)
-    steps = removal_steps(cluster, leaving, flag(run.options["drain"], "k3s_drain"), findings)
+    deciding = [node for node in cluster.selected if node.name in leaving] or cluster.selected[:1]
+    steps = removal_steps(cluster, leaving, any(node.wanted.drain for node in deciding), findings)
     waves = hooked(cluster, leaving, hooks.read(cluster.selected, run.hook_folders, findings), findings)
     run.hand_on(Plan(cluster, findings, waves=waves, assigned={run.selected[0]: steps}))
     with_hooks = [rollout.host for wave in waves for rollout in wave.rollouts]

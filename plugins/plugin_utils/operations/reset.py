@@ -28,9 +28,11 @@ class Wipe:
 
 
 def plan(run: Run) -> dict[str, Any]:
-    if not flag(run.options["reset_confirm"], "k3s_reset_confirm") and not run.check_mode:
+    selected, name = [node for node in run.nodes if node.selected], "k3s_reset_confirm"
+    unconfirmed = [node.name for node in selected if not flag(node.wanted.variables.get(name), name)]
+    if unconfirmed and not run.check_mode:
         raise KeelsonError(
-            f"This removes k3s from {listed(run.selected)}, with the cluster's data, local volumes and "
+            f"This removes k3s from {listed(unconfirmed)}, with the cluster's data, local volumes and "
             "snapshots. No host was changed. To go ahead, add `-e k3s_reset_confirm=true`."
         )
     findings = Findings()

@@ -41,7 +41,7 @@ def plan(run: Run) -> dict[str, Any]:
     # Only one cluster is tried, so the others would pass unseen. No other problem keeps a cluster from being tried.
     if "two-clusters" in findings.checks:
         stop_on(findings)
-    image, skipped = read(run.options["verify_image"], run.options["verify_skip"])
+    image, skipped = read(run.variables["k3s_verify_image"], run.variables["k3s_verify_skip"])
     made.assigned = {run.selected[0]: [step(made.cluster, image, skipped, run.timeout)]}
     run.state[Verification].put(Verification(run.selected[0], unready(made.cluster)))
     if run.check_mode:
@@ -63,8 +63,8 @@ class Stages(BaseStages):
 def is_wanted(run: Run, plan: Plan) -> bool:
     """Return whether the run is to end with a verification. A bad value refuses the plan, not its end."""
     try:
-        read(run.options["verify_image"], run.options["verify_skip"])
-        return flag(run.options["verify"], "k3s_verify") and not run.check_mode
+        read(run.variables["k3s_verify_image"], run.variables["k3s_verify_skip"])
+        return flag(run.variables["k3s_verify"], "k3s_verify") and not run.check_mode
     except KeelsonError as error:
         plan.findings.refuse("variable", [], str(error))
         return False

@@ -9,9 +9,10 @@ from typing import Any
 
 from ...module_utils.node.facts import foreign
 from ...module_utils.node.layout import CONFIG, CONFIG_DIR
+from ...module_utils.wording import closest
 from ..config.document import render, secrets
 from ..config.options import OPTIONS
-from ..config.problems import closest, safe_key
+from ..config.problems import safe_key
 from ..config.sources import file_flags, read_sources, split_arguments
 from ..config.yaml_text import UnreadableError
 from ..inventory.endpoint import Endpoint

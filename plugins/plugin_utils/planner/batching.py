@@ -17,11 +17,6 @@ from ..model.plan import Request
 _LABEL = re.compile(r"([a-z0-9.-]{1,253}/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", re.ASCII)
 
 
-def of_the_run(cluster: Cluster, name: str) -> Any:
-    """Return a variable that concerns the whole run, as the play's first host has it."""
-    return cluster.selected[0].wanted.variables.get(name) if cluster.selected else None
-
-
 @dataclass
 class Batching:
     # The last size repeats.
@@ -32,7 +27,7 @@ class Batching:
 
     @classmethod
     def read(cls, request: Request, cluster: Cluster, findings: Findings) -> Batching:
-        label = text(of_the_run(cluster, "k3s_roll_by"))
+        label = text(cluster.variables.get("k3s_roll_by"))
         if label and not _LABEL.fullmatch(label):
             advice = "Write the key of one Node label, such as topology.kubernetes.io/zone."
             findings.refuse("variable", [], f"k3s_roll_by is {label[:80]!r}. {advice}")

@@ -16,7 +16,6 @@ from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Plan
 from ..model.rollouts import AFTER, BEFORE, CONFIRM, DRAINED, Hooks, Rollout
-from .batching import of_the_run
 
 _ACTIONS = {"restart": "restart", "renew": "restart", "reboot": "reboot", "stop": "stop"}
 
@@ -28,7 +27,7 @@ def attach(plan: Plan, folders: Sequence[str], only_owed: bool = False) -> None:
     """
     files = read(plan.cluster.selected, folders, plan.findings)
     nodes = {node.name: node for node in plan.cluster.selected}
-    pause, went_down = _pause(of_the_run(plan.cluster, "k3s_roll_pause"), plan.findings), False
+    pause, went_down = _pause(plan.cluster.variables.get("k3s_roll_pause"), plan.findings), False
     for wave in plan.waves:
         goes_down = False
         for rollout in wave.rollouts:

@@ -17,36 +17,20 @@ from ansible.plugins.action import ActionBase
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import seconds
 from ...module_utils.sealed import pack_request, unseal
+from ..inventory.evaluation import HostVariables, plain
+from ..inventory.table import TABLE
 from ..model.calls import Arguments, Call, call
 from . import overhead, silence
 from .state import RunState
+from .variables import Variables
 
 _Reply = TypeVar("_Reply")
-_DEFAULT_TIMEOUT = 300
 # A host that is busy starting k3s may take some seconds over any answer.
 _SHORTEST_SILENCE = 15
 _OLD_PYTHON = re.compile(r"future feature annotations|minimum of Python|'type' object is not subscriptable")
 _NEWER_PYTHON = "Its Python is too old. Install 3.9 or later, and name it in ansible_python_interpreter."
 _NO_PROMPT = "waiting for privilege escalation prompt"
 _OTHER_SUDO = "If its sudo is sudo-rs, as from Ubuntu 25.10, set ansible_become_exe: sudo.ws, or use ansible-core 2.22."
-
-
-def plain(value: Any) -> Any:
-    """Shed Ansible's tagged, lazy and vaulted types, which YAML and JSON writers reject."""
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, Mapping):
-        return {plain(key): plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple, set)):
-        return [plain(item) for item in value]
-    if isinstance(value, int):
-        return int(value)
-    if isinstance(value, float):
-        return float(value)
-    if isinstance(value, bytes):
-        return value.decode("utf-8", "surrogateescape")
-    # Joining characters gives a true str; str() and slices of Ansible's unsafe text give unsafe text again.
-    return "".join(list(str(value)))
 
 
 def connection_trouble(error: Exception) -> str:
@@ -86,6 +70,10 @@ class Action(ActionBase):
             result = {"failed": True, "msg": str(error)}
         return {"changed": False, **self._passed_on, **result}
 
+    @cached_property
+    def variables(self) -> Variables:
+        return Variables(self._templar, self.task_vars)
+
     @property
     def check_mode(self) -> bool:
         return bool(self._task.check_mode)
@@ -118,9 +106,12 @@ class Action(ActionBase):
     @contextlib.contextmanager
     def while_the_host_answers(self) -> Iterator[None]:
         """Put this around all that waits for the host. It raises AnsibleConnectionFailure after a long silence."""
-        limit = _DEFAULT_TIMEOUT
-        with contextlib.suppress(KeyError, AnsibleError, KeelsonError):  # a bad value is the plan's to report
-            limit = max(seconds(self._templar.template(self.task_vars["k3s_timeout"]), ""), _SHORTEST_SILENCE)
+        limit = TABLE["k3s_timeout"].default
+        with contextlib.suppress(KeelsonError):  # a bad value is the plan's to report
+            # Without a survey before it, the task does not ask every other host.
+            shared, own = self.variables.shared, HostVariables(self._templar, self.task_vars)
+            given = shared.given if shared else own.read(["k3s_timeout"])
+            limit = max(seconds(given.get("k3s_timeout", limit), ""), _SHORTEST_SILENCE)
         silence.keep_alive(self._connection, limit)
         try:
             with silence.while_it_answers(self._connection, min(limit, self.LONGEST_SILENCE or limit)):

@@ -27,7 +27,8 @@ from ...module_utils.kube.sync import Session
 from ...module_utils.node.web import base_url
 from ...module_utils.replies import AdminCredentials
 from ..access.tunnel import Tunnel
-from .action import Action, plain
+from ..inventory.evaluation import plain
+from .action import Action
 
 # Every apiserver's certificate has this name, whatever address leads to it.
 _SERVER_NAME = "kubernetes"
@@ -102,6 +103,10 @@ class ModuleAction(ClusterAction, normal.ActionModule):
 
     OWNER: ClassVar[str]
 
+    def role_arguments(self) -> dict[str, Any]:
+        """Return the options for `for_role`."""
+        return dict(plain(self._task.args))
+
     def for_role(self, session: Session, args: dict[str, Any]) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -110,7 +115,7 @@ class ModuleAction(ClusterAction, normal.ActionModule):
         if not self.task_vars.get("k3s_common_as_admin"):
             return dict(normal.ActionModule.run(self, tmp, task_vars))
         try:
-            return self.in_cluster(self.OWNER, self.for_role, plain(self._task.args))
+            return self.in_cluster(self.OWNER, self.for_role, self.role_arguments())
         except KeelsonError as error:
             return {"failed": True, "msg": str(error)}
 

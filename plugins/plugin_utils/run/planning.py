@@ -14,7 +14,7 @@ from ansible import context
 from ansible.utils.display import Display
 
 from ...module_utils.errors import KeelsonError
-from ...module_utils.parse import seconds, text
+from ...module_utils.parse import seconds
 from ...module_utils.wording import listed
 from ..access import kubeconfig, work_tree
 from ..model.findings import Findings, refusal
@@ -28,6 +28,7 @@ from .deliver import Delivery
 from .progress import Shared
 from .service import Service
 from .state import RunState
+from .variables import Variables
 
 _COLLECTION = Path(__file__).parents[3]
 _NOBODY_ANSWERS = (
@@ -54,8 +55,11 @@ class Run:
     # Those of the play, in its order, and then the others that were surveyed.
     nodes: list[Node]
     request: Request
-    # The role variables that concern the whole run: k3s_common_options.
-    options: dict[str, Any]
+    variables: Variables
+    # The variables of the release's source and the kubeconfig, for which another tool's may stand.
+    places: dict[str, str]
+    # All hosts of the inventory.
+    hosts: list[str]
     check_mode: bool
     environment: dict[str, str]
     state: RunState
@@ -66,11 +70,11 @@ class Run:
 
     @property
     def timeout(self) -> int:
-        return seconds(self.options["timeout"], "k3s_timeout")
+        return seconds(self.variables["k3s_timeout"], "k3s_timeout")
 
     @cached_property
     def source(self) -> Source:
-        places = [text(self.options[name]) for name in ("release_url", "channel_url", "airgap_dir", "cache_dir")]
+        places = [self.places[f"k3s_{name}"] for name in ("release_url", "channel_url", "airgap_dir", "cache_dir")]
         return Source(places[0], places[1], places[2], places[3], store.folder(), self.environment)
 
     @property
@@ -85,7 +89,7 @@ class Run:
     def kubeconfig(self, plan: Plan) -> summary.Kubeconfig | None:
         """Return the kubeconfig that is to be written at the end. A place that cannot take it refuses the plan."""
         path, merge_into, name = (
-            text(self.options[key]) for key in ("kubeconfig", "kubeconfig_merge_into", "cluster_name")
+            self.places[f"k3s_{key}"] for key in ("kubeconfig", "kubeconfig_merge_into", "cluster_name")
         )
         if not (path and self.request.servers):
             return None

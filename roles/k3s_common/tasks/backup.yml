@@ -8,16 +8,6 @@
     - name: Choose a server
       keelson.k3s.workflow._plan:
         planner: backup
-        options: "{{ k3s_common_options }}"
-        given:
-          hosts: "{{ groups['all'] }}"
-          awx: "{{ awx_job_id is defined }}"
-          to: "{{ k3s_backup_to }}"
-          passphrase: "{{ k3s_backup_passphrase }}"
-          unencrypted: "{{ k3s_backup_unencrypted }}"
-          keep: "{{ k3s_backup_keep }}"
-          s3: "{{ k3s_backup_s3 }}"
-          cluster_name: "{{ k3s_cluster_name }}"
       register: k3s_common_backup
 
     - name: Reach the destination

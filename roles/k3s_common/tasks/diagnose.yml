@@ -5,7 +5,6 @@
 - name: Plan
   keelson.k3s.workflow._plan:
     planner: diagnose
-    options: "{{ k3s_common_options }}"
   run_once: true
 
 - name: Collect from the nodes that answer

@@ -5,7 +5,6 @@
 - name: Write the variables
   keelson.k3s.workflow._plan:
     planner: export
-    options: "{{ k3s_common_options }}"
   run_once: true
   register: k3s_common_plan
 

@@ -6,7 +6,6 @@
 - name: Plan
   keelson.k3s.workflow._plan:
     planner: "{{ k3s_common_operation }}"
-    options: "{{ k3s_common_options }}"
   run_once: true
   register: k3s_common_plan
 

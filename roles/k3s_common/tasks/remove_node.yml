@@ -5,7 +5,6 @@
 - name: Plan
   keelson.k3s.workflow._plan:
     planner: remove_node
-    options: "{{ k3s_common_options }}"
   run_once: true
   register: k3s_common_plan
 

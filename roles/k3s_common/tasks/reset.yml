@@ -5,7 +5,6 @@
 - name: Check that the uninstall is confirmed and safe
   keelson.k3s.workflow._plan:
     planner: reset
-    options: "{{ k3s_common_options }}"
   run_once: true
   register: k3s_common_plan
 

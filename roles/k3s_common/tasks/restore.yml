@@ -6,15 +6,6 @@
   keelson.k3s.workflow._plan:
     planner: restore.locate
     keep_surveys: true
-    options: "{{ k3s_common_options }}"
-    given:
-      hosts: "{{ groups['all'] }}"
-      source: "{{ k3s_restore_from }}"
-      confirm: "{{ k3s_restore_confirm }}"
-      over_other: "{{ k3s_restore_over_other_cluster }}"
-      passphrase: "{{ k3s_backup_passphrase }}"
-      s3: "{{ k3s_backup_s3 }}"
-      cluster_name: "{{ k3s_cluster_name }}"
   run_once: true
   register: k3s_common_located
 

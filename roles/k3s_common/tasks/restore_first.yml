@@ -2,7 +2,6 @@
 - name: Plan, and fetch the release
   keelson.k3s.workflow._plan:
     planner: restore
-    options: "{{ k3s_common_options }}"
   run_once: true
   register: k3s_common_plan
 

@@ -5,7 +5,6 @@
 - name: Check that the token can be changed
   keelson.k3s.workflow._plan:
     planner: rotation
-    options: "{{ k3s_common_options }}"
   run_once: true
   register: k3s_common_rotation
 

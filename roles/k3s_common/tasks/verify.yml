@@ -5,7 +5,6 @@
 - name: Plan the verification
   keelson.k3s.workflow._plan:
     planner: verify
-    options: "{{ k3s_common_options }}"
   run_once: true
 
 # Pods are a change, however short their life.

@@ -1,17 +1,23 @@
 ---
+- name: Read the variables of the whole cluster
+  keelson.k3s.workflow._variables:
+    names: [node_certs_renew, node_certs_renew_before]
+  run_once: true
+  register: node_certs_wanted
+
 - name: Renew the certificates that are due
   ansible.builtin.include_role:
     name: keelson.k3s.k3s_common
     tasks_from: renew.yml
   vars:
     k3s_common_operation: certs
-  when: lookup('keelson.k3s._run', 'flag', 'node_certs_renew')
+  when: node_certs_wanted.node_certs_renew
 
 # A host's trouble does not fail it yet: the report names it with the rest.
 - name: Check the certificates
   keelson.k3s.node_cert_check:
     installed: true
-    renew_before: "{{ node_certs_renew_before }}"
+    renew_before: "{{ node_certs_wanted.node_certs_renew_before }}"
   ignore_unreachable: true
   failed_when: false
   register: node_certs_check
@@ -21,9 +27,6 @@
     stage: certs.report
     options:
       checks: "{{ ansible_play_batch | map('extract', hostvars, 'node_certs_check') | map('default', {}) | list }}"
-      options: "{{ node_certs_options }}"
-      servers: "{{ k3s_servers | default(query('keelson.k3s._inventory', 'servers')) }}"
-      cluster_name: "{{ lookup('keelson.k3s._run', 'given', 'k3s_cluster_name', '') }}"
   run_once: true
   register: node_certs_result
 

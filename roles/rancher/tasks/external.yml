@@ -2,7 +2,6 @@
 - name: Find Rancher's address
   keelson.k3s.workflow._rancher:
     step: address
-    variables: "{{ __rancher_variables }}"
   delegate_to: "{{ __rancher_plan.host }}"
   become: false
   run_once: true
@@ -31,7 +30,6 @@
 - name: Wait until Rancher answers
   keelson.k3s.workflow._rancher:
     step: health
-    variables: "{{ __rancher_variables }}"
   delegate_to: "{{ __rancher_plan.host }}"
   become: false
   run_once: true
@@ -39,7 +37,6 @@
 - name: Keep k3s upgrades with the inventory
   keelson.k3s.workflow._rancher:
     step: apply
-    variables: "{{ __rancher_variables }}"
   delegate_to: "{{ k3s_common_access.server }}"
   run_once: true
   register: rancher_result

@@ -2,7 +2,6 @@
 - name: Register the cluster with Rancher
   keelson.k3s.workflow._rancher:
     step: apply
-    variables: "{{ __rancher_variables }}"
   delegate_to: "{{ k3s_common_access.server }}"
   run_once: true
   register: rancher_result

@@ -11,7 +11,6 @@
 - name: Install Rancher and wait until it answers
   keelson.k3s.workflow._rancher:
     step: apply
-    variables: "{{ __rancher_variables }}"
   delegate_to: "{{ k3s_common_access.server }}"
   run_once: true
   register: rancher_result
@@ -29,7 +28,6 @@
 - name: Wait until Rancher answers again
   keelson.k3s.workflow._rancher:
     step: await_restart
-    variables: "{{ __rancher_variables }}"
   delegate_to: "{{ k3s_common_access.server }}"
   run_once: true
   when: not ansible_check_mode and __rancher_features.actions | select('search', 'Feature') | list | length > 0

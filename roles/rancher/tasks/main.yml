@@ -7,7 +7,6 @@
 - name: Check the settings against the cluster
   keelson.k3s.workflow._rancher:
     step: check
-    variables: "{{ __rancher_variables }}"
   delegate_to: "{{ k3s_common_access.server | default(inventory_hostname) }}"
   run_once: true
   register: __rancher_plan

@@ -138,4 +138,4 @@ def test_what_k3s_would_get_wrong_is_refused(site):
     assert steps(site(1, k3s_helm_charts=traefik, k3s_server_config={"disable": ["traefik"]}).plan())["s1"]
     no_helm = {"disable": ["traefik"], "disable-helm-controller": True}
     assert "would never be installed" in refusal(k3s_helm_charts=traefik, k3s_server_config=no_helm)
-    assert "differs from s1's" in refused(site(3).set("s2", k3s_manifests=[entry("a")]).plan(), "manifests")
+    assert "differs between s1 and s2" in refused(site(3).set("s2", k3s_manifests=[entry("a")]).plan(), "manifests")

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host.options import Options, misspelt
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.host.options import Options
 
 BOTH = {"HTTP_PROXY": "http://p:3128", "HTTPS_PROXY": "http://p:3128"}
 
@@ -65,9 +65,3 @@ def test_bad_values_are_named_without_their_secrets(name, given):
     (problem,) = Options.read({f"k3s_{name}": given}).problems
     assert f"k3s_{name}" in problem
     assert "hunter2" not in problem
-
-
-def test_a_near_miss_is_pointed_out_and_the_users_own_variables_are_not():
-    assert misspelt({"k3s_sysctl": {}, "k3s_proxy_password": ""}) == [
-        "k3s_sysctl has no effect. Did you mean k3s_sysctls?"
-    ]

@@ -163,7 +163,8 @@ def test_a_written_duration_reads_back(total, step):
         ({"azure": {**AZURE, "client_secret": 1234}}, "Put it in quotes"),
         ({"azure": {**AZURE, "client_id": PASSWORD}}, "azure.client_id is not a UUID"),
         ({"azure": {**AZURE, "use_managed_identity": True}}, "has no secret"),
-        ({"azure": f"client_secret: [{PASSWORD}"}, "azure is not a mapping"),
+        ({"node_selector": "&a {x: *a}"}, "holds an alias of itself"),
+        ({"azure": f"client_secret: [{PASSWORD}"}, "azure is not valid YAML at line 2"),
         ({"resources": {"requests": {"cpu": 1}}}, "above the limit of 200m"),
         ({"images": {"registry": "https://mirror.example"}}, "without a scheme"),
         ({"identities": [declared("a", "b"), declared("a", "b")]}, "identities[1].name repeats b/a"),
@@ -238,3 +239,8 @@ def test_the_plan_assumes_the_roles_defaults(role, reader, needed):
     defaults = yaml.safe_load((CHECKOUT / "roles" / role / "defaults/main.yml").read_text())
     given = {key: defaults[f"{role}_{key}"] for key in reader.KEYS}
     assert checked(reader.read, {**given, **needed}, "", reader.KEYS) == checked(reader.read, needed, "", reader.KEYS)
+
+
+def test_text_for_a_mapping_keeps_a_number_as_it_was_typed():
+    given = {"azure": AZURE, "node_selector": "{release: 1.10}"}
+    assert checked(wanted.read, given, "", wanted.KEYS).node_selector["release"] == "1.10"

@@ -146,7 +146,6 @@ def test_a_change_that_would_invalidate_tokens_is_refused():
     assert "b: Is not in this run" in refusal(server("a", SUCCESSOR, {}), server("b", None, {}))
     assert "b: Is not in this run" in refusal(server("a", SUCCESSOR, {}), Node("b", "server", unreachable="down"))
     assert not refusal(server("a", SUCCESSOR, {}), server("b", None, issuers(URL, OWN)))
-    assert "the same on all servers" in refusal(server("a", SUCCESSOR, {}), server("b", {}, {}))
     assert "takes only one token issuer" in refusal(server("a", SUCCESSOR, {}), version="v1.22.4")
     assert not refusal(server("a", SUCCESSOR), version="v1.22.4")
     assert "would no longer accept" in refusal(server("a", {}, issuers(URL, OWN)))

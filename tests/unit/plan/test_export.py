@@ -2,8 +2,8 @@
 
 import pytest
 from ansible.parsing.dataloader import DataLoader
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.evaluation import plain
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import export
-from ansible_collections.keelson.k3s.plugins.plugin_utils.run.action import plain
 
 from tests.unit.plan.layouts import TOKEN, VIP, tim
 from tests.unit.plan.test_adoption import LAYOUTS, settings

@@ -3,8 +3,7 @@
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory import groups, references, spelling
-
-from tests.docs import variables as documented
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import TABLE
 
 CONTROL = {"s1": {"k3s_control_node": "true"}}
 VERSION = {"k3s_release_version": "v1.30"}
@@ -93,6 +92,8 @@ def test_a_host_that_is_left_out_is_named():
         *(("k3s_verison", "k3s_version"), ("k3_version", "k3s_version"), ("K3S_VERSION", "k3s_version")),
         *(("k3stoken", "k3s_token"), ("k3s_apiendpoint", "k3s_api_endpoint"), ("k3s_vpi", "k3s_vip")),
         *(("k3s_config_server", "k3s_server_config"), ("k3s_manifest", "k3s_manifests")),
+        *(("k3s_sysctl", "k3s_sysctls"), ("rancher_replica", "rancher_replicas")),
+        ("rancher_host_name", "rancher_hostname"),
         *(("rancher_enable", "rancher_enabled"), ("k3s_backup_pasphrase", "k3s_backup_passphrase")),
     ],
 )
@@ -125,7 +126,7 @@ def test_settings_inside_a_variable_are_found_unless_they_are_the_users_own(vari
 def test_ours_and_the_users_own_are_no_slips():
     own = "k3s_ip k3s_api k3s_csi k8s_version k3d_version k3s_server k3s_agent k3s_user k3s_node_ip k3s_server_ip"
     own += " k3s_role k3s_domain k3s_url k3s_config_dir k3s_token_file k3s_cluster_cidr k3s_install_dir k3s_port"
-    assert spelling.near_misses(dict.fromkeys([*own.split(), *documented.everywhere()], "x"), []) == {}
+    assert spelling.near_misses(dict.fromkeys([*own.split(), *TABLE], "x"), []) == {}
 
 
 @pytest.mark.parametrize(

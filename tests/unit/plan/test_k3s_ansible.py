@@ -7,7 +7,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.other_tools 
 
 from tests.unit.plan.world import OF_A_NEW_SERVER, VERSION, World, refused, rollout_of, steps, waves
 
-RUN = {"airgap_dir": "", "kubeconfig_merge_into": "", "cluster_name": "k3s"}
+RUN = {"k3s_airgap_dir": "", "k3s_kubeconfig_merge_into": "", "k3s_cluster_name": "k3s"}
 # All that its roles' defaults, README and sample inventory offer in version 1.2, but k3s_version, which is ours too.
 # Each has a value that asks for something, and words that must then be in the outcome.
 VARIABLES = {
@@ -26,8 +26,8 @@ VARIABLES = {
     "use_external_database": (True, "use_external_database is set, but no datastore-endpoint"),
     "manage_firewall": (False, "'k3s_firewall': False"),
     "airgap_dir": ("/srv/offline", "'k3s_airgap_dir': '/srv/offline'"),
-    "kubeconfig": ("/srv/kubeconfig", "'kubeconfig_merge_into': '/srv/kubeconfig'"),
-    "cluster_context": ("shop", "'cluster_name': 'shop'"),
+    "kubeconfig": ("/srv/kubeconfig", "'k3s_kubeconfig_merge_into': '/srv/kubeconfig'"),
+    "cluster_context": ("shop", "'k3s_cluster_name': 'shop'"),
     "user_kubectl": (True, "user_kubectl has no effect"),
     "systemd_dir": ("/lib/systemd/system", "systemd_dir has no effect"),
 }
@@ -154,9 +154,9 @@ def test_where_both_are_set_ours_count():
     world = World(1, 1, peer=theirs, k3s_token="ours", k3s_api_endpoint="ours.example.org", k3s_config={"v": 2})
     assert rollout_of(world.plan(), "s1").config["token"] == "ours"
     assert rollout_of(world.plan(), "a1").config == {"server": "https://ours.example.org:6443", "token": ANY, "v": 2}
-    ours = {"airgap_dir": "a", "kubeconfig_merge_into": "b", "cluster_name": "c"}
+    ours = {"k3s_airgap_dir": "a", "k3s_kubeconfig_merge_into": "b", "k3s_cluster_name": "c"}
     assert tools.for_run({"airgap_dir": "x", "kubeconfig": "y", "cluster_context": "z"}, ours) == ours
 
 
 def test_its_default_kubeconfig_means_kubectls_own():
-    assert tools.for_run({"kubeconfig": "~/.kube/config.new"}, RUN)["kubeconfig_merge_into"] == "~/.kube/config"
+    assert tools.for_run({"kubeconfig": "~/.kube/config.new"}, RUN)["k3s_kubeconfig_merge_into"] == "~/.kube/config"

@@ -192,11 +192,13 @@ def test_the_server_of_another_cluster_can_be_reset():
 
 
 def confirm(answer, check_mode=False):
-    world = converged(1)
+    world = converged(1).set(k3s_reset_confirm=answer)
     run = Run(
         world.nodes(),
         world.request(operation=Operation.RESET),
-        {"reset_confirm": answer, "timeout": 1},
+        {"k3s_timeout": 1},
+        {},
+        world.servers,
         check_mode,
         {},
         RunState(),

@@ -58,9 +58,9 @@ def test_pyratlabs_service():
 
 def test_pyratlabs_mirrors():
     theirs = {"k3s_github_url": "https://git.example.org/k3s/", "k3s_api_url": "https://update.example.org"}
-    assert tools.for_run(theirs, {"release_url": "", "channel_url": "ours"}) == {
-        "release_url": "https://git.example.org/k3s/releases/download",
-        "channel_url": "ours",
+    assert tools.for_run(theirs, {"k3s_release_url": "", "k3s_channel_url": "ours"}) == {
+        "k3s_release_url": "https://git.example.org/k3s/releases/download",
+        "k3s_channel_url": "ours",
     }
 
 

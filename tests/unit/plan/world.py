@@ -42,8 +42,6 @@ NOW = int(time.time())
 DAY = 86400
 # What the first server of a new cluster gets unasked.
 OF_A_NEW_SERVER = {"token": ANY, "agent-token": ANY, "secrets-encryption": True}
-_SETTINGS = ("version", "token", "api_endpoint", "servers", "waive", "upgrade", "drain", "rejoin", "keep_adopted")
-_SETTINGS += ("cluster_name",)
 _FIXED = ("cluster_cidrs", "service_cidrs", "cluster_dns", "cluster_domain", "flannel_backend")
 
 
@@ -223,21 +221,14 @@ class World:
 
     def _entry(self, name, selected):
         role = "server" if name in self.servers else "agent"
-        entry = {"role": role, "settings": self._settings(name, role) if selected else None}
+        entry = {"role": role, "settings": self._settings(name) if selected else None}
         entry["ssh_address"] = self.address(name)
         if name in self.unreachable:
             return {**entry, "survey": {}, "unreachable": "Unreachable: No route to host"}
         return {**entry, "survey": self._survey(name)}
 
-    def _settings(self, name, role):
-        given = {"k3s_servers": self.servers, **self.variables, **self.host_variables.get(name, {})}
-        return {
-            **{key: given.pop(f"k3s_{key}", "") for key in _SETTINGS},
-            "layers": [given.pop(key, {}) for key in ("k3s_config", f"k3s_{role}_config", "k3s_host_config")],
-            "k3s_ansible": given.pop("peer", {}),
-            "role": role,
-            "variables": {key: value for key, value in given.items() if not key.endswith("_config")},
-        }
+    def _settings(self, name):
+        return {"k3s_servers": self.servers, **self.variables, **self.host_variables.get(name, {})}
 
     def _survey(self, name):
         survey = dict(self[name])
@@ -259,7 +250,8 @@ class World:
         for name, entry in self.entries(limit).items():
             entry = copied(entry)
             given = entry.pop("settings")
-            found.append(Node(name=name, settings=None if given is None else Settings.read(given), **entry))
+            theirs = given and given.pop("peer", {})
+            found.append(Node(name=name, settings=given and Settings.read(given, entry["role"], theirs), **entry))
         return found
 
     def request(self, **options):

@@ -6,15 +6,14 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher import features
 from ansible_collections.keelson.k3s.plugins.module_utils.rancher.semver import SemVer
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import charts
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher import plan as addon
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import RancherSettings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.values import cert_manager_values
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.variables import DEFAULTS
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory import settings as plan_settings
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import read_by
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
@@ -39,22 +38,9 @@ def goal(**changes):
     return settings.goal
 
 
-def test_defaults_specs_and_docs_agree():
-    wanted = {f"rancher_{name}": value for name, value in DEFAULTS.items()}
-    assert yaml.safe_load((ROOT / "roles/rancher/defaults/main.yml").read_text()) == wanted
-    options = yaml.safe_load((ROOT / "roles/rancher/meta/argument_specs.yml").read_text())["argument_specs"]["main"]
-    assert {name: each["default"] for name, each in options["options"].items() if name != "k3s_servers"} == wanted
+def test_the_manual_names_every_variable():
     docs = (ROOT / "docs/rancher.md").read_text()
-    assert [name for name in wanted if f"`{name}`" not in docs] == []
-
-
-@pytest.mark.parametrize(
-    ("version", "level", "enabled"),
-    [("2.11.16", 0, None), ("2.9.1", 2, None), ("2.12.0", 0, False), ("2.12.0", 1, True)],
-)
-def test_the_audit_switch_follows_the_version(version, level, enabled):
-    audit = goal(version=version, audit_level=str(level), audit_log_path="/a/rancher-api-audit.log").values["auditLog"]
-    assert (audit["level"], audit.get("enabled"), audit["hostPath"]) == (level, enabled, "/a")
+    assert [name for name in read_by("rancher") if name.startswith("rancher_") and f"`{name}`" not in docs] == []
 
 
 def test_the_registry_follows_the_version():
@@ -108,7 +94,8 @@ def test_a_misspelt_feature_is_warned_of_before_rancher_is_there_to_ask():
 
 
 def test_blank_survey_answers_mean_the_defaults():
-    blanks = {name: " " for name in DEFAULTS if name not in ("version", "hostname")}
+    blanks = {name.removeprefix("rancher_"): " " for name in read_by("rancher") if name.startswith("rancher_")}
+    del blanks["version"], blanks["hostname"]
     assert goal(**blanks, version=" v2.14.6\n", hostname="https://Rancher.example.com/") == goal()
 
 
@@ -131,7 +118,9 @@ def test_blank_survey_answers_mean_the_defaults():
         ({"audit_log_path": "/var/log/mine.log"}, "always names the file"),
         ({"bootstrap_password": 123456}, "Put it in quotes"),
         ({"values": {"bootstrapPassword": "hunter2"}}, "Use rancher_bootstrap_password"),
-        ({"values": "a: [hunter2"}, "neither a mapping"),
+        ({"values": "a: [hunter2"}, "rancher_values is not valid YAML"),
+        ({"values": "- hunter2"}, "rancher_values must be a mapping"),
+        ({"values": "&a {x: *a}"}, "holds an alias of itself"),
         ({"chart_repo": "https://a:hunter2@charts.example"}, "holds a user name"),
         ({"chart_repo": "https://[charts"}, "Write a URL"),
         ({"tls_source": "letsencrypt"}, "needs an e-mail address"),
@@ -190,7 +179,9 @@ def planned(k3s, *hosts, config=None, disabled=(), live=None):
     facts = {"version": Version.parse(k3s), "config": config or {}, "effective": {"disabled": list(disabled)}}
     targets = {node: SimpleNamespace(node=node, **facts) for node in nodes}
     plan = SimpleNamespace(
-        cluster=SimpleNamespace(selected=nodes, members=members), targets=targets, findings=Findings()
+        cluster=SimpleNamespace(selected=nodes, members=members, variables=hosts[-1]),
+        targets=targets,
+        findings=Findings(),
     )
     addon.check(plan)
     return plan.findings
@@ -205,14 +196,19 @@ def test_the_plan_refuses_the_pairs_that_the_chart_would(rancher, highest):
     assert f"accepts only Kubernetes < 1.{highest + 1}," in problem
 
 
+def test_values_in_text_keep_their_types_and_a_tag_its_digits():
+    values = goal(values="{image: {tag: 1.10}, replicas: 2, debug: yes, cpu: 0.5, mode: 0644, at: 12:30}").values
+    read = [values[key] for key in ("image", "replicas", "debug", "cpu", "mode", "at")]
+    assert read == [{"tag": "1.10"}, 2, True, 0.5, 0o644, "12:30"]
+    assert type(values["image"]["tag"]) is str
+
+
 def test_the_rest_of_the_plan():
     assert planned("1.40.0", {}, variables(enabled="no")).problems == []
     assert planned("1.40.0", variables(**IMPORT)).problems == []
-    assert "different rancher_ variables" in planned("1.31.0", variables(), variables(debug=True)).problems[0]
     assert "Remove that key" in planned("1.31.0", variables(), config={"disable-helm-controller": True}).problems[0]
     assert "Traefik is disabled" in planned("1.31.0", variables(), disabled=["traefik"]).warnings[0]
     assert planned("1.31.0", variables(), disabled=["traefik"], live={"default_ingress": True}).warnings == []
-    assert "Did you mean rancher_replicas?" in planned("1.31.0", variables(replica=1)).warnings[0]
     assert "newer than this collection" in planned("1.40.0", variables(version="2.19.0")).warnings[0]
 
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
+from ....module_utils.kube.objects import dig
 from ....module_utils.parse import text, truth
 from ...model.cluster import Cluster
 from ...model.target import Target
 from ..host import networks
-from ..shared.programs import Program, merged, read_values, same_on_servers, series, value_at
+from ..shared.programs import Program, merged, read_values, same_on_servers, series
 
 # Each series starts at a Kubernetes version that Cilium tests it with.
 CILIUM = Program(
@@ -68,11 +69,11 @@ class Cni:
 
     def ports(self) -> list[str]:
         """Return what the nodes must reach on each other: health checks, Hubble, the tunnel and WireGuard."""
-        found = ["4240/tcp"] if value_at(self.values, "hubble.enabled") is False else ["4240/tcp", "4244/tcp"]
+        found = ["4240/tcp"] if dig(self.values, "hubble", "enabled") is False else ["4240/tcp", "4244/tcp"]
         if self.values.get("routingMode") != "native":
             usual = 6081 if self.values.get("tunnelProtocol") == "geneve" else 8472
             found.append(f"{self.values.get('tunnelPort') or usual}/udp")
-        if value_at(self.values, "encryption.enabled") and value_at(self.values, "encryption.type") == "wireguard":
+        if dig(self.values, "encryption", "enabled") and dig(self.values, "encryption", "type") == "wireguard":
             found.append("51871/udp")
         return found
 

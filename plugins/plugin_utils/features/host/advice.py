@@ -50,7 +50,7 @@ def check_images(job: Job) -> None:
     archive, listed = Folder(folder).images(job.target.version, arch)
     targets = job.plan.targets
     configs = [targets[each].config for each in (node, *job.plan.cluster.servers) if each in targets]
-    mirrored = any(name.startswith("k3s_registr") and value for name, value in node.wanted.variables.items()) or any(
+    mirrored = node.wanted.variables.get("k3s_registries") or any(
         config.get("system-default-registry") or config.get("private-registry") for config in configs
     )
     if archive and archive not in listed:

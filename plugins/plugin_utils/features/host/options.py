@@ -3,19 +3,17 @@
 
 from __future__ import annotations
 
-import difflib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import yaml
-
+from ....module_utils import structured
 from ....module_utils.download import checked_url
 from ....module_utils.errors import KeelsonError
 from ....module_utils.parse import flag, text
 from ...config.addresses import parse_address
-from ...config.extent import excess
+from ...inventory import table
 from . import networks
 
 RANCHER_RPMS = "https://rpm.rancher.io"
@@ -52,7 +50,7 @@ class Options:
         if text(variables.get("k3s_airgap_dir")):
             options.selinux_repo = None
         for key, reader in _READERS.items():
-            value = variables.get(f"k3s_{key}")
+            value = table.value(variables, f"k3s_{key}")
             try:
                 if text(value):
                     setattr(options, key, reader(value, f"k3s_{key}"))
@@ -61,30 +59,18 @@ class Options:
         return options
 
 
-def misspelt(variables: Iterable[str]) -> list[str]:
-    known = [f"k3s_{key}" for key in _READERS]
-    near = {name: difflib.get_close_matches(name, known, 1, 0.9) for name in variables if name not in known}
-    return [f"{name} has no effect. Did you mean {close[0]}?" for name, close in near.items() if close]
-
-
 def structure(value: Any, name: str) -> Any:
-    """A list or mapping that was typed into a text field is read as YAML, with every value left as text."""
+    """Read text as YAML if it begins like a list or a mapping, and leave any other text as it is."""
     if isinstance(value, (str, list, dict)) and len(value) > (
         _LONGEST_TEXT if isinstance(value, str) else _MOST_ENTRIES
     ):
         raise KeelsonError(f"{name} is past the limit of {_MOST_ENTRIES} entries, or {_LONGEST_TEXT} characters.")
-    if isinstance(value, str) and re.match(r"[\[{]|-\s|---|[\w./-]+:\s", text(value)):
-        try:
-            value = yaml.load(text(value), Loader=yaml.BaseLoader)
-        except (yaml.YAMLError, RecursionError):
-            raise KeelsonError(f"{name} looks like YAML, but is not valid. Give it as a list or a mapping.") from None
-    if trouble := excess(value, 16 * _LONGEST_TEXT):
-        raise KeelsonError(f"{name} {trouble}. Make it smaller.")
-    return value
+    is_plain = isinstance(value, str) and not re.match(r"[\[{]|-\s|---|[\w./-]+:\s", text(value))
+    return value if is_plain else structured.structure(text(value) if isinstance(value, str) else value, name)
 
 
 def words(value: Any, name: str) -> list[str]:
-    """A list, or one string with commas or spaces between the entries."""
+    """Read a list, or one string with commas or spaces between the entries."""
     value = structure(value, name)
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, (dict, list, bool)) for item in items):
@@ -157,7 +143,7 @@ def _modules(value: Any, name: str) -> list[str]:
 
 
 def _sysctls(value: Any, name: str) -> dict[str, str]:
-    """A mapping, or lines as in sysctl.conf."""
+    """Read a mapping, or lines as in sysctl.conf."""
     value = structure(value, name)
     if isinstance(value, dict):
         pairs = list(value.items())
@@ -182,7 +168,7 @@ def _sysctls(value: Any, name: str) -> dict[str, str]:
 
 
 def _proxy(value: Any, name: str) -> dict[str, str]:
-    """One URL for both schemes, or a mapping with `http` and `https`."""
+    """Read one URL for both schemes, or a mapping with `http` and `https`."""
     if text(value).lower() in ("false", "no", "off", "none"):
         return {}
     if not text(value).startswith("["):  # an IPv6 address
@@ -213,7 +199,7 @@ def _folder(value: Any, name: str) -> str:
 
 
 def _vip(value: Any, _: str) -> str:
-    """The add-on that owns the variable checks it."""
+    """Return the address alone. The feature `vip` checks the variable."""
     return str(parse_address(text(value).partition("/")[0]) or text(value))
 
 

@@ -12,7 +12,7 @@ from ...model.plan import Plan
 from . import advice, bin_dir, firewall, kernel, proxy, selinux, service
 from .job import Job
 from .members import Members
-from .options import Options, misspelt
+from .options import Options
 
 # In the order of their steps, each with the parts of the survey that it cannot do without.
 _PARTS = (
@@ -51,8 +51,6 @@ def _authentication_file(config: dict[str, Any]) -> str | None:
 def adjust(cluster: Cluster, findings: Findings) -> None:
     for node in cluster.selected:
         options = Options.read(node.wanted.variables)
-        for warning in misspelt(node.wanted.variables.keys() - node.wanted.misspelt.keys()):
-            findings.warn([node], warning)
         if "host" in node.survey:
             selinux.adjust(node, options)
 

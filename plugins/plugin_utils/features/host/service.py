@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from typing import Any
 
@@ -11,7 +10,7 @@ from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.host import service_settings
 from ....module_utils.node.features.host.machine import MARK
 from ....module_utils.parse import text
-from ....module_utils.wording import diff
+from ....module_utils.wording import closest, diff
 from ...config.problems import safe_key
 from ...inventory.other_tools.translation import OPTION_VARIABLES, PROXY_NAMES
 from ...model.calls import call
@@ -73,8 +72,8 @@ def _check_known(job: Job, known: dict[str, list[str]]) -> None:
     for name, _ in _directives(job.node.wanted.variables.get(_OPTIONS)):
         if name not in known.get(_section(name), [name]):
             others = [each for names in known.values() for each in names if each != name]
-            close = difflib.get_close_matches(name, others, 1, 0.8)
-            way_out = f"Did you mean {close[0]}?" if close else "Remove it."
+            close = closest(name, others, 0.8)
+            way_out = f"Did you mean {close}?" if close else "Remove it."
             job.refuse("unknown-directive", f"{_OPTIONS} has {name}, which its systemd would ignore. {way_out}")
 
 

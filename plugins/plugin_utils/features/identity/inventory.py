@@ -14,12 +14,12 @@ T = TypeVar("T")
 
 
 def is_on(node: Node, role: str) -> bool:
-    """The plan is given a role's variables only if it is switched on."""
+    """Return whether the role is switched on. Only then does the plan have its variables."""
     return node.selected and f"{role}_enabled" in node.wanted.variables
 
 
 class Reader:
-    """Hosts mostly share their variables, and a long list of identities is read only once for those that do."""
+    """Reads a role's variables for one host after another, and a long list of identities only once."""
 
     def __init__(self, role: str, keys: Collection[str], findings: Findings) -> None:
         self._role, self._keys, self._findings = role, keys, findings

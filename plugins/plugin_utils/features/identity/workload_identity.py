@@ -26,12 +26,7 @@ def adjust(cluster: Cluster, findings: Findings) -> None:
     servers = [node for node in cluster.servers if node.selected and not node.wanted.config.get("disable-apiserver")]
     if not (servers and requests and all(requests.values())):
         return
-    chosen = {request.issuer for request in requests.values() if request}
-    if len(chosen) > 1 or not all(node in requests for node in servers):
-        message = "workload_identity_enabled and workload_identity_issuer must be the same on all servers."
-        findings.refuse(_ROLE, servers, f"{message} Set them for the whole cluster.")
-        return
-    issuer = chosen.pop()
+    issuer = next(request.issuer for request in requests.values() if request)
     _check_reach(cluster, issuer, findings)
     earlier = {
         each for node in _signers(cluster) for config in (node.established, node.on_disk) for each in _issuers(config)

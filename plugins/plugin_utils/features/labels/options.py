@@ -9,6 +9,7 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.labels import slot
 from ....module_utils.parse import text
+from ....module_utils.structured import structure
 from ...inventory import reading
 
 _WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
@@ -68,7 +69,7 @@ def _items(value: Any, name: str) -> list[Any]:
     if isinstance(value, str) and re.match(
         r"[\[{#]|-[\s-]|[^\s=]+:(\s(?!\s*(?i:no|preferno)(?i:sch|exe))|$)", text(value)
     ):
-        value = reading.structure(value, name)
+        value = structure(value, name)
     listed = value if isinstance(value, list) else [value]
     _check_count(listed, name)
     found: list[Any] = []

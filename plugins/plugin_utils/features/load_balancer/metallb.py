@@ -9,11 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ....module_utils.errors import KeelsonError
+from ....module_utils.kube.objects import dig
 from ....module_utils.node.features.load_balancer import NAMESPACE, Specs
-from ....module_utils.parse import names, text, truth
+from ....module_utils.parse import is_unset, names, text, truth
+from ....module_utils.structured import structure
 from ...inventory import reading
+from ...inventory.table import TABLE
 from ...model.cluster import Cluster
-from ..shared.programs import Program, merged, read_values, same_on_servers, value_at
+from ..shared.programs import Program, merged, read_values, same_on_servers
 
 VARIABLE = "k3s_load_balancer"
 METALLB = Program(
@@ -75,7 +78,7 @@ class LoadBalancer:
 
     @classmethod
     def read(cls, value: Any) -> LoadBalancer | None:
-        if reading.is_unset(value) or value in ({}, []) or truth(text(value)) is False:
+        if is_unset(value) or value in ({}, []) or truth(text(value)) is False:
             return None
         if isinstance(value, list) or (isinstance(value, str) and not re.search(r"addresses[\"']?\s*:", value, re.I)):
             value = {"addresses": value}
@@ -83,15 +86,17 @@ class LoadBalancer:
             raise KeelsonError(f"{VARIABLE} needs `addresses`, such as [192.0.2.200-192.0.2.220].")
         # Text keeps its scalars as typed, but the chart's values need their types.
         given, typed = (
-            reading.fields(each, VARIABLE, ("addresses", "bgp", "chart", "values"))
-            for each in (reading.structure(value, VARIABLE), read_values(value, VARIABLE))
+            reading.fields(each, VARIABLE, TABLE[VARIABLE].keys)
+            for each in (structure(value, VARIABLE), read_values(value, VARIABLE))
         )
         values = read_values(typed.get("values"), f"{VARIABLE}: values")
         return cls(_ranges(given.get("addresses")), _peers(given.get("bgp")), given.get("chart"), values)
 
     @property
     def uses_frr(self) -> bool:
-        return any(value_at(self.values, path) for path in ("speaker.frr.enabled", "frrk8s.enabled", "frrk8s.external"))
+        return any(
+            dig(self.values, *path.split(".")) for path in ("speaker.frr.enabled", "frrk8s.enabled", "frrk8s.external")
+        )
 
     def chart_values(self) -> dict[str, Any]:
         """Return the values. MetalLB's own BGP needs no third image, and the chart's default differs by version."""

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
+from ....module_utils.kube.objects import dig
 from ....module_utils.node.features import load_balancer as on_node
 from ....module_utils.parse import names
 from ....module_utils.wording import diff, listed
@@ -24,7 +25,7 @@ from ..host.members import Members
 from ..host.openings import add_member_ports
 from ..shared import files
 from ..shared.manifests import Manifest
-from ..shared.programs import series, value_at
+from ..shared.programs import series
 from ..vip.keepalived import Vip
 from .metallb import METALLB, NAMESPACE_OBJECT, VARIABLE, LoadBalancer, Range
 
@@ -49,7 +50,7 @@ def adjust(cluster: Cluster, findings: Findings) -> None:
             config["disable"] = [*disabled, "servicelb"]
     if wanted or (not servers and METALLB.installation(cluster).owner == "ours"):
         # On this port the speakers agree on who announces an address.
-        port = value_at(wanted and wanted.values, "speaker.memberlist.mlBindPort") or 7946
+        port = dig(wanted and wanted.values, "speaker", "memberlist", "mlBindPort") or 7946
         add_member_ports(cluster.selected, [f"{port}/tcp", f"{port}/udp"])
 
 

@@ -17,6 +17,7 @@ from ..load_balancer import plan as load_balancer
 from ..load_balancer.metallb import METALLB
 from ..shared import files, manifests
 from ..shared.manifests import Manifest
+from ..shared.programs import same_on_servers
 from . import deletions, helm_jobs
 from .deletions import HOLD_DATA, Deletions
 
@@ -29,16 +30,12 @@ def check(plan: Plan) -> None:
     if not selected:
         return
     _check_agents(plan)
-    asked = [{name: each.node.wanted.variables.get(name) or None for name in manifests.VARIABLES} for each in selected]
-    if odd := [target.node for target, each in zip(selected, asked) if each != asked[0]]:
-        message = f"k3s_manifests or k3s_helm_charts differs from {selected[0].node.name}'s, and each server applies"
-        plan.findings.refuse(GROUP, odd, f"{message} its own. Set them once, for the whole group of servers.")
-        return
+    given = same_on_servers(plan.cluster, manifests.VARIABLES)
     built_in: list[Manifest] = []
     for name, feature in (("cni", cni), ("load_balancer", load_balancer)):
         with files.refusing(plan.findings, name):
             built_in += [] if name in plan.findings.checks else feature.manifests(plan, selected)
-    wanted, problems = manifests.read(asked[0], plan.cluster.search_path, built_in)
+    wanted, problems = manifests.read(given, plan.cluster.search_path, built_in)
     problems += _handover_problems(plan, wanted)
     for problem in problems:
         plan.findings.refuse(GROUP, [], problem)
@@ -58,7 +55,7 @@ def check(plan: Plan) -> None:
 
 
 def _check_agents(plan: Plan) -> None:
-    """Refuse a variable that only servers apply, if agents have it and no server does."""
+    """Refuse a variable that only servers apply, if another tool's gave it to agents and to no server."""
     for name in (*manifests.VARIABLES, METALLB.variable):
         given = {node: node.wanted.variables.get(name) for node in plan.cluster.selected}
         having = [node for node, value in given.items() if value and text(value) and truth(text(value)) is not False]

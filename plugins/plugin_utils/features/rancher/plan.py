@@ -3,14 +3,13 @@
 
 from __future__ import annotations
 
-import json
 from typing import TYPE_CHECKING
 
 from ....module_utils.kube.objects import dig
 from ....module_utils.parse import flag, names
 from ....module_utils.rancher.semver import SemVer
+from ...inventory import table
 from ...model.cluster import Cluster
-from ...model.node import Node
 from ..shared import files
 from . import charts
 from .settings import Install, RancherSettings
@@ -20,28 +19,19 @@ if TYPE_CHECKING:
 
 
 def check(plan: Plan) -> None:
-    groups: dict[str, list[Node]] = {}
-    for node in plan.cluster.selected:
-        own = {name: value for name, value in node.wanted.variables.items() if name.startswith("rancher_")}
-        if own and flag(own.get("rancher_enabled"), "rancher_enabled"):
-            groups.setdefault(json.dumps(own, sort_keys=True), []).append(node)
-    if len(groups) > 1:
-        plan.findings.refuse(
-            "rancher",
-            [nodes[0] for nodes in groups.values()],
-            "These hosts have different rancher_ variables, and a cluster has one Rancher. Set them for all hosts.",
-        )
-    # With the role on, the version that counts is the one that it is to install.
-    for fault in [] if groups else known_faults(plan.cluster):
-        plan.findings.warn([], fault)
-    for variables in list(groups)[:1]:
-        settings = RancherSettings.read(json.loads(variables))
-        for problem in settings.problems:
-            plan.findings.refuse("rancher", [], problem)
-        for warning in settings.warnings:
-            plan.findings.warn([], warning)
-        if isinstance(settings.goal, Install):
-            _check_cluster(plan, settings.goal)
+    given = plan.cluster.variables
+    if not flag(given.get("rancher_enabled"), "rancher_enabled"):
+        # With the role on, the version that counts is the one that it is to install.
+        for fault in known_faults(plan.cluster):
+            plan.findings.warn([], fault)
+        return
+    settings = RancherSettings.read({name: given[name] for name in table.read_by("rancher") if name in given})
+    for problem in settings.problems:
+        plan.findings.refuse("rancher", [], problem)
+    for warning in settings.warnings:
+        plan.findings.warn([], warning)
+    if isinstance(settings.goal, Install):
+        _check_cluster(plan, settings.goal)
 
 
 def known_faults(cluster: Cluster) -> list[str]:
@@ -68,10 +58,3 @@ def _check_cluster(plan: Plan, wanted: Install) -> None:
             f"Traefik is disabled, so {wanted.hostname} needs another ingress controller. "
             "Name its class as ingress.ingressClassName in rancher_values.",
         )
-
-
-def reads(variable: str) -> bool:
-    """Return whether the role reads this variable. It registers its own result as rancher_result."""
-    return variable != "rancher_result" and (
-        variable.startswith("rancher_") or variable in ("k3s_proxy", "k3s_no_proxy", "k3s_waive")
-    )

@@ -69,7 +69,7 @@ class Import:
 
 @dataclass
 class RancherSettings:
-    """Nothing but `problems` may be relied on unless that is empty."""
+    """The role's variables, read. The other fields are valid only if `problems` is empty."""
 
     goal: Install | External | Import
     features: dict[str, bool]
@@ -80,7 +80,7 @@ class RancherSettings:
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> RancherSettings:
         variables = Variables(given)
-        warnings = variables.misspelt()
+        warnings: list[str] = []
         flags = variables.attempt(features.parse, variables.raw("features"), "rancher_features") or {}
         timeout = variables.attempt(seconds, variables.raw("timeout"), "rancher_timeout") or 1
         goal: Install | External | Import

@@ -14,21 +14,13 @@ from ....module_utils.rancher import features
 from ....module_utils.rancher.feature_table import lacks
 from ....module_utils.rancher.semver import SemVer
 from ..host.proxy import download_environment
+from ..shared.programs import merged
 from .tls import Tls
 from .variables import Variables
 
 Values = dict[str, Any]
 BOOTSTRAP_SECRET = "bootstrap-secret"
 _AUDIT_FILE = "rancher-api-audit.log"
-
-
-def overlay(base: Values, extra: Values) -> Values:
-    """As Helm merges values files."""
-    merged = dict(base)
-    for key, value in extra.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = overlay(base[key], value) if both else value
-    return merged
 
 
 def needs_cert_manager(values: Values) -> bool:
@@ -69,7 +61,7 @@ def rancher_values(
         # Later charts put the registry before the audit sidecar's image themselves.
         if version.numbers < (2, 12, 3):
             values["auditLog"]["image"] = {"repository": f"{registry}/rancher/mirrored-bci-micro"}
-    values = overlay(values, variables.mapping("values"))
+    values = merged(values, variables.mapping("values"))
     if values["hostname"] != hostname:
         variables.refuse("values", "sets another hostname than rancher_hostname. Keep only that variable.")
     if "bootstrapPassword" in values:
@@ -91,7 +83,7 @@ def cert_manager_values(version: SemVer, registry: str, extra: Values) -> Values
         for part in ("webhook", "cainjector", "acmesolver", "startupapicheck"):
             image = "ctl" if part == "startupapicheck" and version.minor < (1, 14) else part
             values[part] = {"image": {"repository": f"{prefix}-{image}"}}
-    return overlay(values, extra)
+    return merged(values, extra)
 
 
 def pod_proxy(variables: Mapping[str, Any]) -> dict[str, str]:

@@ -3,76 +3,31 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-import yaml
-
 from ....module_utils.errors import KeelsonError
 from ....module_utils.parse import flag, text
+from ...inventory import table
+from ..shared.programs import read_values
 
 T = TypeVar("T")
 
-# Less `rancher_`. The plan runs before the role's defaults are loaded, so they are here too; a test compares them.
-DEFAULTS: dict[str, Any] = {
-    "enabled": False,
-    "timeout": 900,
-    "version": "",
-    "features": {},
-    "hostname": "",
-    "replicas": 3,
-    "bootstrap_password": "",
-    "chart_repo": "https://releases.rancher.com/server-charts/stable",
-    "chart_archive": "",
-    "registry": "",
-    "values": {},
-    "adopt": False,
-    "tls_source": "",
-    "tls_certificate": "",
-    "tls_key": "",
-    "private_ca": "",
-    "additional_ca": "",
-    "no_cacerts": "",
-    "acme_email": "",
-    "acme_domains": [],
-    "cert_manager_version": "",
-    "cert_manager_repo": "https://charts.jetstack.io",
-    "cert_manager_archive": "",
-    "cert_manager_values": {},
-    "audit_level": 0,
-    "audit_log_path": "",
-    "audit_log_maxage": 10,
-    "audit_log_maxbackup": 10,
-    "audit_log_maxsize": 100,
-    "debug": False,
-    "trace": False,
-    "add_local": True,
-    "bind_host": "",
-    "http_listen_port": "",
-    "https_listen_port": "",
-    "external_host": "",
-    "external_address": "",
-    "import_url": "",
-    "import_token": "",
-    "import_name": "",
-    "import_ca": "",
-    "import_validate_certs": True,
-}
-
 
 class Variables:
-    """Each reader notes its problem and returns a harmless value. A blank, as from a survey, means the default."""
+    """Reads the variables by their names less `rancher_`.
+
+    Each reader notes its problem and returns a harmless value. A blank, as from a survey, means the default.
+    """
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         self.given = given
         self.problems: list[str] = []
 
     def raw(self, name: str) -> Any:
-        value = self.given.get(f"rancher_{name}")
-        return DEFAULTS[name] if value is None or (isinstance(value, str) and not text(value)) else value
+        return table.value(self.given, f"rancher_{name}")
 
     def refuse(self, name: str, rest: str) -> None:
         self.problems.append(f"rancher_{name} {rest}")
@@ -91,7 +46,7 @@ class Variables:
         return text(self.raw(name))
 
     def secret(self, name: str) -> str:
-        """Spaces may be part of a password; the line break at the end of a file is not."""
+        """Read a password. Its spaces stay, and the line break at the end of a file goes."""
         value = self.raw(name)
         if isinstance(value, str):
             return value.lstrip("\ufeff").rstrip("\r\n")
@@ -100,7 +55,7 @@ class Variables:
 
     def flag(self, name: str) -> bool:
         value = self.attempt(flag, self.raw(name), f"rancher_{name}")
-        return bool(DEFAULTS[name]) if value is None else value
+        return bool(table.TABLE[f"rancher_{name}"].default) if value is None else value
 
     def number(self, name: str, low: int, high: int) -> int:
         given = text(self.raw(name))
@@ -110,15 +65,8 @@ class Variables:
         return max(low, 1)
 
     def mapping(self, name: str) -> dict[str, Any]:
-        value = self.raw(name)
-        try:
-            value = yaml.safe_load(value.lstrip("\ufeff")) if isinstance(value, str) else value
-        except (yaml.YAMLError, ValueError, RecursionError):
-            value = None
-        if isinstance(value, dict):
-            return value
-        self.refuse(name, "is neither a mapping nor the YAML text of one. Write it like a chart's values.yaml.")
-        return {}
+        """Read a chart's values."""
+        return self.attempt(read_values, self.raw(name), f"rancher_{name}") or {}
 
     def url(self, name: str, *schemes: str) -> str:
         given = self.text(name).rstrip("/")
@@ -134,11 +82,3 @@ class Variables:
         else:
             return parts.geturl()
         return ""
-
-    def misspelt(self) -> list[str]:
-        """Only near misses, since users have `rancher_` variables of their own."""
-        found = []
-        for name in (each.removeprefix("rancher_") for each in self.given):
-            if name not in DEFAULTS and (close := difflib.get_close_matches(name, DEFAULTS, 1, 0.8)):
-                found.append(f"rancher_{name} is not a variable of the role. Did you mean rancher_{close[0]}?")
-        return found

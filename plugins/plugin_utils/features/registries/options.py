@@ -13,9 +13,11 @@ from urllib.parse import urlsplit
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.layout import CONFIG_DIR
 from ....module_utils.parse import flag, text
+from ....module_utils.structured import structure
 from ...access import crypto
 from ...inventory import reading
 from ...inventory.reading import fields, mapping, string
+from ...inventory.table import TABLE
 from ..shared.files import HEADER, Files, file
 
 NAME = "k3s_registries"
@@ -37,7 +39,7 @@ def parse(value: Any) -> dict[str, Any]:
     """The clean form, without its empty parts. TLS files are still as the user named them."""
     if isinstance(value, str) and len(value) > 512 * 1024:
         raise KeelsonError(f"{NAME} is larger than the limit of 512 KiB.")
-    given = fields(reading.structure(value, NAME), NAME, ("mirrors", "configs"))
+    given = fields(structure(value, NAME), NAME, TABLE[NAME].keys)
     found = {
         "mirrors": _section(given.get("mirrors"), f"{NAME}.mirrors", _mirror),
         "configs": _section(given.get("configs"), f"{NAME}.configs", _config),
@@ -215,7 +217,7 @@ def shown(registries: dict[str, Any], earlier: dict[str, Any] | None = None) -> 
 
 def is_clean(content: str) -> bool:
     """Whether a file says just what its clean form says."""
-    return bool(_meaning(reading.structure(content, NAME)) == _meaning(parse(content)))
+    return bool(_meaning(structure(content, NAME)) == _meaning(parse(content)))
 
 
 def _meaning(value: Any) -> Any:

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,8 @@ import yaml
 from ....module_utils.errors import KeelsonError
 from ....module_utils.kube.helm.release import SAFEGUARDS, is_managed, label
 from ....module_utils.parse import text
+from ....module_utils.structured import documents
+from ....module_utils.wording import closest
 from ...inventory import reading
 
 CHART, CONFIG = "HelmChart", "HelmChartConfig"
@@ -109,11 +110,11 @@ def _check(found: HelmObject, place: str) -> None:
         raise KeelsonError(f"{place} has an unknown failurePolicy. Write abort, retry or reinstall.")
     if not isinstance(values := spec.get("valuesContent") or "", str):
         raise KeelsonError(f"{place} must have its valuesContent as text. Begin it with `valuesContent: |`.")
-    for document in reading.documents(values, f"{place}: valuesContent"):
+    for document in documents(values, f"{place}: valuesContent"):
         reading.mapping(document, f"{place}: valuesContent")
     for key in (key for key in map(str, spec) if found.kind == CONFIG and key not in _OF_A_CONFIG):
-        if close := difflib.get_close_matches(key[:40], _OF_A_CONFIG, 1, 0.8):
-            raise KeelsonError(f"{place} has the key {key[:40]!r}, which k3s would drop. Did you mean {close[0]}?")
+        if close := closest(key, _OF_A_CONFIG, 0.8):
+            raise KeelsonError(f"{place} has the key {key[:40]!r}, which k3s would drop. Did you mean {close}?")
 
 
 def safeguarded(content: str, found: Sequence[HelmObject], policies: dict[str, str], place: str) -> str:

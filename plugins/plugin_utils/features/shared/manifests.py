@@ -11,8 +11,10 @@ from typing import Any
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.parse import text
+from ....module_utils.structured import structure, tidy
 from ...inventory import reading
 from ...inventory.reading import fields, mapping, string
+from ...inventory.table import TABLE
 from . import helm_objects
 from .helm_objects import HelmObject
 
@@ -71,7 +73,7 @@ def read(
 def _entries(value: Any, name: str) -> list[Any]:
     if isinstance(value, str) and not re.search(r"^\s*([\[{#]|-[\s-])|:(\s|$)", text(value)):
         value = [part.strip() for part in re.split(r"[,\n]", text(value)) if part.strip()]
-    value = reading.structure(value, name)
+    value = structure(value, name)
     entries = value if isinstance(value, list) else [] if value in (None, {}) else [value]
     if len(entries) > _MOST_FILES:
         raise KeelsonError(f"{name} has more than the limit of {_MOST_FILES} entries.")
@@ -81,7 +83,7 @@ def _entries(value: Any, name: str) -> list[Any]:
 def _manifests(entry: Any, place: str, search_path: Sequence[str]) -> Iterator[Manifest]:
     if isinstance(entry, dict) and "kind" in entry:
         raise KeelsonError(f"{place} is an object by itself. Put it under `content`, with a `name` beside that.")
-    known = ("name", "path", "content", "on_failure")
+    known = TABLE["k3s_manifests"].keys
     given = fields({"path": entry} if isinstance(entry, str) else entry, place, known)
     on_failure = _on_failure(given, place)
     return (replace(each, on_failure=on_failure) for each in _files(given, place, search_path))
@@ -120,7 +122,7 @@ def _manifest(name: str, content: str, place: str) -> Manifest:
     stem = re.sub(r"[^a-z0-9]+", "-", re.sub(r"\.(ya?ml|json)$", "", name.lower())).strip("-")
     if not 0 < len(stem) <= 100:
         raise KeelsonError(f"{place} needs a `name` of 1 to 100 letters and digits from a to z and 0 to 9.")
-    content = reading.tidy(content)
+    content = tidy(content)
     items = [each for document in reading.manifest(content, place) for each in reading.items_of(document)]
     objects = [_identity(each, place) for each in items]
     if not objects:
@@ -145,7 +147,7 @@ def _identity(item: Any, place: str) -> list[str]:
 
 
 def _chart(entry: Any, place: str, search_path: Sequence[str]) -> Iterator[Manifest]:
-    given = fields(entry, place, ("name", "chart", "repo", "version", "namespace", "values", "spec", "on_failure"))
+    given = fields(entry, place, TABLE["k3s_helm_charts"].keys)
     if isinstance(given.get("version"), int):
         given["version"] = str(given["version"])
     name, chart, repo, version, namespace = (
@@ -163,8 +165,8 @@ def _chart(entry: Any, place: str, search_path: Sequence[str]) -> Iterator[Manif
     if not source and not {"chart", "chartContent"} & set(extra):
         raise KeelsonError(f"{place} needs a `repo`, or a `chart` that is a URL or a .tgz file on the controller.")
     values = given.get("values")
-    if mapping(reading.structure(values, f"{place}: values"), f"{place}: values"):
-        spec["valuesContent"] = reading.tidy(values) if isinstance(values, str) else reading.dump(values, typed=True)
+    if mapping(structure(values, f"{place}: values"), f"{place}: values"):
+        spec["valuesContent"] = tidy(values) if isinstance(values, str) else reading.dump(values, typed=True)
     manifest = chart_manifest(f"chart-{name}", Chart(name, namespace or "default"), {**spec, **extra}, place)
     yield replace(manifest, on_failure=on_failure)
 

@@ -17,8 +17,10 @@ import yaml
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.manifests.deploy import GROUP
-from ....module_utils.parse import text
+from ....module_utils.parse import is_unset, text
+from ....module_utils.structured import structure, typed
 from ...inventory import reading
+from ...inventory.table import TABLE
 from ...model.cluster import Cluster
 from ...model.plan import Plan
 from . import files, manifests
@@ -128,7 +130,7 @@ def _chart_fields(given: Any, place: str) -> dict[str, Any]:
         given = {"chart" if "://" in word or word.endswith((".tgz", ".tar.gz")) else "version": word}
     elif isinstance(given, (int, float)):
         given = {"version": given}
-    return reading.fields(reading.structure(given, place), place, ("version", "chart", "repo", "spec"))
+    return reading.fields(structure(given, place), place, TABLE["k3s_cni_chart"].keys)
 
 
 def series(version: str) -> tuple[int, int]:
@@ -139,13 +141,7 @@ def series(version: str) -> tuple[int, int]:
 
 def read_values(given: Any, name: str) -> dict[str, Any]:
     """Read a chart's values, from a mapping or from YAML text, in which flags and numbers keep their types."""
-    reading.mapping(reading.structure(given, name), name)
-    try:
-        return reading.mapping(yaml.safe_load(reading.tidy(given)) if isinstance(given, str) else given, name)
-    except (yaml.YAMLError, ValueError):
-        raise KeelsonError(
-            f"{name} holds a value that YAML cannot read, such as a date that is none. Quote it."
-        ) from None
+    return reading.mapping(typed(structure(given, name)), name)
 
 
 def merged(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
@@ -154,17 +150,14 @@ def merged(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
     return {**ours, **theirs, **{key: merged(ours[key], theirs[key]) for key in both}}
 
 
-def value_at(values: Any, path: str) -> Any:
-    for key in path.split("."):
-        values = values.get(key) if isinstance(values, dict) else None
-    return values
-
-
 def same_on_servers(cluster: Cluster, names: Sequence[str]) -> dict[str, Any]:
-    """Return these variables as the run's servers have them; in a run without servers, as its first host has."""
+    """Return these variables as the run's servers have them; in a run without servers, as its first host has.
+
+    They can differ only where they are translated from another tool's, which is done for each host.
+    """
     nodes = [node for node in cluster.selected if node.role == "server"] or cluster.selected[:1]
     asked = [{name: node.wanted.variables.get(name) for name in names} for node in nodes]
-    asked = [{name: value for name, value in each.items() if not reading.is_unset(value)} for each in asked]
+    asked = [{name: value for name, value in each.items() if not is_unset(value)} for each in asked]
     for node, each in zip(nodes, asked):
         if odd := [name for name in names if each.get(name) != asked[0].get(name)]:
             raise KeelsonError(f"{odd[0]} differs between {nodes[0].name} and {node.name}. Set it once, for all hosts.")

@@ -64,10 +64,10 @@ def for_run(theirs: Mapping[str, Any]) -> dict[str, Any]:
     """Return the options of the whole run. It wrote the file that `kubeconfig` names, so ours is merged into that."""
     file = theirs.get("kubeconfig")
     return {
-        "airgap_dir": theirs.get("airgap_dir"),
+        "k3s_airgap_dir": theirs.get("airgap_dir"),
         # That name is its sign to merge into kubectl's own file.
-        "kubeconfig_merge_into": "~/.kube/config" if file == "~/.kube/config.new" else file,
-        "cluster_name": theirs.get("cluster_context") or (TOOL if file else None),
+        "k3s_kubeconfig_merge_into": "~/.kube/config" if file == "~/.kube/config.new" else file,
+        "k3s_cluster_name": theirs.get("cluster_context") or (TOOL if file else None),
     }
 
 

@@ -88,8 +88,8 @@ def for_run(theirs: Mapping[str, Any]) -> dict[str, Any]:
     """Return the options of the whole run."""
     project, api = (text(theirs.get(name)).rstrip("/") for name in ("k3s_github_url", "k3s_api_url"))
     return {
-        "release_url": project and f"{project}/releases/download",
-        "channel_url": api and f"{api}/v1-release/channels",
+        "k3s_release_url": project and f"{project}/releases/download",
+        "k3s_channel_url": api and f"{api}/v1-release/channels",
     }
 
 

@@ -7,6 +7,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
+from ....module_utils.parse import text
+from ..table import TABLE
 from . import k3s_ansible, pyratlabs, timothystewart6
 from .translation import Translation
 
@@ -36,7 +38,6 @@ _ONLY_OF = {
 NEEDED_AT_FOUNDING = ("calico_iface", "k3s_server_config_yaml_d_files", "k3s_agent_config_yaml_d_files")
 # These ask for something that is done once, when a host is set up.
 OF_FIRST_SETUP = ("user_kubectl", "system_timezone", "disable_swap")
-_DEFAULTS = {"cluster_name": "k3s"}
 
 
 def variable_names(names: Mapping[str, Any], groups: Collection[str], in_playbook: bool) -> list[str]:
@@ -77,8 +78,8 @@ def for_host(theirs: Mapping[str, Any], role: str) -> Translation:
     return found
 
 
-def for_run(theirs: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the options of the whole run, with the tools' values where ours are at their defaults."""
+def for_run(theirs: Mapping[str, Any], ours: Mapping[str, str]) -> dict[str, str]:
+    """Return our variables of the whole run, with the tools' values where ours are at their defaults."""
     found = {**k3s_ansible.for_run(theirs), **pyratlabs.for_run(theirs)}
-    unset = [name for name in found if found[name] and options.get(name) in (None, "", _DEFAULTS.get(name))]
-    return {**options, **{name: found[name] for name in unset}}
+    unset = [name for name in found if found[name] and ours.get(name) in (None, "", TABLE[name].default)]
+    return {**ours, **{name: text(found[name]) for name in unset}}

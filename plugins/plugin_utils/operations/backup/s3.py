@@ -16,14 +16,15 @@ from ....module_utils.download import redact
 from ....module_utils.errors import KeelsonError
 from ....module_utils.parse import flag, text
 from ....module_utils.replies import Listing
-from ...inventory.reading import structure
+from ....module_utils.structured import structure
+from ...inventory.table import TABLE
 from ...model.node import Node
 
 _AMAZON = "s3.amazonaws.com"
 _CREDENTIALS = ("access_key", "secret_key", "session_token")
 _TRUST = ("ca_file", "ca", "skip_ssl_verify")
 _SHARED_WITH_K3S = ("endpoint", "region", *_CREDENTIALS, "bucket_lookup_type")
-_KEYS = (*_SHARED_WITH_K3S, "ca_file")
+_KEYS = TABLE["k3s_backup_s3"].keys
 # k3s's words, and boto3's.
 _ADDRESSING = {"auto": "auto", "dns": "virtual", "path": "path"}
 _ADVICE = {

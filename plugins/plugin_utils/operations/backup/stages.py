@@ -14,7 +14,7 @@ from ansible.utils.display import Display
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.backup import bundling
-from ....module_utils.parse import flag, host_names, text
+from ....module_utils.parse import flag, text
 from ...access import work_tree
 from ...model.findings import Findings
 from ...model.plan import EarlierBackups, Operation, Plan
@@ -40,26 +40,30 @@ class Job:
     facts: dict[str, Any]
 
 
-def plan(run: Run, hosts: list[str], awx: bool, **given: Any) -> dict[str, Any]:
+def plan(run: Run) -> dict[str, Any]:
     """Choose the server that gives the backup, and the name under which it is stored."""
-    folder = Location.parse(given["to"], "k3s_backup_to", hosts)
-    passphrase, keep = location.passphrase(given["passphrase"]), location.keep_count(given["keep"])
+    given = run.variables
+    folder = Location.parse(given["k3s_backup_to"], "k3s_backup_to", run.hosts)
+    passphrase, keep = (
+        location.passphrase(given["k3s_backup_passphrase"]),
+        location.keep_count(given["k3s_backup_keep"]),
+    )
     # Any server that can give a backup will do, whatever became of the others.
     request = replace(run.request, operation=Operation.BACKUP, failed=[])
     nodes = [node for node in run.nodes if node.selected or node.role == "server"]
     server, now = backup.choose_server(nodes, request), time.time()
-    backup.check_sealed(folder, passphrase, flag(given["unencrypted"], "k3s_backup_unencrypted"))
+    backup.check_sealed(folder, passphrase, flag(given["k3s_backup_unencrypted"], "k3s_backup_unencrypted"))
     for node in nodes:
         if not node.survey:
             Display().warning(f"{node.name}: {node.unreachable or node.error}")
     if folder.host == server.name:
         Display().warning(f"The backup is kept on {server.name} itself, and would be lost with it.")
-    if awx and not (folder.host or folder.bucket):
+    if run.request.in_awx and not (folder.host or folder.bucket):
         Display().warning(f"AWX discards the job's disk. Unless {folder} is a mounted volume, the backup is lost.")
     job = Job(
         folder=folder,
-        name=bundle.file_name(text(given["cluster_name"]), server.ca or "", now, bool(passphrase)),
-        s3=s3.for_server(given["s3"], server) if folder.bucket else {},
+        name=bundle.file_name(text(given["k3s_cluster_name"]), server.ca or "", now, bool(passphrase)),
+        s3=s3.for_server(given["k3s_backup_s3"], server) if folder.bucket else {},
         passphrase=passphrase,
         keep=keep,
         profile=server.survey["profile"] or {},
@@ -130,13 +134,14 @@ class Stages(BackupStages):
         self.call(bundling.note_backup, location=where)
         return {}
 
-    def look_for_earlier(self, servers: Any, hosts: list[str], **given: Any) -> dict[str, Any]:
+    def look_for_earlier(self) -> dict[str, Any]:
         """Look for backups of a cluster that is about to be founded. It never fails: the plan judges."""
-        surveys = Surveys()
-        server = next(node for node in surveys.load(host_names(servers)) if node.survey and node.selected)
+        surveys, given = Surveys(), self.action.variables
+        to, reach = given["k3s_backup_to"], given["k3s_backup_s3"]
+        server = next(node for node in surveys.load(given["k3s_servers"]) if node.survey and node.selected)
         try:
-            folder = Location.parse(given["to"], "k3s_backup_to", hosts)
-            place = self.storage(folder, s3.for_server(given["s3"], server) if folder.bucket else {})
+            folder = Location.parse(to, "k3s_backup_to", self.action.task_vars["groups"]["all"])
+            place = self.storage(folder, s3.for_server(reach, server) if folder.bucket else {})
             found = place.look(folder.path)["names"] or []
         except (KeelsonError, AnsibleConnectionFailure, OSError) as error:
             surveys.earlier_backups.put(EarlierBackups(trouble=str(error)))

@@ -5,11 +5,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import Any
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.parse import flag, text
 from ...features.certs.window import duration
+from ...inventory.reader import ClusterVariables
+from ...run.variables import Variables
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,14 @@ class Options:
     textfile: str
 
     @classmethod
-    def read(cls, given: dict[str, Any]) -> Options:
-        textfile = text(given["textfile"])
+    def read(cls, given: Variables | ClusterVariables) -> Options:
+        textfile = text(given["node_certs_textfile"])
         textfile = textfile and os.path.abspath(os.path.expanduser(textfile))
         if os.path.isdir(textfile):
             raise KeelsonError(f"node_certs_textfile is the folder {textfile}. Name a file in it, such as k3s.prom.")
         return cls(
-            renew=flag(given["renew"], "node_certs_renew"),
-            renew_before=duration(given["renew_before"], "node_certs_renew_before"),
-            fail_below=duration(given["fail_below"], "node_certs_fail_below"),
+            renew=flag(given["node_certs_renew"], "node_certs_renew"),
+            renew_before=duration(given["node_certs_renew_before"], "node_certs_renew_before"),
+            fail_below=duration(given["node_certs_fail_below"], "node_certs_fail_below"),
             textfile=textfile,
         )

@@ -8,9 +8,9 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ....module_utils.files import read_text, write_file
-from ....module_utils.parse import host_names, text
+from ....module_utils.parse import text
+from ...inventory.evaluation import plain
 from ...run import summary
-from ...run.action import plain
 from ...run.planning import Run
 from ...run.stages import BaseStages
 from . import plan as renewal
@@ -22,7 +22,7 @@ _TEXTFILE_LIMIT = 64 * 1024 * 1024
 
 
 def plan(run: Run) -> dict[str, Any]:
-    window = Options.read(run.options["certs"]).renew_before
+    window = Options.read(run.variables).renew_before
     made = renewal.make_plan(run.nodes, run.request, window)
     wanted = run.kubeconfig(made)
     if wanted:
@@ -31,9 +31,10 @@ def plan(run: Run) -> dict[str, Any]:
 
 
 class Stages(BaseStages):
-    def report(self, checks: list[dict[str, Any]], options: Any, servers: Any, cluster_name: Any) -> dict[str, Any]:
+    def report(self, checks: list[dict[str, Any]]) -> dict[str, Any]:
         """Print the report, and write the metrics and, after a renewal, the operator's kubeconfig."""
-        wanted, servers = Options.read(options), host_names(servers)
+        given = self.action.variables.reader.cluster
+        wanted, servers = Options.read(given), given.servers
         results = zip(plain(self.action.task_vars["ansible_play_batch"]), checks)
         nodes = [report.Checked.read(host, host in servers, result) for host, result in results if _ran(result)]
         for node in nodes if wanted.renew else []:
@@ -47,7 +48,7 @@ class Stages(BaseStages):
             excused = wanted.fail_below is None or (self.check_mode and node.done)
             if failure := node.error or (None if excused else report.shortfall(node, wanted.fail_below or 0)):
                 failures[node.name] = failure
-        changed = self._write_metrics(report.metrics(nodes, text(cluster_name) or "k3s"), wanted.textfile)
+        changed = self._write_metrics(report.metrics(nodes, text(given["k3s_cluster_name"]) or "k3s"), wanted.textfile)
         if wanted.renew:
             kubeconfig = self.state[summary.Planned].get().kubeconfig
             written = summary.write_kubeconfig(self.progress, kubeconfig, self.check_mode, required=False)

@@ -20,6 +20,7 @@ from ....module_utils.errors import KeelsonError
 from ...config import document
 from ...config.sources import read_sources
 from ...features.host import service
+from ...inventory import table
 from ...model.cluster import Cluster
 from ...model.node import Node
 
@@ -78,6 +79,7 @@ def secrets_of(cluster: Cluster) -> set[str]:
         found.update(secret for config in configs for secret in document.secrets(config))
         found.update(_in_lines((survey["contents"]["registries"] or {}).get("text") or ""))
         found.update(_named_secrets([survey["backups"], node.wanted.variables if node.selected else {}]))
+        found.update(table.secrets(node.wanted.variables if node.selected else {}))
         found.update(value for value in _service_values(node) if len(value) >= _SHORTEST_VARIABLE)
     return found
 

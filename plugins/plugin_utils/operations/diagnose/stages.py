@@ -43,7 +43,7 @@ def plan(run: Run) -> dict[str, Any]:
     made = run.read_only_plan()
     stop_on(made.findings)
     now, cluster = datetime.now(timezone.utc), made.cluster
-    path = os.path.abspath(os.path.expanduser(text(run.options["diagnose_path"]) or "."))
+    path = os.path.abspath(os.path.expanduser(text(run.variables["k3s_diagnose_path"]) or "."))
     if not path.lower().endswith((".tar.gz", ".tgz")):
         path = os.path.join(path, f"k3s-diagnosis-{now:%Y%m%d-%H%M%S}.tar.gz")
     if os.path.lexists(path):

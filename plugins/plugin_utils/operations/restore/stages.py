@@ -51,10 +51,11 @@ def _warn(warnings: list[str]) -> None:
         Display().warning(warning)
 
 
-def locate(run: Run, **given: Any) -> dict[str, Any]:
+def locate(run: Run) -> dict[str, Any]:
     """Check that the restore is confirmed and its hosts can take part. Return the host that reaches the backup."""
-    source = Location.parse(given["source"], "k3s_restore_from", given["hosts"])
-    if not flag(given["confirm"], "k3s_restore_confirm") and not run.check_mode:
+    given = run.variables
+    source = Location.parse(given["k3s_restore_from"], "k3s_restore_from", run.hosts)
+    if not flag(given["k3s_restore_confirm"], "k3s_restore_confirm") and not run.check_mode:
         raise KeelsonError(
             f"This stops the cluster on {listed(run.selected)} and takes it back to {source}. No host was changed. "
             "To go ahead, add `-e k3s_restore_confirm=true`; to verify the backup only, use --check."
@@ -64,11 +65,11 @@ def locate(run: Run, **given: Any) -> dict[str, Any]:
     restore.check_hosts(nodes, run.request, findings)
     stop_on(findings)
     first = next(node for node in nodes if node.role == "server")
-    options = s3.for_server(given["s3"], first) if source.bucket else {}
-    over_other = flag(given["over_other"], "k3s_restore_over_other_cluster")
-    passphrase = location.passphrase(given["passphrase"])
+    options = s3.for_server(given["k3s_backup_s3"], first) if source.bucket else {}
+    over_other = flag(given["k3s_restore_over_other_cluster"], "k3s_restore_over_other_cluster")
+    passphrase = location.passphrase(given["k3s_backup_passphrase"])
     run.state[obtaining.Wanted].put(
-        obtaining.Wanted(source, options, passphrase, over_other, everyone, text(given["cluster_name"]))
+        obtaining.Wanted(source, options, passphrase, over_other, everyone, text(given["k3s_cluster_name"]))
     )
     run.state[HostReport].clear()
     return {"storage_host": source.host or first.name}

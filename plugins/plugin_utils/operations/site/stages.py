@@ -36,12 +36,12 @@ def plan(run: Run) -> dict[str, Any]:
 
 def route_of(run: Run) -> stepwise.Route:
     """Return the plan, with the stops that follow it in a stepwise upgrade."""
-    if flag(run.options["upgrade_stepwise"], "k3s_upgrade_stepwise") and run.request.operation is Operation.SITE:
+    if flag(run.variables["k3s_upgrade_stepwise"], "k3s_upgrade_stepwise") and run.request.operation is Operation.SITE:
         return stepwise.make_plan(run.nodes, run.request, run.source, run.source.offline_versions())
     return stepwise.Route(make_plan(run.nodes, run.request, run.source), [])
 
 
 def downloads(run: Run, plan: Plan) -> bool:
     """Return whether the controller is to download the plan's releases now."""
-    on_nodes = flag(run.options["download_on_nodes"], "k3s_download_on_nodes")
+    on_nodes = flag(run.variables["k3s_download_on_nodes"], "k3s_download_on_nodes")
     return not (run.check_mode or on_nodes or plan.findings.checks)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
+from ...inventory import table
 from ...run.planning import Run
 from ..site.stages import route_of
 from . import file as status_file
@@ -16,7 +17,7 @@ from . import report as status
 
 def plan(run: Run) -> dict[str, Any]:
     run.hand_on(run.read_only_plan())
-    wishes = status_file.Wishes.read({f"k3s_status_{key}": run.options[f"status_{key}"] for key in ("fail_on", "path")})
+    wishes = status_file.Wishes.read({name: run.variables[name] for name in table.read_by("status")})
     report = status.describe(route_of(run).plan, datetime.now(timezone.utc))
     report["failed"] = status_file.failures(report, wishes.fail_on)
     Display().display(status.text(report))

@@ -5,20 +5,14 @@
 - name: Look for backups of an earlier cluster
   keelson.k3s.workflow._stage:
     stage: backup.look_for_earlier
-    options:
-      servers: "{{ k3s_servers }}"
-      hosts: "{{ groups['all'] }}"
-      to: "{{ k3s_backup_to }}"
-      s3: "{{ k3s_backup_s3 }}"
   delegate_to: "{{ k3s_common_storage_host }}"
   run_once: true
-  loop: "{{ query('keelson.k3s._run', 'storage_host', k3s_servers, k3s_backup_to) }}"
+  loop: "{{ query('keelson.k3s._run', 'storage_host') }}"
   loop_control:
     loop_var: k3s_common_storage_host
 
 - name: Plan
   keelson.k3s.workflow._plan:
     planner: site
-    options: "{{ k3s_common_options }}"
   run_once: true
   register: k3s_common_plan

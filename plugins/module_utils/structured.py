@@ -1,0 +1,107 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""The one set of rules for YAML text that stands for a list or a mapping. No message quotes the text.
+
+PyYAML is imported late, since a host may have only the standard library.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from .errors import KeelsonError
+from .extent import DEPTH_LIMIT, excess
+
+SIZE_LIMIT = 8 * 1024 * 1024
+_NODE_LIMIT = 2_000_000
+_Value = TypeVar("_Value")
+
+
+class Bare(str):
+    """A number, a flag or a date, as it was typed without quotes."""
+
+
+@functools.cache
+def _loader() -> Any:
+    """Return a loader that keeps every scalar but null as text, since `1.10`, `0123` and `no` would change."""
+    import yaml
+
+    loader: Any = type("AsTyped", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
+    for tag in ("bool", "int", "float", "timestamp"):
+        loader.add_constructor(f"tag:yaml.org,2002:{tag}", lambda _, node: Bare(node.value))
+    loader.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)
+    return loader
+
+
+def tidy(content: str) -> str:
+    return content.lstrip("\ufeff").replace("\r\n", "\n")
+
+
+def documents(content: str, name: str) -> list[Any]:
+    """Return the documents that are not empty."""
+    import yaml
+
+    if len(content) > SIZE_LIMIT:
+        raise KeelsonError(f"{name} is larger than the limit of 8 MiB. Split it.")
+    try:
+        _check_shape(yaml.parse(tidy(content), Loader=_loader()), name)
+        return bounded([each for each in yaml.load_all(tidy(content), Loader=_loader()) if each is not None], name)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"at line {mark.line + 1}, column {mark.column + 1}" if mark else "since it holds a control character"
+        raise KeelsonError(f"{name} is not valid YAML {place}. Correct it.") from None
+
+
+def structure(value: Any, name: str) -> Any:
+    """Return a value as it is, or read it as YAML if it came as text, from an INI file or a survey."""
+    if not isinstance(value, str):
+        return bounded(value, name)
+    found = documents(value, name)
+    if len(found) > 1:
+        raise KeelsonError(f"{name} holds several YAML documents. Keep one.")
+    return found[0] if found else None
+
+
+def typed(value: Any) -> Any:
+    """Turn the flags and numbers that `structure` left as text into such. `1.10` stays text: 1.1 is another tag."""
+    import yaml
+
+    if isinstance(value, dict):
+        return {str(key) if isinstance(key, Bare) else key: typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [typed(item) for item in value]
+    if not isinstance(value, Bare):
+        return value
+    # Not dates, and not Python's numbers of base 60, which Helm reads as text too.
+    if not re.fullmatch(r"[A-Za-z]+|[-+]?(0|[1-9][0-9]{0,30}|0[0-7]+|0x[0-9a-fA-F]+|[0-9]*\.[0-9]+)", value):
+        return str(value)
+    read = yaml.safe_load(str(value))
+    return str(value) if isinstance(read, float) and repr(read) != value else read
+
+
+def bounded(value: _Value, name: str) -> _Value:
+    """Return the value, unless it is too deep or too large once its aliases are written out."""
+    if trouble := excess(value, SIZE_LIMIT):
+        raise KeelsonError(f"{name} {trouble}. Make it smaller.")
+    return value
+
+
+def _check_shape(events: Iterable[Any], name: str) -> None:
+    """Refuse, before anything is built, what is too deep or what aliases would make vast."""
+    import yaml
+
+    total, sizes = 0, {}
+    opened: list[tuple[str | None, int]] = []
+    for event in events:
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = total - start
+        elif isinstance(event, yaml.AliasEvent):
+            total += sizes.get(event.anchor, 0)
+        total += 1
+        if len(opened) > DEPTH_LIMIT or total > _NODE_LIMIT:
+            raise KeelsonError(f"{name} is past the limit of {DEPTH_LIMIT} levels or {_NODE_LIMIT} values. Split it.")
