@@ -73,7 +73,7 @@ _COLUMNS = {
 
 
 def definitions() -> list[Object]:
-    """None has a status subresource, since MIC patches the status on the object itself."""
+    """Return MIC's CRDs. None has a status subresource, since MIC patches the status on the object itself."""
     made = []
     for kind, schema in _schemas().items():
         columns = [{"name": name, "type": "string", "jsonPath": path} for name, path in _COLUMNS[kind].items()]

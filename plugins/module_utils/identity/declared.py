@@ -104,7 +104,7 @@ def _exception(fields: Fields, item: Object) -> None:
 
 
 def dangling(bindings: list[Object], identities: set[Key]) -> list[str]:
-    """MIC looks for a binding's identity in the binding's own namespace only."""
+    """Return a problem for each binding whose identity is not in its own namespace, the only place MIC looks."""
     places: dict[str, str] = {name: namespace for namespace, name in sorted(identities)}
     problems = []
     for binding in bindings:

@@ -49,7 +49,10 @@ class Diagnosis:
             self.findings.extend(part())
 
     def _precedence(self, pod: Object) -> bool:
-        """Where two pods claim one name, MIC's choice is chance; so go by the choice that it has made."""
+        """Return a sort key that puts first the pods that hold an assignment.
+
+        Where two pods claim one name, MIC's choice is chance; so go by the choice that it has made.
+        """
         grants = self._matcher.match(key(pod)[0], label(pod, crds.POD_LABEL))
         return not any(_holder(self._assigned.get(grant.assignment(pod)[1])) == key(pod) for grant in grants)
 

@@ -20,7 +20,7 @@ def nanoseconds(word: str) -> int:
 
 
 def written(total: int) -> str:
-    """One spelling for each length of time, so that 60m and 1h do not roll the pods."""
+    """Return nanoseconds as a Go duration, in one spelling, so that 60m and 1h do not roll the pods."""
     unit = next(unit for unit in ("h", "m", "s", "ms", "us", "ns") if total % GO_UNITS[unit] == 0)
     return f"{total // GO_UNITS[unit]}{unit}" if total else "0s"
 

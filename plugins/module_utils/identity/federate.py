@@ -62,7 +62,7 @@ def plan_migration(session: Session, wanted: Successor) -> migration.Migration:
 
 
 def deploy(session: Session, wanted: Successor) -> None:
-    """The annotated ServiceAccounts, and the webhook unless someone else has installed it."""
+    """Apply the annotated ServiceAccounts, and the webhook unless someone else has installed it."""
     for namespace in sorted({key(account)[0] for account in wanted.accounts}):
         make_namespace(session, namespace, {})
     for account in wanted.accounts:

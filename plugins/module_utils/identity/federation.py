@@ -39,7 +39,7 @@ class Trust:
 
 
 def issuer(value: Any) -> str:
-    """Kept as written, since Entra ID compares it letter by letter, a final slash included."""
+    """Check the issuer's URL. Return it as written, since Entra ID compares each letter and a final slash."""
     word = values.text(value)
     match = _ISSUER.fullmatch(word) if len(word) <= 600 else None
     if not match:
@@ -66,7 +66,7 @@ def discovery(url: str) -> Object:
 
 
 def jwks(served: Object) -> Object:
-    """From the apiserver's own key set, so that no private key ever leaves a server."""
+    """Return the RSA keys of the apiserver's public key set, so that no private key ever leaves a server."""
     keys = {
         each["kid"]: {"use": "sig", "kty": "RSA", "kid": each["kid"], "alg": "RS256", "n": each["n"], "e": each["e"]}
         for each in served.get("keys") or []

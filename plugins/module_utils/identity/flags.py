@@ -99,7 +99,10 @@ def read(fields: Fields, table: dict[str, Flag]) -> dict[str, Any]:
 
 
 def mic_arguments(options: dict[str, Any]) -> list[str]:
-    """Two pods of one instance name would both lead, so a given name is only a prefix to the pod's."""
+    """Return MIC's arguments.
+
+    Two pods of one instance name would both lead, so a given name is only a prefix to the pod's.
+    """
     return [
         f"{argument}-$(MIC_POD_NAME)" if argument.startswith("--leader-election-instance=") else argument
         for argument in _arguments(options, MIC)
@@ -129,7 +132,7 @@ def _written(value: Any) -> str:
 
 
 def given_value(arguments: list[str], name: str, switch: bool = False) -> str | None:
-    """The last value of a flag on a command line that someone else may have written."""
+    """Return the last value of a flag on a command line that someone else may have written."""
     found = None
     for place, argument in enumerate(arguments):
         key, equals, value = argument.lstrip("-").partition("=")

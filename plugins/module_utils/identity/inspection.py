@@ -30,7 +30,7 @@ def take_snapshot(client: Client, force_namespaced: bool | None) -> tuple[Snapsh
 
 
 def slim(pod: Object) -> Object:
-    """Whole pods would take hundreds of megabytes in a large cluster."""
+    """Keep only the pod's fields that matching needs. A large cluster's whole pods take hundreds of megabytes."""
     return {
         "metadata": {name: dig(pod, "metadata", name) for name in ("name", "namespace", "labels", "ownerReferences")},
         "spec": {name: dig(pod, "spec", name) for name in ("nodeName", "hostNetwork", "serviceAccountName")},
@@ -38,7 +38,10 @@ def slim(pod: Object) -> Object:
 
 
 def explain(client: Client, namespace: str, name: str, force_namespaced: bool | None) -> Object:
-    """The whole cluster is always read, since bindings and clashes cross namespaces."""
+    """Report MIC's health, and which identities the chosen pods get.
+
+    The whole cluster is always read, since bindings and clashes cross namespaces.
+    """
     asked = client.get(POD, name, namespace) if name else None
     if name and asked is None:
         raise KeelsonError(f"There is no pod {name} in the namespace {namespace}. Check both names.")

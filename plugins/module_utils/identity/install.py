@@ -46,7 +46,7 @@ def survey(session: Session, wanted: Wanted) -> tuple[list[Component], list[str]
 
 
 def install(session: Session, wanted: Wanted) -> str | None:
-    """Return the leader's name, if MIC has one."""
+    """Apply MIC, NMI and the declared objects, and prune unlisted ones. Return the leader's name, if MIC has one."""
     client = session.client
     live = [each for kind in DECLARED_KINDS for each in client.items(kind)]
     named = {(each["kind"], key(each)) for each in wanted.objects}
@@ -111,12 +111,12 @@ def _dangling(wanted: Wanted, kept: list[Object], pruned: list[Object]) -> list[
 
 
 def _password(identity: Object) -> Key:
-    """The Secret of a service principal."""
+    """Return the namespace and name of a service principal's Secret."""
     return dig(identity, "spec", "clientPassword", "namespace"), dig(identity, "spec", "clientPassword", "name")
 
 
 def make_namespace(session: Session, name: str, labels: dict[str, str]) -> None:
-    """One that is there is never changed."""
+    """Create the namespace if it is missing, and refuse one that is being deleted. One that exists is not changed."""
     live = session.client.get(NAMESPACE, name)
     if live is None:
         session.ensure({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
@@ -149,7 +149,10 @@ def _deploy(session: Session, wanted: Wanted, principals: list[Object]) -> tuple
 
 
 def _clear_stale(session: Session, supporting: list[Object], before: list[Component], deployed: list[Object]) -> None:
-    """At once, not after the rollout: old pods that lose a moved lock cannot go on leading beside the new ones."""
+    """Remove the supporting objects and leader locks that are no longer used.
+
+    It is done before the rollout ends: old pods that lose a moved lock cannot go on leading beside the new ones.
+    """
     keep = {(each["kind"], key(each)) for each in supporting}
     for kind in SUPPORTING_KINDS:
         for each in list(session.client.items(kind, labels=session.selector)):

@@ -22,7 +22,7 @@ class Grant:
         return key(self.identity)[1]
 
     def assignment(self, pod: Object) -> Key:
-        """The namespace and name of the AzureAssignedIdentity."""
+        """Return the namespace and name of the pod's AzureAssignedIdentity."""
         namespace, name = key(pod)
         return namespace if self.namespaced else "default", f"{name}-{namespace}-{self.name}"
 
@@ -81,7 +81,7 @@ class Matcher:
         return self._answers[selector, namespace]
 
     def refusal(self, selector: str) -> str:
-        """Why a pod with this label value matched nothing."""
+        """Return why a pod with this label value matched nothing."""
         if not selector:
             return f"The pod has no label {crds.POD_LABEL}, or an empty one."
         return self._refusals.get(selector, f"No binding has the selector {selector!r}. Letter case counts.")

@@ -66,7 +66,7 @@ def templates(snapshot: Snapshot) -> Iterator[tuple[tuple[str, str, str], Object
 
 
 def _own_account(workload: Key, ids: dict[str, Grant], clients: dict[Key, str]) -> str:
-    """Never one that is there for something else, whose rights the workload would gain."""
+    """Return a ServiceAccount name for the workload alone, never one in other use, whose rights it would gain."""
     namespace, stem = workload
     name, number = stem, 1
     while name == "default" or ((namespace, name) in clients and clients[namespace, name].lower() not in ids):

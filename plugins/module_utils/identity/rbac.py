@@ -17,7 +17,7 @@ def rule(group: str, resources: str, verbs: str) -> Object:
 
 
 def grant(name: str, namespace: str | None, account: Key, rules: list[Object]) -> list[Object]:
-    """A role and its binding; for the whole cluster if there is no namespace."""
+    """Return a role and its binding; for the whole cluster if there is no namespace."""
     kind = "Role" if namespace else "ClusterRole"
     binding = {
         "roleRef": {"apiGroup": API.partition("/")[0], "kind": kind, "name": name},

@@ -23,7 +23,7 @@ Attachment = tuple[str, str]
 
 
 def remove(session: Session, wanted: Wanted) -> list[Object]:
-    """Return the identities that may still be attached to VMs."""
+    """Remove MIC, NMI and their objects. Return the identities that may still be attached to VMs."""
     if not wanted.deploy:
         for kind in DECLARED_KINDS:
             _remove_all(session, kind, session.selector)
@@ -124,7 +124,7 @@ def _release(session: Session, reported: set[Attachment]) -> set[Attachment]:
 
 
 def _remove_records(session: Session, wanted: Wanted, mic: Component | None) -> None:
-    """MIC makes these two itself, so they are known by their content."""
+    """Remove MIC's leader lock and its ConfigMap. MIC makes these itself, so they are known by their content."""
     options = wanted.options
     remove_lock(
         session, *(mic.lock if mic else (options["leader_election_name"], options["leader_election_namespace"]))

@@ -50,7 +50,7 @@ def identity_id(value: Any) -> str:
 
 
 def machine(value: Any) -> Machine:
-    """A VM's or a scale set instance's resource ID, with or without azure:// before it."""
+    """Parse a VM's or a scale set instance's resource ID, with or without azure:// before it."""
     word = re.sub(r"(?i)^azure://", "", line(value))
     parts = _segments(word, _INSTANCE if "/virtualmachinescalesets" in word.lower() else _VM)
     return Machine(parts[1], parts[3], parts[7], parts[9] if parts[8:] else None)
@@ -83,7 +83,7 @@ def _segments(word: str, form: tuple[str, ...]) -> list[str]:
 
 
 def identity_parts(resource_id: str) -> tuple[str, ...] | None:
-    """The subscription, group and name; None if MIC skips an identity with this ID."""
+    """Return the subscription, group and name; None if MIC skips an identity with this ID."""
     match = _MIC_IDENTITY.search(resource_id[:2000])
     return match.groups() if match else None
 

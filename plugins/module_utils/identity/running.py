@@ -37,7 +37,7 @@ class Component:
         return f"{self.workload['kind']} {ref(self.workload)}" + (f" (Helm release {release})" if release else "")
 
     def option(self, name: str) -> str:
-        """One of MIC's flags, with MIC's own default."""
+        """Return the value of one of MIC's flags, or MIC's own default."""
         flag = flags.MIC[name]
         words = [*self.container.get("command", []), *self.container.get("args", [])]
         return flags.given_value(words, flag.name, flag.kind == "bool") or str(flag.default or "")
@@ -55,7 +55,7 @@ class Component:
 
 
 def components(workloads: list[Object]) -> list[Component]:
-    """Known by what each program cannot start without, since names and images vary."""
+    """Find MIC and NMI among the workloads, by what each cannot start without, since names and images vary."""
     found = []
     for workload in workloads:
         for container in dig(pod_template(workload), "spec", "containers") or []:

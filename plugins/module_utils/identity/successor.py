@@ -35,7 +35,7 @@ class Successor:
 
 
 def read(given: Fields) -> Successor:
-    """What is wrong goes to `given.problems`."""
+    """Read the options of workload identity. What is wrong goes to `given.problems`."""
     images = given.child("images", ("registry", "webhook", "pull_secrets"))
     folder = f"{images.get('registry', values.image, REGISTRY)}/oss/azure/workload-identity"
     mirrored = {"PROXY_IMAGE": "proxy", "PROXY_INIT_IMAGE": "proxy-init"} if "registry" in images else {}

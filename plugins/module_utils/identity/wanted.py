@@ -58,7 +58,7 @@ class Wanted:
 
 
 def read(given: Fields) -> Wanted:
-    """What is wrong goes to `given.problems`."""
+    """Read the options of MIC and NMI. What is wrong goes to `given.problems`."""
     namespace = given.get("namespace", values.namespace_name, NAMESPACE)
     present = given.get("state", values.one_of("present", "absent"), "present") == "present"
     deploy = given.get("deploy", values.flag, True)

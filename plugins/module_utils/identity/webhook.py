@@ -21,7 +21,7 @@ _LABELS = {"azure-workload-identity.io/system": "true"}
 
 
 def manifests(wanted: Successor, ca_bundle: str | None) -> list[Object]:
-    """The program fills in the Secret and `ca_bundle` itself. The Deployment is last."""
+    """Return the webhook's objects, the Deployment last. The webhook fills in the Secret and `ca_bundle` itself."""
     account = NAMESPACE, _ACCOUNT
     cluster_rules = [
         rbac.rule("", "serviceaccounts", "get list watch"),

@@ -36,7 +36,10 @@ def secret(wanted: Wanted) -> Object:
 
 
 def mic(wanted: Wanted, secret_uid: str) -> Object:
-    """It is named mic because NMI lets only such pods of MIC's namespace use the VM's own identity."""
+    """Return MIC's Deployment.
+
+    It is named mic because NMI lets only such pods of MIC's namespace use the VM's own identity.
+    """
     options = wanted.options
     files = {name: options[name] for name in ("cloudconfig", "kubeconfig") if options[name]}
     container = _container("mic", wanted, options, flags.mic_arguments(options), wanted.resources)
