@@ -65,7 +65,7 @@ class Client:
         self.rest = rest
 
     def get(self, kind: Kind, name: str, namespace: str | None = None) -> Object | None:
-        """Return None if the object, or its CRD, is not there."""
+        """Return the object, or None if it or its CRD is not there."""
         return self.rest.get(kind.path(name, namespace), kind.label(name, namespace))
 
     def items(self, kind: Kind, namespace: str | None = None, labels: str = "", fields: str = "") -> Iterator[Object]:

@@ -28,7 +28,10 @@ _UNSHOWN = ("kubectl.kubernetes.io/last-applied-configuration", "keelson.k3s/fie
 
 
 def covers(live: Any, wanted: Any, key: str = "", parent: str = "") -> bool:
-    """Whether `live` says all that `wanted` says. Mappings may hold more; lists match item for item; None is absent."""
+    """Return whether `live` has all that `wanted` has.
+
+    Mappings may hold more; lists match item for item; None is absent.
+    """
     if live is None:
         # A key such as `emptyDir: {}` or `status: {}` means something by being there.
         empty = wanted in ("", []) or (key in _DROPPED and not wanted)
@@ -58,7 +61,7 @@ def _quantity(value: Any) -> Decimal | None:
 
 
 def outline(wanted: Any) -> Any:
-    """The keys without their values: enough to see later that a field is no longer wanted, and free of secrets."""
+    """Return the keys without their values, which shows later that a field is no longer wanted and holds no secret."""
     if isinstance(wanted, dict):
         return {key: outline(item) for key, item in wanted.items() if item is not None}
     if isinstance(wanted, list) and any(isinstance(item, dict) for item in wanted):
@@ -86,7 +89,7 @@ def merge(live: Any, wanted: Any, earlier: Any) -> Any:
 
 
 def difference(before: Any, after: Any, hide: bool | tuple[str, ...]) -> tuple[Any, Any]:
-    """Only the parts of two objects that differ. `hide` is True for all but the metadata, or the keys to hide."""
+    """Return the parts of two objects that differ. `hide` is True for all but the metadata, or the keys to hide."""
     if isinstance(hide, bool):
         fields = {**(before or {}), **(after or {})} if hide else {}
         return _difference(before, after, tuple(fields.keys() - {"apiVersion", "kind", "metadata"}), False)

@@ -99,7 +99,7 @@ def last_exit(container: dict[str, Any]) -> dict[str, Any]:
 
 
 def stated_reasons(pods: list[Pod]) -> str:
-    """Return the first few reasons for which an add-on's pods do not run, in the scheduler's and kubelet's words."""
+    """Return the first few reasons for which a feature's pods do not run, in the scheduler's and kubelet's words."""
     return "; ".join(list(dict.fromkeys(reason for pod in pods for reason in _stated(pod, with_output=False)))[:3])
 
 

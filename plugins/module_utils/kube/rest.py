@@ -57,7 +57,10 @@ class Rest:
         self.transport = transport
 
     def send(self, method: str, path: str, body: Any = None, what: str = "", quiet: bool = False) -> Object:
-        """Return the reply. A PATCH is a merge patch. `quiet` leaves out the API's words, which may quote a value."""
+        """Send a request, and return the reply.
+
+        A PATCH is a merge patch. `quiet` leaves out the API's words, which may quote a value.
+        """
         quiet = quiet or (body is not None and "/secrets" in path)
         return self._document(self._exchange(method, path, _act(_VERBS[method], what, path), body, quiet=quiet))
 

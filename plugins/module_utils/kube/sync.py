@@ -145,7 +145,7 @@ class Session:
             time.sleep(delay)
 
     def result(self) -> dict[str, Any]:
-        """`changed` and `actions`, with `diff` and `warnings` where there are any."""
+        """Return `changed` and `actions`, with `diff` and `warnings` where there are any."""
         extras = {"diff": self._diffs, "warnings": self.warnings}
         return {"changed": bool(self.actions), "actions": self.actions, **{k: v for k, v in extras.items() if v}}
 
