@@ -36,7 +36,7 @@ def missing_files(assets: list[dict[str, str]], data_dir: str, tidy: bool) -> Mi
 
 
 def stage(assets: list[dict[str, str]], version: str, data_dir: str, environment: Mapping[str, str]) -> Reply:
-    """Take in each asset from its `upload` or its `url`. The running k3s is not affected."""
+    """Stage each asset from its `upload` or its `url`. The running k3s is not affected."""
     for asset in sorted(assets, key=lambda asset: asset["kind"] != "binary"):  # no images for a binary that fails
         path = _destination(asset, data_dir)
         is_binary = asset["kind"] == "binary"
@@ -100,7 +100,7 @@ def _fill(partial: str, asset: dict[str, str], environment: Mapping[str, str]) -
 
 
 def _without_overridden(base: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
-    """A given HTTPS_PROXY must also beat an inherited https_proxy."""
+    """Return `base` without the names in `given`, in any case: a given HTTPS_PROXY must also beat https_proxy."""
     names = {name.lower() for name in given}
     return {name: value for name, value in base.items() if name.lower() not in names}
 

@@ -16,7 +16,10 @@ _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 def run(
     *argv: str, timeout: float = 60, check: bool = True, env: Mapping[str, str] | None = None, stdin: str = ""
 ) -> subprocess.CompletedProcess[str]:
-    """Without `check`, a missing program gives status 127, as in a shell. Never put a secret in `argv`."""
+    """Run a program, and return its result.
+
+    Without `check`, a missing program gives status 127, as in a shell. Never put a secret in `argv`.
+    """
     environment = {**os.environ, "PATH": f"{_PATH}:{os.environ.get('PATH', _PATH)}", "LC_ALL": "C", **(env or {})}
     try:
         done = subprocess.run(

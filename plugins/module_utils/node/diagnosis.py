@@ -99,7 +99,7 @@ def _readiness(api: Api) -> str:
 
 
 def _nodes(api: Api) -> str:
-    """Leave out the annotations, in which k3s keeps its arguments and environment."""
+    """Return the Nodes as JSON, without the annotations, in which k3s keeps its arguments and environment."""
     found = {
         node["metadata"]["name"]: {"spec": node["spec"], "status": {**node["status"], "images": None}}
         for node in api.items("/api/v1/nodes")
@@ -108,7 +108,10 @@ def _nodes(api: Api) -> str:
 
 
 def _pods(api: Api) -> str:
-    """Give only each pod's state. Its arguments, environment and last words may hold the user's secrets."""
+    """Return each pod's state as JSON.
+
+    Its arguments, environment and last output may hold secrets, and are left out.
+    """
 
     def state(container: dict[str, Any]) -> dict[str, Any]:
         [(name, detail)] = (container.get("state") or {"unknown": {}}).items()

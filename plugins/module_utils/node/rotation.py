@@ -30,7 +30,7 @@ def begin(profile: dict[str, Any], name: str, note: dict[str, Any]) -> File:
 
 
 def amend(name: str, changes: dict[str, Any] | None) -> Reply:
-    """None ends the rotation."""
+    """Merge the changes into the rotation's note. None drops the note, which ends the rotation."""
     if changes is None:
         notes.drop(name)
     else:
@@ -58,7 +58,10 @@ def change_token(profile: dict[str, Any]) -> Reply:
 
 
 def keys_status(profile: dict[str, Any]) -> KeysStatus:
-    """k3s's own answer; or `unsupported`, since a version without the feature hands the request to the apiserver."""
+    """Return k3s's status of secrets encryption, or `unsupported`.
+
+    A version without the feature hands the request to the apiserver.
+    """
     status, reply = _ask_about_keys(profile, "status")
     if status in (401, 403, 404):
         return {"unsupported": True}
@@ -81,7 +84,10 @@ def request_stage(profile: dict[str, Any], stage: str) -> Reply:
 
 
 def rewrite_secrets(profile: dict[str, Any]) -> Rewritten:
-    """Some versions drop the old key even when their own pass over the Secrets failed, so this one comes first."""
+    """Write every Secret again, so that it is stored under the current key.
+
+    Some versions drop the old key even when their own pass over the Secrets failed, so this one comes first.
+    """
     api, count = Api.as_admin(Profile(**profile)), 0
     for secret in api.items("/api/v1/secrets"):
         namespace, name = secret["metadata"]["namespace"], secret["metadata"]["name"]
@@ -134,7 +140,10 @@ def read_keys(data_dir: str) -> dict[str, KeyFile]:
 
 
 def adopt_keys(data_dir: str, files: dict[str, KeyFile]) -> Reply:
-    """A starting server compares these with the disk of the one that its `server` names, and dies if that is behind."""
+    """Write these key files, and note that a restart is owed.
+
+    A starting server compares these with the disk of the one that its `server` names, and dies if that is behind.
+    """
     for name in KEY_FILES:
         path = f"{data_dir}/server/cred/{name}"
         if read_text(path) != files[name]["text"]:
@@ -144,7 +153,7 @@ def adopt_keys(data_dir: str, files: dict[str, KeyFile]) -> Reply:
 
 
 def _ask_about_keys(profile: dict[str, Any], path: str, body: Any = None) -> tuple[int, str]:
-    """The releases of December 2021 answer this only to the agents' user."""
+    """Send an encryption request as `server`, then as `node`, the only user that December 2021's releases answer."""
     node = Profile(**profile)
     passwords = identity.passwords(node.data_dir)
     for user in ("server", "node"):

@@ -60,7 +60,7 @@ def take_local(profile: dict[str, Any], name: str) -> File:
 
 
 def require_space(folder: str, size: int, what: str) -> None:
-    """A disk that fills up takes the datastore down with it."""
+    """Refuse if the folder lacks room for `size` bytes and a margin. A full disk takes the datastore down."""
     free = shutil.disk_usage(folder).free
     if free < size + _SPARE:
         raise KeelsonError(
@@ -69,7 +69,7 @@ def require_space(folder: str, size: int, what: str) -> None:
 
 
 def etcd_snapshot_is_whole(path: str) -> bool:
-    """etcd ends a snapshot with the SHA-256 of all that comes before."""
+    """Return whether the snapshot ends with the SHA-256 of all that comes before, as etcd writes it."""
     left, digest = os.path.getsize(path) - 32, hashlib.sha256()
     with open(path, "rb") as file:
         while left > 0 and (chunk := file.read(min(left, _CHUNK))):

@@ -108,7 +108,7 @@ def _bucket(data: mmap.mmap, wanted: bytes) -> Iterator[tuple[bytes, int, int]]:
 def _entries(
     data: mmap.mmap, offset: int, page_size: int, seen: set[int], depth: int = 0
 ) -> Iterator[tuple[bytes, int, int]]:
-    """Each key below a page, with the start and end of its value."""
+    """Yield each key below a page, with the start and end of its value."""
     kind, count = struct.unpack_from("<8xHH", data, offset)
     if kind not in (_BRANCH, _LEAF) or depth > _DEEPEST or offset in seen:
         raise ValueError("its pages do not form a tree")
@@ -124,7 +124,7 @@ def _entries(
 
 
 def _value(data: mmap.mmap, at: int, end: int) -> bytes:
-    """Field 5 of a protobuf KeyValue. The fields between the key and it are all numbers."""
+    """Return field 5, the value, of a protobuf KeyValue. The fields between the key and it are all numbers."""
     while at < end:
         number, after = _varint(data, at + 1)
         if data[at] == 5 << 3 | 2:

@@ -58,7 +58,7 @@ def restore(snapshot: str) -> None:
 
 
 def end_leftover() -> None:
-    """A reset outlives the run that began it, if that run is killed."""
+    """End the etcd reset that a killed run left running, if there is one."""
     pid, _, birth = (read_text(_RUNNING) or "").partition(" ")
     if pid.isdigit() and _birth(int(pid)) == birth:
         _end(int(pid))
@@ -70,7 +70,7 @@ def _end(group: int) -> None:
 
 
 def _birth(pid: int) -> str | None:
-    """When a live process began, which tells it from a later one with the same number."""
+    """Return when a live process began, which tells it from a later one with the same number."""
     try:
         fields = (read_text(f"/proc/{pid}/stat") or "").rpartition(")")[2].split()
     except ProcessLookupError:

@@ -49,7 +49,7 @@ def find_folders(paths: list[str]) -> Folders:
 
 
 def receive(upload: str, sha256: str, data_dir: str) -> Reply:
-    """Take the datastore in, while the cluster still runs."""
+    """Copy the uploaded datastore into the data directory and verify it, while the cluster still runs."""
     db = f"{data_dir}/server/db/etcd"
     if os.path.ismount(db):
         raise KeelsonError(f"{db} is a mount point, and k3s renames it to restore. Mount that disk one level up.")
@@ -65,7 +65,7 @@ def receive(upload: str, sha256: str, data_dir: str) -> Reply:
 
 
 def stop(role: str, note: dict[str, Any]) -> Reply:
-    """Disabled too, since a host that rebooted without its data would start an empty cluster."""
+    """Stop k3s and disable it, since a host that rebooted without its data would start an empty cluster."""
     etcd_reset.end_leftover()
     os.makedirs(CONFIG_DIR, mode=0o755, exist_ok=True)
     with locked(CONFIG_DIR, _PATIENCE):
@@ -126,7 +126,10 @@ def _move(source: str, path: str) -> None:
 
 
 def put_in_place(data_dir: str, kind: str, version: str, config: str, files: dict[str, Any]) -> Reply:
-    """`files` are the CAs and keys out of the datastore. With them in place, k3s never makes its own in between."""
+    """Install the binary, the configuration, `files` and the backup's datastore.
+
+    `files` are the CAs and keys out of the datastore. With them in place, k3s never makes its own in between.
+    """
     server = f"{data_dir}/server"
     with locked(CONFIG_DIR, _PATIENCE):
         binary.activate(version)

@@ -28,7 +28,7 @@ def doubt(api: Api) -> None:
 
 
 def wait(api: Api, timeout: float) -> None:
-    """Return once DNS serves, or once it is plain that waiting will not bring that about."""
+    """Wait until DNS serves, or until it is plain that waiting will not help."""
     deadline = time.monotonic() + timeout
     hoped = time.monotonic()
     while True:
@@ -76,7 +76,7 @@ def _is_in_service(api: Api) -> bool:
 
 
 def _has_pod_network(api: Api) -> bool:
-    """Return whether any Node is Ready. The restore has waited for that, but for what only a CNI can give."""
+    """Return whether any Node is Ready. The restore has waited for all that this needs, except a CNI."""
     return any(ready_condition(node)["status"] == "True" for node in api.items("/api/v1/nodes"))
 
 

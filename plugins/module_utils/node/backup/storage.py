@@ -19,7 +19,7 @@ _PATIENCE = 900
 
 
 def look(path: str) -> Listing:
-    """`names` is None unless the path is a folder."""
+    """Return whether the path is a file, and the `names` in it, which are None unless it is a folder."""
     path = os.path.expanduser(path)
     return {"is_file": os.path.isfile(path), "names": sorted(os.listdir(path)) if os.path.isdir(path) else None}
 
@@ -52,7 +52,7 @@ def offer(path: str, outbox: str) -> File:
 
 @contextlib.contextmanager
 def handing_over(outbox: str) -> Iterator[tuple[str, IO[bytes]]]:
-    """Transfers run as the login user, so what the controller fetches is a new file that only that user can read."""
+    """Yield a new file for the controller to fetch. Only the login user, as whom transfers run, can read it."""
     path = os.path.join(outbox, f"outgoing-{os.urandom(8).hex()}")
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
         yield path, file

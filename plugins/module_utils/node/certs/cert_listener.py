@@ -35,7 +35,10 @@ class Listener:
         return os.path.exists(self._note)
 
     def order(self, by_trigger: bool) -> None:
-        """Have the next start make a new one. Without the cache it does too, but forgets names that it had learnt."""
+        """Have the next start make a new certificate.
+
+        Without the cache it does too, but forgets names that it had learnt.
+        """
         self._save({"old": _leaf_text(_load(self._cache)), "new": None})
         if by_trigger:
             write_file(f"{self._profile.tls_dir}/dynamic-cert-regenerate", "")

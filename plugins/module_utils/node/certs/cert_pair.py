@@ -51,7 +51,7 @@ def leaf_of(pair: dict[str, Any]) -> x509.Certificate | None:
 def reasons(
     pair: dict[str, Any], now: float, renew_before: float, hostname: str | None = None, addresses: Sequence[str] = ()
 ) -> dict[str, str]:
-    """Every reason that applies, each with a sentence. Exactly `renew_before` left is still enough."""
+    """Return each reason to renew the pair, with a sentence. Exactly `renew_before` left is still enough."""
     found = dict(pair["faults"])
     leaf = leaf_of(pair)
     if not leaf:
@@ -71,12 +71,12 @@ def reasons(
 
 
 def kubelet_paths(words: Sequence[str]) -> tuple[str, str]:
-    """The certificate's path and the key's; empty if not given."""
+    """Return the paths of the kubelet's certificate and key; empty if not given."""
     return flag_value("--tls-cert-file", words), flag_value("--tls-private-key-file", words)
 
 
 def flag_value(flag: str, words: Sequence[str]) -> str:
-    """As the kubelet reads its flags: the last one counts, and `_` may stand for `-`."""
+    """Return a flag's value as the kubelet reads it: the last one counts, and `_` may stand for `-`."""
     value = ""
     for index, word in enumerate(words):
         name, joined, rest = word.strip().partition("=")
@@ -91,7 +91,10 @@ def _has_name(leaf: x509.Certificate, name: str) -> bool:
 
 
 def _has_address(leaf: x509.Certificate, given: str) -> bool:
-    """TLS clients match an address only with an address, never with a DNS name that reads the same."""
+    """Return whether the certificate names the address.
+
+    TLS clients match an address only with an address, never with a DNS name that reads the same.
+    """
     address = _address(given)
     return address in map(_address, leaf.addresses) if address else _has_name(leaf, given)
 
@@ -115,7 +118,10 @@ def _noting(faults: dict[str, str], what: str) -> Iterator[None]:
 
 
 def _belongs(key: bytes, leaf: x509.Certificate) -> bool:
-    """OpenSSL is the judge, through the one call of the standard library that compares a key with a certificate."""
+    """Return whether the key belongs to the certificate.
+
+    OpenSSL decides, through the one call of the standard library that compares the two.
+    """
     for candidate in _as_pem(key):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         with contextlib.suppress(ssl.SSLError):
@@ -142,7 +148,7 @@ def _as_pem(key: bytes) -> list[bytes]:
 
 @contextlib.contextmanager
 def _in_memory(content: bytes) -> Iterator[str]:
-    """A path for the content. On Linux it is on no disk; elsewhere it is a private temporary file."""
+    """Yield a path that holds the content. On Linux it is on no disk; elsewhere it is a private temporary file."""
     on_linux = hasattr(os, "memfd_create") and os.path.isdir("/proc/self/fd")
     with open(os.memfd_create("pair"), "wb") if on_linux else tempfile.NamedTemporaryFile() as file:
         file.write(content)

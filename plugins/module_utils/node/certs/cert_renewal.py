@@ -83,7 +83,7 @@ def start(profile: dict[str, Any], guard: dict[str, Any] | None, replace: list[s
 
 
 def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None, peer_urls: list[str]) -> Readiness:
-    """The usual wait, which an expired listener would never let end."""
+    """Share the listener's new certificate, then wait for k3s. With an expired listener the wait would never end."""
     listener = Listener(Profile(**profile))
     listener.share(peer_urls)
     return service.wait(profile, min(seconds, _SHARE_EVERY) if listener.pending else seconds, guard)
@@ -96,7 +96,7 @@ def _etcd_has_leader() -> bool:
 
 
 def _ports(profile: Profile) -> list[tuple[str, int, str]]:
-    """Each with the file whose certificate it should present."""
+    """Return the address and port of each TLS listener, with the file whose certificate it should present."""
     ports = [(profile.local_address, profile.supervisor_port, LISTENER)] if profile.role == "server" else []
     # An operator's own serving certificate for the kubelet is not k3s's to renew.
     if profile.kubelet and "tls-cert-file" not in _config_text():
@@ -105,13 +105,13 @@ def _ports(profile: Profile) -> list[tuple[str, int, str]]:
 
 
 def _guessed_profile() -> Profile:
-    """For a k3s that was installed in another way."""
+    """Guess the profile of a k3s that was installed in another way."""
     data_dir = _setting("data-dir") or DEFAULT_DATA_DIR
     return Profile("server" if os.path.isdir(f"{data_dir}/server/tls") else "agent", "", data_dir)
 
 
 def _setting(key: str) -> str | None:
-    """A path from the configuration, as it is all but always written; nodes cannot read YAML."""
+    """Return a path from the configuration, found by its usual spelling, since nodes cannot read YAML."""
     values = re.findall(rf"^[\"']?{key}[\"']?: *[\"']?(/[^\"'#\r\n]*)", _config_text(), re.MULTILINE)
     return str(values[-1]).strip() if values else None
 

@@ -50,7 +50,10 @@ def folder(data_dir: str, kubeconfigs: list[str] | None, ask_version: bool) -> C
 
 
 def entries(data_dir: str, kubeconfigs: list[str], with_agent: bool = True) -> list[dict[str, Any]]:
-    """Each has a `kind`, its `name` within the data dir, and the name of the `ca` that should have signed it."""
+    """Return the node's certificates.
+
+    Each has a `kind`, its `name` within the data dir, and the name of the `ca` that should have signed it.
+    """
     found = [*_known_files(data_dir, with_agent), *_other_files(data_dir, with_agent)]
     if os.path.lexists(f"{data_dir}/{LISTENER}"):
         found.append(listener(data_dir))
@@ -79,7 +82,7 @@ def listener(data_dir: str) -> dict[str, Any]:
 
 
 def served(host: str, port: int, name: str) -> dict[str, Any] | None:
-    """What a port of this node presents, or None if it does not answer."""
+    """Return the certificate that a port of this node presents, or None if it does not answer."""
     try:
         with socket.create_connection((host, port), web.TIMEOUT) as raw, web.tls().wrap_socket(raw) as secure:
             der = secure.getpeercert(binary_form=True) or b""
@@ -106,7 +109,7 @@ def _known_files(data_dir: str, with_agent: bool) -> Iterator[dict[str, Any]]:
 
 
 def _other_files(data_dir: str, with_agent: bool) -> Iterator[dict[str, Any]]:
-    """Those of a newer k3s, or the operator's own."""
+    """Yield the certificates that are not in our lists: those of a newer k3s, or the operator's own."""
     known = {*AUTHORITIES, *AGENT_AUTHORITIES, *SERVER_LEAVES, *OPTIONAL_LEAVES, *AGENT_LEAVES}
     for path in _matching(data_dir, f"{TLS}/*.crt", f"{TLS}/*/*.crt", *(["agent/*.crt"] if with_agent else [])):
         name = os.path.relpath(path, data_dir)[: -len(".crt")]
@@ -118,7 +121,7 @@ def _other_files(data_dir: str, with_agent: bool) -> Iterator[dict[str, Any]]:
 
 
 def _embedded(path: str, client_ca: str) -> Iterator[dict[str, Any]]:
-    """The certificates inside a kubeconfig. Those that it only points to are files of the data dir."""
+    """Yield the certificates inside a kubeconfig. Those that it only points to are files of the data dir."""
     base = {"path": path, "name": path, "kind": "kubeconfig", "ca": None}
     try:
         text = certificates.read(path)

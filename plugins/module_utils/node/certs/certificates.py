@@ -50,7 +50,7 @@ AGENT_LEAVES = {
 
 
 def brief(data_dir: str) -> dict[str, Any]:
-    """The `leaf` and the `ca` that expire first, each with `path` and `not_after` (Unix time). It never raises."""
+    """Return the `leaf` and the `ca` that expire first, each with `path` and `not_after` (Unix time). Never raise."""
     leaves = [f"{name}.crt" for name in (*SERVER_LEAVES, *OPTIONAL_LEAVES, *AGENT_LEAVES)]
     groups = {"leaf": [*leaves, LISTENER], "ca": [f"{name}.crt" for name in (*AUTHORITIES, *AGENT_AUTHORITIES)]}
     found = {}
@@ -67,7 +67,7 @@ def brief(data_dir: str) -> dict[str, Any]:
 
 
 def read(path: str) -> bytes:
-    """Raise FileNotFoundError or Unreadable. A pipe or a device does not hold it up."""
+    """Read a file, or raise FileNotFoundError or Unreadable. A pipe or a device does not hold it up."""
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise x509.Unreadable("is not a regular file")
@@ -83,7 +83,7 @@ def read(path: str) -> bytes:
 
 
 def listener_secret(path: str) -> dict[str, Any]:
-    """The dynamic listener's cache, which is a Kubernetes Secret in JSON."""
+    """Read the dynamic listener's cache, which is a Kubernetes Secret in JSON."""
     data = read(path)
     with contextlib.suppress(ValueError, RecursionError):
         secret = json.loads(data)
@@ -100,7 +100,7 @@ def secret_part(secret: dict[str, Any], name: str) -> bytes:
 
 
 def is_static(secret: dict[str, Any]) -> bool:
-    """The operator's own certificate, which k3s neither signs nor renews."""
+    """Return whether the Secret holds the operator's own certificate, which k3s neither signs nor renews."""
     try:
         return bool(secret["metadata"]["annotations"]["listener.cattle.io/static"] == "true")
     except (KeyError, TypeError):

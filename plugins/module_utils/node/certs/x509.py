@@ -32,7 +32,7 @@ class Certificate:
 
 
 def chain(data: bytes) -> list[Certificate]:
-    """Every certificate in PEM text or DER, in order. Anything else in the text, such as a key, is left behind."""
+    """Return every certificate in PEM text or DER, in order. Anything else in the text, such as a key, is left out."""
     if not data.strip():
         raise Unreadable("is empty")
     begun = data.count(b"-----BEGIN CERTIFICATE")
@@ -82,7 +82,7 @@ def _lines(der: bytes) -> bytes:
 
 
 def _elements(data: bytes) -> list[tuple[int, bytes]]:
-    """The tag and content of each DER element that stands in `data`."""
+    """Return the tag and content of each DER element in `data`."""
     found, at = [], 0
     while at < len(data):
         tag, length = data[at], data[at + 1]

@@ -61,7 +61,7 @@ def collect(data_dir: str) -> Datastore:
 
 
 def _sqlite_is_this_clusters(data_dir: str) -> bool:
-    """Say whether state.db knows this cluster's CA. That of a server which ran alone before it joined does not."""
+    """Return whether state.db knows this cluster's CA. That of a server which ran alone before it joined does not."""
     ca = (read_text(f"{data_dir}/server/tls/server-ca.crt") or "").strip().encode()
     if not ca or not os.path.exists(f"{data_dir}/server/db/state.db"):
         return False

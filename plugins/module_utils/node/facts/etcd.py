@@ -29,7 +29,7 @@ _SNAPSHOT_SILENCE = 120
 
 
 def call(data_dir: str, method: str, request: bytes = b"") -> dict[int, list[Any]]:
-    """Return the fields of the reply. k3s listens on the loopback address of one family only."""
+    """Call an etcd method, and return the reply's fields. k3s listens on the loopback address of one family only."""
     context = _as_client(data_dir)
     with contextlib.suppress(NoAnswer):
         return grpc.fields(grpc.call(ADDRESSES[0], context, f"etcdserverpb.{method}", request))
@@ -52,7 +52,7 @@ def _as_client(data_dir: str) -> ssl.SSLContext:
 
 
 def is_listening() -> bool:
-    """Tell whether the member may be running. One that is too slow to take a connection counts as running."""
+    """Return whether the member may be running. One that is too slow to take a connection counts as running."""
     for address in ADDRESSES:
         try:
             socket.create_connection(address, web.TIMEOUT).close()

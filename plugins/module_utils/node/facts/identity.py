@@ -40,7 +40,7 @@ def datastore(data_dir: str) -> str | None:
 
 
 def move_is_cut_short(data_dir: str) -> bool:
-    """Tell whether a run began to move the data from SQLite to etcd, and k3s has not copied it all."""
+    """Return whether a run began to move the data from SQLite to etcd, and k3s has not copied it all."""
     both = _has_etcd(data_dir) and os.path.exists(f"{data_dir}/server/db/state.db")
     return both and bool(record.load().get("move_attempts"))
 

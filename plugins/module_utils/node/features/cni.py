@@ -40,7 +40,7 @@ def wait(seconds: float = 5) -> Reply:
 
 @waits_for_api
 def wait_for_update(api: Api | None = None) -> Reply:
-    """On a server: wait until every node that is up runs Cilium as its chart now has it."""
+    """Wait, on a server, until every node that is up runs Cilium as its chart now has it."""
     api = api or own_api()
     daemons = api.get("/apis/apps/v1/namespaces/kube-system/daemonsets/cilium")
     down = sum(ready_condition(node)["status"] == "Unknown" for node in api.items("/api/v1/nodes"))

@@ -17,7 +17,7 @@ FORMAT = 1
 
 
 def slot(taint: dict[str, str]) -> str:
-    """A Node has at most one taint for each of these."""
+    """Return the taint's `key:effect`. A Node has at most one taint for each."""
     return f"{taint['key']}:{taint['effect']}"
 
 
@@ -26,7 +26,7 @@ def spelled(taint: dict[str, str]) -> str:
 
 
 def ours(annotations: dict[str, str]) -> tuple[list[str], list[str]]:
-    """The keys of the labels, and the slots of the taints."""
+    """Return the keys of the labels and the slots of the taints that we set, from the Node's annotation."""
     try:
         noted = json.loads(annotations.get(ANNOTATION) or "null") or {"format": FORMAT, "labels": [], "taints": []}
         if noted["format"] == FORMAT:
@@ -40,7 +40,7 @@ def ours(annotations: dict[str, str]) -> tuple[list[str], list[str]]:
 
 
 def outcome(present: dict[str, Any], labels: dict[str, str], taints: list[dict[str, str]]) -> dict[str, Any]:
-    """The `labels`, `taints` and `annotations` that a Node is to have. What is right already keeps its place."""
+    """Return the `labels`, `taints` and `annotations` that a Node is to have. What is right already keeps its place."""
     our_labels, our_taints = ours(present["annotations"])
     wanted = {slot(taint): taint for taint in taints}
     kept = [
@@ -66,7 +66,10 @@ def set_labels_and_taints(
     machine_id: str | None = None,
     api: Api | None = None,
 ) -> Reply:
-    """With `machine_id`, the Node's name is `name` and a suffix that k3s has yet to tell us."""
+    """Set the Node's labels and taints.
+
+    With `machine_id`, the Node's name is `name` and a suffix that k3s has yet to tell us.
+    """
     api = api or own_api()
     node = _by_machine(api, name, machine_id) if machine_id else api.get(f"/api/v1/nodes/{quote(name)}")
     if not node:

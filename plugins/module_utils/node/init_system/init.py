@@ -22,7 +22,7 @@ def available() -> bool:
 
 
 def definition(role: str) -> tuple[str, str]:
-    """The path of our unit or script, and the text that it should have."""
+    """Return the path of our unit or script, and the text that it should have."""
     if is_openrc():
         return openrc.script_path(role), openrc.script(role, bin_dir.binary())
     return unit_path(role), unit.render(role, bin_dir.binary())
@@ -39,7 +39,10 @@ def install(role: str) -> None:
 
 
 def state(role: str, name: str | None = None) -> State:
-    """`name` is that of another tool's service. Under OpenRC only the install script made them, with our names."""
+    """Return the service's state.
+
+    `name` is that of another tool's service. Under OpenRC only the install script made them, with our names.
+    """
     return openrc.state(role) if is_openrc() else systemd.state(role, name)
 
 

@@ -33,7 +33,7 @@ def available() -> bool:
 
 
 def script_path(role: str) -> str:
-    """The file needs mode 0755."""
+    """Return the path of the init script, which needs mode 0755."""
     return f"/etc/init.d/{SERVICES[role]}"
 
 
@@ -86,7 +86,7 @@ start_pre() {{
 
 
 def state(role: str, root: str = "") -> State:
-    """Read from OpenRC's own files. Like systemd's, the invocation changes each time that k3s is started again."""
+    """Read the service's state from OpenRC's files. Like systemd's, the invocation changes at each start of k3s."""
     name = SERVICES[role]
     values = f"{root}{_RUN}/options/{name}"
     pid, started_at = _child(name, root)
@@ -125,7 +125,7 @@ def _number(path: str) -> int:
 
 
 def _runs(pid: int, program: str, root: str = "") -> bool:
-    """A process ID may have been given to another program since."""
+    """Return whether the process runs this program. Its ID may have been given to another since."""
     with contextlib.suppress(OSError):
         return bool(pid) and program in (read_text(f"{root}/proc/{pid}/cmdline") or "")
     return False
@@ -141,7 +141,7 @@ def enable(role: str) -> None:
 
 
 def restart(role: str) -> None:
-    """It does not wait for k3s to be ready: OpenRC has no way to know."""
+    """Restart k3s, without waiting for it to be ready: OpenRC has no way to know."""
     stop(role)
     run("rc-service", SERVICES[role], "start", timeout=120)
 
@@ -166,7 +166,10 @@ def stop(role: str) -> None:
 
 
 def log(role: str, since: float, root: str = "") -> list[str]:
-    """k3s's lines carry times in several forms or none, so the script's own line marks each start."""
+    """Return the log from the first start after `since`, or else from the last start.
+
+    k3s's lines carry times in several forms or none, so the script's own line marks each start.
+    """
     try:
         with open(root + log_path(role), "rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - _LOG_BYTES))
@@ -180,7 +183,7 @@ def log(role: str, since: float, root: str = "") -> list[str]:
 
 
 def settings(service: str, root: str = "") -> tuple[list[str], dict[str, str]]:
-    """The arguments after `server` or `agent`, and the environment, of the next start. No script is run for it."""
+    """Return the arguments after `server` or `agent`, and the environment, of the next start. No script is run."""
     known: dict[str, str] = {"RC_SVCNAME": service}
     environment = {}
     for path, exports_all in (

@@ -26,7 +26,7 @@ class State:
 
     @property
     def running(self) -> bool:
-        """Also while it starts, or waits to be started again."""
+        """Whether the service runs, is starting, or waits to be started again."""
         return self.active in ("active", "activating", "reloading")
 
 
@@ -49,12 +49,12 @@ def state(role: str, name: str | None = None) -> State:
 
 
 def enable(role: str) -> None:
-    """This also makes systemd read the unit again."""
+    """Enable the service, which also reloads its unit."""
     run("systemctl", "enable", SERVICES[role])
 
 
 def restart(role: str) -> None:
-    """Without waiting: k3s never reports ready while it lacks quorum or has a wrong token."""
+    """Restart k3s without waiting, since it never reports ready while it lacks quorum or has a wrong token."""
     if state(role).active == "activating":
         # A restart would merge with the start that is still pending, and so never happen.
         stop(role)
@@ -68,7 +68,7 @@ def stop(role: str, name: str | None = None) -> None:
 
 
 def stay_down(role: str, on: bool) -> None:
-    """While this is on, k3s runs until it exits, and is not started again."""
+    """Turn systemd's automatic restart of k3s off, or on again. With `on`, k3s runs until it exits, and stays down."""
     path = f"/run/systemd/system/{SERVICES[role]}.service.d/keelson-leaving.conf"
     if on:
         write_file(path, "[Service]\nRestart=no\n", 0o644)

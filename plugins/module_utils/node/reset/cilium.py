@@ -55,7 +55,7 @@ def links() -> list[str]:
 
 
 def files() -> Work:
-    """Return the removal of its files. Its run folder shows that it was here, and so goes last."""
+    """Return the steps that remove Cilium's files. Its run folder shows that it was here, and so goes last."""
     work: Work = {}
     if not os.path.isdir(RUN_DIR):
         return work
@@ -68,7 +68,7 @@ def files() -> Work:
 
 
 def _programs(tools: dict[str, str]) -> Work | None:
-    """Return the removal of the programs that are attached the older way, or None if they cannot be listed."""
+    """Return the steps that remove Cilium's `tc` filters and XDP programs, or None if they cannot be listed."""
     listing = run("ip", "-json", "link", check=False, env=tools)
     if listing.returncode:
         return None
@@ -105,6 +105,6 @@ def _remove(paths: list[str]) -> None:
 
 
 def _remove_run_dir() -> None:
-    """The host's whole tree of cgroups is mounted in it."""
+    """Remove Cilium's run folder, after unmounting the host's whole tree of cgroups from it."""
     removal.unmount((f"{os.path.realpath(RUN_DIR)}/",))
     _remove([RUN_DIR])

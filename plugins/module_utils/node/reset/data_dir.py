@@ -31,7 +31,10 @@ _SYSTEM = re.compile(
 
 
 def checked(data_dirs: list[str]) -> list[str]:
-    """The given folders and the default one, which k3s may use for its binaries in any case, with links resolved."""
+    """Return the given folders and the default one, with links resolved. Refuse a system folder or a relative path.
+
+    k3s may use the default folder for its binaries in any case.
+    """
     folders = []
     for given in (*data_dirs, layout.DEFAULT_DATA_DIR):
         folder = os.path.realpath(given) if os.path.isabs(given) else ""
@@ -50,7 +53,10 @@ def is_dedicated(folder: str) -> bool:
 
 
 def contents(folder: str, mounts: list[str]) -> list[str]:
-    """What to remove. A folder of the user's choice may hold their files too, or never have been used by k3s."""
+    """Return the paths to remove.
+
+    A folder of the user's choice may hold their files, or never have been used by k3s.
+    """
     if is_dedicated(folder):
         return [folder]
     if not any(glob.glob(os.path.join(glob.escape(folder), sign)) for sign in _SIGNS):

@@ -39,7 +39,7 @@ def processes(data_dirs: list[str]) -> list[int]:
 
 
 def doomed(running: list[Process], data_dirs: list[str], own_pid: int) -> list[int]:
-    """k3s's processes with their descendants, children first, so that an interrupted run can find the rest again."""
+    """Return k3s's processes and their descendants, children first, so that an interrupted run can find the rest."""
     bundled = tuple(os.path.join(folder, "data", "") for folder in data_dirs)
     found = [
         process.pid
@@ -110,14 +110,14 @@ def kill_processes(data_dirs: list[str]) -> None:
 
 
 def another_containerd(data_dirs: list[str]) -> bool:
-    """Whether a containerd or a shim runs that is not k3s's, such as Docker's."""
+    """Return whether a containerd or a shim runs that is not k3s's, such as Docker's."""
     running = list(_running())
     ours = set(doomed(running, data_dirs, os.getpid()))
     return any(os.path.basename(each.argv[0]).startswith("containerd") for each in running if each.pid not in ours)
 
 
 def pod_cgroups() -> list[str]:
-    """The kubelet's cgroups in every hierarchy, children first."""
+    """Return the kubelet's cgroups in every hierarchy, children first."""
     tops = glob.glob("/sys/fs/cgroup/kubepods*") + glob.glob("/sys/fs/cgroup/*/kubepods*")
     return [path for top in sorted(set(map(os.path.realpath, tops))) for path, _, _ in os.walk(top, topdown=False)]
 
@@ -129,20 +129,20 @@ def remove_pod_cgroups() -> None:
 
 
 def links() -> list[str]:
-    """The bridge's ports come before the bridge, by which they are found."""
+    """Return the network links to delete. The bridge's ports come before the bridge, by which they are found."""
     ports = [os.path.basename(path) for path in sorted(glob.glob("/sys/class/net/cni0/brif/*"))]
     return [name for name in (*ports, *_LINKS, *cilium.links()) if os.path.exists(f"/sys/class/net/{name}")]
 
 
 def delete_link(name: str, data_dirs: list[str]) -> None:
-    """A pod's link may vanish by itself, with its namespace."""
+    """Delete a network link, unless it has gone: a pod's link may vanish by itself, with its namespace."""
     done = run("ip", "link", "delete", name, check=False, env=tools(data_dirs))
     if done.returncode and os.path.exists(f"/sys/class/net/{name}"):
         raise KeelsonError(f"`ip link delete {name}` failed: {done.stderr.strip()}. Mend that, and run again.")
 
 
 def firewalls(data_dirs: list[str]) -> list[str]:
-    """The iptables programs that hold rules of ours. k3s may have used another back end than the host's default."""
+    """Return the iptables programs that hold rules of ours. k3s may have used another back end than the default."""
     found, unmarked = [], flannel.unmarked_rules()
     for family in ("iptables", "ip6tables"):
         backends = [f"{family}-nft", f"{family}-legacy"]
@@ -159,7 +159,10 @@ def clean_firewall(program: str, data_dirs: list[str]) -> None:
 
 
 def without_our_rules(saved: str, unmarked: Collection[str] = ()) -> str:
-    """From iptables-save's text, only the tables that change. Restoring a table replaces it, and no other."""
+    """Return iptables-save's text without our rules.
+
+    Only the tables that change are given. Restoring a table replaces it, and no other.
+    """
 
     def is_ours(line: str) -> bool:
         return bool(_OUR_RULE.search(line)) or line.partition("] ")[2].removesuffix(" --random-fully") in unmarked
@@ -174,6 +177,6 @@ def _saved(program: str, data_dirs: list[str]) -> str | None:
 
 
 def tools(data_dirs: list[str]) -> dict[str, str]:
-    """On a host without ip or iptables, k3s used its own."""
+    """Return a PATH that ends with k3s's own programs, which it used on a host without ip or iptables."""
     bundled = [os.path.join(folder, "data/current/bin", sub) for folder in data_dirs for sub in ("", "aux")]
     return {"PATH": os.pathsep.join(["/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", *bundled])}

@@ -20,7 +20,10 @@ def mount_points() -> list[str]:
 
 
 def parse_mounts(mountinfo: bytes) -> list[str]:
-    """Deepest first. A path that is mounted twice is listed twice. Unlike device numbers, this shows bind mounts."""
+    """Return the mount points, deepest first.
+
+    A path that is mounted twice is listed twice. Unlike device numbers, this shows bind mounts.
+    """
     escaped = (line.split(b" ")[4] for line in mountinfo.split(b"\n") if line)
     paths = [os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), path)) for path in escaped]
     return sorted(paths, key=lambda path: -path.count("/"))
@@ -37,7 +40,10 @@ def unmount(prefixes: tuple[str, ...]) -> None:
 
 
 def _unmounts(path: str, *options: str) -> bool:
-    """BusyBox has only the short options. -c keeps umount from looking at a path that may hang."""
+    """Unmount the path, and return whether that worked.
+
+    BusyBox has only the short options. -c keeps umount from looking at a path that may hang.
+    """
     try:
         return not run("umount", "-c", *options, path, timeout=20, check=False).returncode
     except KeelsonError:
@@ -45,12 +51,12 @@ def _unmounts(path: str, *options: str) -> bool:
 
 
 def resolved(path: str) -> str:
-    """The path as the mount table spells it: links are followed up to its last name, and not there."""
+    """Return the path as the mount table spells it: links are resolved in all but its last name."""
     return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
 
 
 def removable(path: str, mounts: Collection[str]) -> bool:
-    """Whether remove_tree would remove anything."""
+    """Return whether remove_tree would remove anything."""
     path = resolved(path)
     if path not in mounts and not any(mount.startswith(f"{path}/") for mount in mounts):
         return os.path.lexists(path)

@@ -15,7 +15,10 @@ from . import leftovers, uninstall
 
 
 def stop(profile: dict[str, Any], guard: dict[str, Any] | None, grace_period: int) -> Stopped:
-    """Return what was `stopped`, or what it is `waiting_for` if the cluster cannot spare this server now."""
+    """Stop k3s and its containers, and return what was `stopped`.
+
+    Return `waiting_for` instead if the cluster cannot spare this server now.
+    """
     node, stopped = Profile(**profile), []
     uninstall.refuse_if_shared()
     if init.state(node.role).running:

@@ -43,7 +43,7 @@ class _Step:
 
 
 def find(data_dirs: list[str]) -> Uninstalled:
-    """What would go, and (`kept`) the mounts and link targets inside k3s's folders that would stay."""
+    """Return what would go, and (`kept`) the mounts and link targets inside k3s's folders that would stay."""
     folders = data_dir.checked(data_dirs)
     if not _present(folders):
         return {"removed": [step.what for step in _host_settings(folders)], "kept": []}
@@ -143,7 +143,7 @@ def _mounts(folders: list[str]) -> list[_Step]:
 
 
 def _mount_prefixes(folders: list[str]) -> tuple[str, ...]:
-    """Where containers' mounts are. Anything mounted elsewhere is the user's."""
+    """Return the prefixes of the containers' mounts. Anything mounted elsewhere is the user's."""
     parents = ["/run/k3s", *(f"{_KUBELET_DIR}/{name}" for name in ("pods", "plugins"))]
     parents += [f"{folder}/agent/containerd/tmpmounts" for folder in folders]
     return (*(f"{os.path.realpath(parent)}/" for parent in parents), "/run/netns/cni-")
@@ -181,7 +181,10 @@ def _host_settings(_: list[str]) -> list[_Step]:
 
 
 def _selinux_policy(_: list[str]) -> list[_Step]:
-    """Only one that came from Rancher's repository. A policy that the user installed is needed for the next cluster."""
+    """Return the steps that remove Rancher's repository, and the SELinux policy if it came from there.
+
+    A policy that the user installed is needed for the next cluster.
+    """
     repos = [path for pattern in _SELINUX_REPOS for path in glob.glob(pattern)]
     steps = []
     if repos and not run("rpm", "--query", "k3s-selinux", check=False).returncode:
@@ -233,7 +236,7 @@ def _openrc_files(_: list[str]) -> list[_Step]:
 
 
 def _installation(_: list[str]) -> list[_Step]:
-    """config.yaml names the data directory, so it is the last to go."""
+    """Return the steps that remove the programs and, last, config.yaml, which names the data directory."""
     binary = removal.resolved(bin_dir.binary())
     links = [
         link
@@ -263,7 +266,10 @@ def _programs() -> list[str]:
 
 
 def _data_paths(folders: list[str]) -> list[str]:
-    """A data directory that is a disk of its own is emptied. A disk mounted inside one is left alone."""
+    """Return the paths to remove in the data directories.
+
+    A data directory that is a disk of its own is emptied. A disk mounted inside one is left alone.
+    """
     mounts = removal.mount_points()
     return [path for folder in folders for path in data_dir.contents(folder, mounts)]
 
@@ -276,7 +282,7 @@ def _removals(paths: list[str]) -> list[_Step]:
 
 
 def _kept(folders: list[str]) -> list[str]:
-    """Data that k3s reached through a mount or a link: the next cluster may meet it again."""
+    """Return the data that stays, since k3s reached it through a mount or a link. The next cluster may meet it."""
     roots = [layout.CONFIG_DIR, *_SHARED_PATHS, *_data_paths(folders)]
     inside, ours = tuple(f"{removal.resolved(root)}/" for root in roots), _mount_prefixes(folders)
     places = [f"{folder}/{name}" for folder in folders for name in ("agent", "server", "server/db", "storage")]

@@ -21,7 +21,7 @@ _PATIENCE = 60
 
 
 def holds_key(configuration: str | None) -> bool:
-    """Whether the text of encryption-config.json has more than the provider that encrypts nothing."""
+    """Return whether the text of encryption-config.json has more than the provider that encrypts nothing."""
     return '"secret"' in (configuration or "")
 
 
@@ -35,7 +35,7 @@ def save(profile: dict[str, Any]) -> Reply:
 
 
 def prepare_encryption(profile: dict[str, Any]) -> Reply:
-    """As `k3s secrets-encrypt enable`: save an encryption file without a key, which each server gets at its start."""
+    """Save an encryption file without a key, as `k3s secrets-encrypt enable` does. Each server gets it at its start."""
     node = Profile(**profile)
     path = Path(node.data_dir, "server", KEYS)
     if holds_key(read_text(str(path))):

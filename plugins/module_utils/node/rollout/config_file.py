@@ -41,5 +41,5 @@ def write(path: str, text: str) -> Reply:
 
 
 def _our_binary() -> str:
-    """The public module also runs for users who may not read the node's notes."""
+    """Return the binary's path. For a user other than root, who may not read the node's notes, it is the default."""
     return bin_dir.binary() if os.geteuid() == 0 else layout.BINARY

@@ -23,7 +23,10 @@ _PREFIX = struct.Struct(">BI")
 
 
 def call(address: tuple[str, int], context: ssl.SSLContext, method: str, request: bytes = b"") -> bytes:
-    """Return the one reply. An error comes with no message at all, and a success with one, though it may be empty."""
+    """Call a method, and return its one reply.
+
+    An error comes with no message at all, and a success with one, though it may be empty.
+    """
     replies = list(stream(address, context, method, request))
     if len(replies) != 1:
         raise NoAnswer(f"{method} was refused at {address[0]} port {address[1]}")
@@ -99,7 +102,7 @@ def bytes_field(field: int, value: bytes) -> bytes:
 
 
 def fields(message: bytes) -> dict[int, list[Any]]:
-    """A protobuf message's numbers and byte strings, by field. Any other kind raises ValueError."""
+    """Return a protobuf message's numbers and byte strings, by field. Any other kind raises ValueError."""
     found: dict[int, list[Any]] = {}
     while message:
         tag, message = _number(message)

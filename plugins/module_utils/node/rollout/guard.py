@@ -30,7 +30,10 @@ _PROCESS = "keelson.k3s/process"
 
 
 def can_spare(voters: int, others_up: int) -> bool:
-    """One or two members have no member to spare, ever; they may restart while all others are up."""
+    """Return whether enough other members are up for this one to restart.
+
+    One or two members have no member to spare, ever; they may restart while all others are up.
+    """
     return others_up >= min(voters // 2 + 1, voters - 1)
 
 
@@ -54,7 +57,7 @@ class Guard:
         self._seconds = seconds
 
     def enter(self) -> str | None:
-        """Take the lock and count heads. Return what stands in the way, worded to follow "waiting for"."""
+        """Take the lock and check the other servers. Return what stands in the way, worded to follow "waiting for"."""
         api = self.api()
         if api and (job := job_pods.obstacle(api)):
             return job
@@ -85,7 +88,7 @@ class Guard:
                 api.send("DELETE", f"{LEASES}/{LEASE}", {"preconditions": unchanged})
 
     def api(self) -> Api | None:
-        """Any apiserver that is ready, this server's first."""
+        """Return a client of any apiserver that is ready, this server's first, or None."""
         urls = [self._profile.api_url] if self._profile.apiserver else []
         with contextlib.suppress(KeelsonError):
             for url in urls + [peer["api_url"] for peer in self._peers if peer["api_url"]]:
@@ -99,7 +102,7 @@ class Guard:
         return _server(lease) == self._profile.node_name and process != init.state("server").invocation
 
     def _take(self, api: Api) -> str | None:
-        """Return the server that holds the lock, if another does."""
+        """Take or renew the lock. If another server holds it, return that server instead."""
         lease = api.get(f"{LEASES}/{LEASE}")
         if lease:
             spec = lease["spec"]
@@ -140,7 +143,10 @@ class Guard:
         return None
 
     def _count_members(self, unready: set[str]) -> str | None:
-        """Count etcd's voters. A member that is slow, or has raised an alarm, still votes, and so is counted too."""
+        """Return why etcd cannot spare this member, or None.
+
+        A member that is slow, or has raised an alarm, still votes, and so is counted too.
+        """
         profile, own = self._profile, etcd_name(self._profile.data_dir)
         try:
             members = etcd.members(profile.data_dir)

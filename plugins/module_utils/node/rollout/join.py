@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Tries the way to a server as k3s would. k3s itself retries for ever, and says little about why."""
+"""Tries to reach a server as a joining k3s would. k3s itself retries for ever, and says little about why."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ from .. import web
 
 
 def probe(url: str, authorization: dict[str, str], ca: str | None, ca_hash: str = "") -> dict[str, Any]:
-    """Return `trouble`, which begins with DNS, TCP, TLS or token, and whether it is `final`: waiting cannot help.
+    """Try to reach a server as a joining node would.
+
+    Return `trouble`, which begins with DNS, TCP, TLS or token, and whether it is `final`: waiting cannot help.
 
     The password goes only to a server that proves to be under `ca`, or under the CA that has the token's `ca_hash`.
     """
@@ -65,7 +67,7 @@ def _named_by(ca_hash: str, bundle: bytes) -> str:
 
 
 def _folded(name: object) -> str:
-    """OpenSSL compares names without regard to case and spaces."""
+    """Return the name in lower case and without spaces, as OpenSSL compares names."""
     return re.sub(r"\\[tnr]|\\x0[bc]|\s", "", str(name).lower())
 
 

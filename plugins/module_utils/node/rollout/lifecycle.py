@@ -160,7 +160,10 @@ def _stands_for(node: Any, member: Member) -> bool:
 
 
 def _stand_for(api: Api, name: str, node: Any, member: Member) -> None:
-    """An agentless server, or one that died while it joined, has a member but no Node that names it."""
+    """Create or annotate a Node that names the etcd member.
+
+    An agentless server, or one that died while it joined, has a member but no Node that names it.
+    """
     metadata = {
         "name": name,
         "labels": {"node-role.kubernetes.io/etcd": "true"},

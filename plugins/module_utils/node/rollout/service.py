@@ -101,7 +101,10 @@ def owe_hook(hook: dict[str, str] | None) -> Reply:
 
 
 def retire(profile: dict[str, Any], guard: dict[str, Any] | None, stop: bool) -> Reply:
-    """See that k3s never starts here again. The lock is kept until it runs out, which covers the member's removal."""
+    """Disable k3s for good, and with `stop` stop it.
+
+    The lock is kept until it runs out, which covers the member's removal.
+    """
     role = profile["role"]
     if init.state(role).running and (reason := obstacle(profile, guard)):
         return {"waiting_for": reason}
@@ -116,7 +119,7 @@ def retire(profile: dict[str, Any], guard: dict[str, Any] | None, stop: bool) ->
 def wait(
     profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None = None, registered: bool = False
 ) -> Readiness:
-    """Return the node's `identity` and `config` once it is ready, or after `seconds` what it is `waiting_for`.
+    """Wait until the node is ready, and return its `identity` and `config`; or after `seconds`, `waiting_for`.
 
     `registered` is for the founder of a cluster, which agents can join as soon as its kubelet has made its Node.
     """
@@ -168,7 +171,7 @@ def diagnose(role: str, since: float, join_probe: dict[str, Any] | None) -> Fail
 
 
 def roll_back(restart: bool) -> RolledBack:
-    """Return to the last configuration that was healthy, if it differs and was for this same binary."""
+    """Roll back to the last configuration that was healthy, if it differs and was for this same binary."""
     good = record.load().get("good")
     if not good or good["binary"] != installed.stamp() or good["sources"]["text"] in (None, read_text(CONFIG)):
         return {"profile": None}
@@ -180,7 +183,7 @@ def roll_back(restart: bool) -> RolledBack:
 
 
 def _forget_new_passwords(data_dir: str) -> None:
-    """A failed start with another agent-token leaves a password file over which k3s would exit."""
+    """Stop k3s and outdate the password file of a failed start with another agent-token, over which it would exit."""
     path = f"{data_dir}/server/{PASSWORDS}"
     if os.path.exists(path) and os.path.getmtime(path) > os.path.getmtime(RECORD):
         bootstrap_files.outdate_passwords(data_dir, stop=True)

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Sees the move from SQLite to etcd through.
+"""Carries the move from SQLite to etcd through, also after a start that was cut short.
 
 k3s creates etcd, copies the keys, and only then renames state.db. If it exits in between, it never tries again, and
 serves what etcd has. So the record counts the attempts from before the first until state.db is gone.

@@ -38,7 +38,10 @@ def choose_image(nodes: list[dict[str, Any]], helper_pod: str, registry: str) ->
 
 
 def job(name: str, image: str, lifetime: int) -> dict[str, Any]:
-    """Return the owner. It needs a pod, since older controllers start no clock for a Job without one."""
+    """Return the Job that owns the other objects.
+
+    It needs a pod, since older controllers start no clock for a Job without one.
+    """
     pod = {**_pod(image), "restartPolicy": "Never", "schedulerName": "keelson-none"}
     template = {"metadata": {"labels": {LABEL: name}}, "spec": pod}
     spec = {"activeDeadlineSeconds": lifetime, "ttlSecondsAfterFinished": 0}
@@ -46,7 +49,10 @@ def job(name: str, image: str, lifetime: int) -> dict[str, Any]:
 
 
 def daemon_set(owner: dict[str, Any], image: str, left_out: list[str]) -> dict[str, Any]:
-    """`left_out` are the nodes that are not Ready or are going, where a pod could not be deleted again."""
+    """Return the DaemonSet of the test pods.
+
+    `left_out` are the nodes that are not Ready or are going, where a pod could not be deleted again.
+    """
     metadata, pod = _owned_by(owner), _pod(image)
     if left_out:
         term = {"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": [name]} for name in left_out]}

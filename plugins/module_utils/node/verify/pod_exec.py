@@ -20,7 +20,7 @@ _CLOSE = 8
 
 
 def run(api: Api, pod_path: str, command: list[str], timeout: float) -> str:
-    """Return what the command wrote. Raise if it could not be started, or if it failed."""
+    """Run a command in the pod, and return what it wrote. Raise if it could not be started, or if it failed."""
     url = urlsplit(api.url)
     query = urlencode({"command": command, "stdout": "true", "stderr": "true"}, doseq=True)
     request = (

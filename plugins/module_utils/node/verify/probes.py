@@ -63,7 +63,10 @@ def _fetch(address: str, page: str) -> str:
 
 
 def _resolve(name: str, address: str) -> str:
-    """BusyBox's nslookup may fail for want of a record of the other family, so its answer is read."""
+    """Return a command that checks that the name resolves to the address.
+
+    BusyBox's nslookup may fail for want of a record of the other family, so its answer is read.
+    """
     lookup = f'case "$(nslookup {shlex.quote(name)})" in *Name:*{shlex.quote(address)}*) ;; *) exit 1;; esac'
     return f"sh -c {shlex.quote(lookup)}"
 

@@ -31,7 +31,7 @@ _LINUX = "labelSelector=kubernetes.io%2Fos%3Dlinux"
 def run(
     profile: dict[str, Any], cluster: dict[str, Any], image: str, skip: list[str], excused: list[str], timeout: int
 ) -> Verified:
-    """Return `problems`, and each node's `results`.
+    """Test the cluster from a pod on each node. Return `problems`, and each node's `results`.
 
     `cluster` has `cluster_domain`, `flannel_backend` and `registry`. The nodes in `excused` need not be Ready.
     Those that are being deleted are skipped.

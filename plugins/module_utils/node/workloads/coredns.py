@@ -52,7 +52,7 @@ def start_spare(api: Api, avoiding: str) -> str | None:
 
 
 def _copy(model: pods.Pod, avoiding: str) -> dict[str, Any]:
-    """Return the spare. It prefers a server, since no two servers restart together."""
+    """Return the spare pod, a copy of `model`. It prefers a server, since no two servers restart together."""
     elsewhere = {"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": [avoiding]}]}
     server = {"matchExpressions": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]}
     affinity = {
@@ -77,7 +77,7 @@ def end_spare(api: Api) -> str | None:
 
 
 def is_ours(pod: pods.Pod) -> bool:
-    """Return whether this file sees to the pod, so that a drain leaves it alone."""
+    """Return whether the pod is the spare or one that `move` replaced lately, which a drain leaves alone."""
     return ref(pod) == f"kube-system/{SPARE}" or time.time() - _replaced_at(pod) < _TRY_AGAIN_AFTER
 
 

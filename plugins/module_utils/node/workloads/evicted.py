@@ -27,7 +27,7 @@ class _Census:
         self._pods = functools.cache(lambda path, query: list(api.items(path, query)))
 
     def of(self, workload: str) -> tuple[list[pods.Pod], int]:
-        """Return its live pods, and how many it wants. Of a DaemonSet, only this node's pod counts."""
+        """Return the workload's live pods, and how many it wants. Of a DaemonSet, only this node's pod counts."""
         kind, namespace, name = workload.replace("/", " ", 1).split(" ", 2)
         owner = kind in _SCALED and self._api.get(f"/apis/apps/v1/namespaces/{namespace}/{kind.lower()}s/{name}")
         if kind == "DaemonSet":

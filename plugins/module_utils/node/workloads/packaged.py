@@ -61,7 +61,7 @@ def _lacks_image(component: Ailing) -> bool:
 
 
 def may_be_starting(component: Ailing) -> bool:
-    """Return whether waiting may be all that it needs. metrics-server fails its probe for up to a minute."""
+    """Return whether the component may only need more time. metrics-server fails its probe for up to a minute."""
     return not component["cause"] or "probe failed" in component["cause"]
 
 

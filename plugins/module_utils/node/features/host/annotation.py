@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Notes on a Node, written from a server."""
+"""Writes annotations on a Node, from a server."""
 
 from __future__ import annotations
 

@@ -39,7 +39,7 @@ def collect(machine: Machine) -> dict[str, Any]:
 
 
 def quirks(machine: Machine) -> dict[str, Any]:
-    """Things that k3s's own list of known issues warns of."""
+    """Return the facts that k3s's own list of known issues warns of."""
     banner = machine.run("iptables", "--version", check=False, timeout=10).stdout if machine.has("iptables") else ""
     return {
         "iptables": [int(part) for part in re.findall(r"[0-9]+", banner)[:3]],
@@ -60,7 +60,7 @@ def read_only(folders: list[str], machine: Machine) -> list[str]:
 
 
 def install(packages: list[str], environment: Mapping[str, str], machine: Machine = HERE) -> Reply:
-    """Each package is a name, or the path of an RPM file that the operator supplied."""
+    """Install the packages. Each is a name, or the path of an RPM file that the operator supplied."""
     env = {"DEBIAN_FRONTEND": "noninteractive", **environment}
     command = _installer(machine, own_file=packages[0].startswith("/"))
     if not command:

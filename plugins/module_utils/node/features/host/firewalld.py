@@ -21,7 +21,7 @@ _LISTS = ("interfaces", "sources", "services", "ports", "protocols")
 
 
 def collect(machine: Machine) -> dict[str, Any] | None:
-    """None unless firewalld runs."""
+    """Return firewalld's zones and our rules in them, or None unless firewalld runs."""
     running = _running_zones(machine)
     if running is None:
         return None
@@ -61,7 +61,7 @@ def parse_zones(text: str) -> dict[str, dict[str, Any]]:
 
 
 def own_rules(machine: Machine) -> list[list[str]]:
-    """Each is a zone, `source` or `rich-rule`, and the value."""
+    """Return the rules that we added. Each is a zone, `source` or `rich-rule`, and the value."""
     try:
         ledger = json.loads(machine.read(LEDGER, 1 << 24) or "null") or {"format": FORMAT, "rules": []}
         if ledger["format"] != FORMAT:
@@ -72,7 +72,10 @@ def own_rules(machine: Machine) -> list[list[str]]:
 
 
 def change(add: list[list[str]], remove: list[list[str]], claim: list[list[str]], machine: Machine = HERE) -> Reply:
-    """`claim` is the part of `add` that is new, and so ours. It is noted first, in case the run is killed."""
+    """Add and remove rules.
+
+    `claim` is the part of `add` that is new, and so ours. It is noted first, in case the run is killed.
+    """
     ours = own_rules(machine)
     ours += [rule for rule in claim if rule not in ours]
     _note(ours, machine)

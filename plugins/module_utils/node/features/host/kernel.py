@@ -27,7 +27,10 @@ def collect(modules: list[str], sysctls: list[str], machine: Machine) -> dict[st
 
 
 def _module_states(names: list[str], folder: str, machine: Machine) -> dict[str, str]:
-    """`loaded`, `available`, `missing`, or `unknown` where there is no index of modules, as in a container."""
+    """Return each module's state: `loaded`, `available`, `missing` or `unknown`.
+
+    It is `unknown` where there is no index of modules, as in a container.
+    """
     states = {name: "loaded" for name in names if machine.exists(f"/sys/module/{name}")}
     if len(states) == len(names):
         return states
@@ -49,7 +52,7 @@ def _module_states(names: list[str], folder: str, machine: Machine) -> dict[str,
 
 
 def _path(name: str) -> str:
-    """In a sysctl's name a slash stands for a dot, as in net.ipv4.conf.eth0/100.rp_filter."""
+    """Return the sysctl's path. In its name a slash stands for a dot, as in net.ipv4.conf.eth0/100.rp_filter."""
     return "/proc/sys/" + name.translate(str.maketrans("./", "/."))
 
 
@@ -62,7 +65,10 @@ def _sysctl(name: str, machine: Machine) -> str | None:
 
 
 def change(files: dict[str, str | None], load: list[str], sysctls: dict[str, str], machine: Machine = HERE) -> Reply:
-    """The files come last, so that a value which the kernel rejects is not tried again at each boot."""
+    """Load the modules, set the sysctls, and write the files that do so at boot.
+
+    The files come last, so that a value which the kernel rejects is not tried again at each boot.
+    """
     for name in load:
         machine.run("modprobe", "--", name)
     for name, value in sysctls.items():

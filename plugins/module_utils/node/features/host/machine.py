@@ -25,7 +25,7 @@ class Machine:
         return read_text(self.root + path, limit)
 
     def write(self, path: str, text: str | bytes | None, mode: int = 0o644) -> None:
-        """None removes the file."""
+        """Write the file if it differs, or remove it if `text` is None."""
         if text is None:
             remove_file(self.root + path)
         elif text != self.read(path):
@@ -41,7 +41,7 @@ class Machine:
         return any(self.exists(f"{folder}/{program}") for folder in _PROGRAM_FOLDERS)
 
     def assignments(self, path: str) -> dict[str, str]:
-        """A file of NAME=value lines, such as os-release."""
+        """Read a file of NAME=value lines, such as os-release."""
         pairs = (line.strip().partition("=") for line in (self.read(path) or "").splitlines())
         return {name: value.strip().strip("\"'") for name, equals, value in pairs if equals and name[:1] != "#"}
 

@@ -19,7 +19,10 @@ _BOOT_FOLDERS = ("/boot/firmware", "/boot")
 
 
 def collect(machine: Machine) -> dict[str, Any] | None:
-    """None on any other machine. `path` is None if no file can be shown to be the one that the firmware read."""
+    """Return a Raspberry Pi's kernel command line and its file, or None on any other machine.
+
+    `path` is None if no file can be shown to be the one that the firmware read.
+    """
     if not (machine.read("/proc/device-tree/model") or "").startswith("Raspberry Pi"):
         return None
     running = (machine.read("/proc/cmdline") or "").split()
@@ -52,7 +55,10 @@ def _booted_with(text: str, running: list[str]) -> bool:
 
 
 def with_cgroups(text: str) -> str:
-    """The firmware reads only the first line, and what follows `--` goes to init."""
+    """Return the kernel command line with the flags that turn cgroups on.
+
+    The firmware reads only the first line, and what follows `--` goes to init.
+    """
     line, _, rest = text.partition("\n")
     kernel, dashes, init = f"{line.strip()} ".partition(" -- ")
     words = [word for word in kernel.split(" ") if word and word not in _CONTRARY]

@@ -33,7 +33,7 @@ def collect(machine: Machine) -> dict[str, Any]:
 def install(
     repo: dict[str, str] | None, rpm: str | None, environment: Mapping[str, str], machine: Machine = HERE
 ) -> Reply:
-    """From `rpm` (a file in base64), else from the host's repositories, to which `repo` adds one."""
+    """Install k3s's SELinux policy from `rpm` (base64), else from the host's repositories, to which `repo` adds one."""
     try:
         if distribution.collect(machine)["family"] == "suse":
             # The package's first script writes there, and SUSE's images lack the folder.

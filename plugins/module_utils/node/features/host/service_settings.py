@@ -19,7 +19,7 @@ def environment_path(role: str, init: str) -> str:
 
 
 def drop_in_path(role: str) -> str:
-    """It sorts before override.conf, so `systemctl edit` has the last word."""
+    """Return the path of our drop-in. It sorts before override.conf, so `systemctl edit` has the last word."""
     return f"{unit_path(role)}.d/keelson.conf"
 
 

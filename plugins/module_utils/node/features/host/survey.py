@@ -50,7 +50,7 @@ def collect(data_dir: str, asked_for: dict[str, Any], machine: Machine = HERE) -
 
 
 def _settles_anonymous(path: str | None, machine: Machine) -> bool:
-    """Say whether the apiserver's authentication file, in YAML or JSON, has the key `anonymous`."""
+    """Return whether the apiserver's authentication file, in YAML or JSON, has the key `anonymous`."""
     return bool(path and re.search(r"""(?m)(^|^[^#\n]*[{,]) *["']?anonymous["']? *:""", machine.read(path) or ""))
 
 

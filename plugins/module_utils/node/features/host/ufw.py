@@ -14,7 +14,10 @@ _ANYWHERE = ("0.0.0.0/0", "::/0")
 
 
 def collect(machine: Machine) -> dict[str, Any] | None:
-    """None unless ufw is on. Its files are read, since its program takes a third of a second to start."""
+    """Return ufw's rules and defaults, or None unless it is on.
+
+    Its files are read, since its program takes a third of a second to start.
+    """
     if not machine.has("ufw") or machine.assignments("/etc/ufw/ufw.conf").get("ENABLED", "").lower() != "yes":
         return None
     # Many hosts have ufw's service disabled, and its file still saying yes.
@@ -31,7 +34,7 @@ def collect(machine: Machine) -> dict[str, Any] | None:
 
 
 def rules(machine: Machine) -> list[dict[str, Any]]:
-    """In the order in which they apply. One that is `narrow` also names a destination, source port or interface."""
+    """Return ufw's rules in the order in which they apply. A `narrow` one also names a destination or source port."""
     found = []
     for path in ("/etc/ufw/user.rules", "/etc/ufw/user6.rules"):
         for line in (machine.read(path, 1 << 24) or "").splitlines():

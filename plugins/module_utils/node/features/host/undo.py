@@ -11,7 +11,7 @@ from .machine import HERE, Machine
 
 
 def steps(machine: Machine = HERE) -> dict[str, Callable[[], object]]:
-    """By what each one removes."""
+    """Return the steps that undo our changes to the host, keyed by what each one removes."""
     files = filter(machine.exists, (kernel.MODULES_FILE, kernel.SYSCTLS_FILE))
     found: dict[str, Callable[[], object]] = {path: partial(machine.write, path, None) for path in files}
     if rules := ufw.own_rules(machine):

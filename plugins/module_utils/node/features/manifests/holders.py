@@ -111,7 +111,7 @@ def _topmost(fetch: Callable[[str, str, str, str], Object | None], holder: Holde
 
 
 def _has_objects(api: Api, crd: str) -> bool:
-    """Tell whether the CRD has objects. One whose objects cannot be read is taken to."""
+    """Return whether the CRD has objects. Return True if they cannot be read."""
     plural, _, group = crd.partition(".")
     try:
         versions = (api.get(f"/apis/{group}") or {}).get("versions", [])

@@ -21,7 +21,7 @@ _WORKLOADS = {
 
 
 def collect(api: Api, noted: dict[str, Any], asked_for: dict[str, Any]) -> dict[str, Any]:
-    """`noted` is the manifests' note. A part that could not be read is left out."""
+    """Return what the cluster runs of the features. `noted` is the manifests' note. An unreadable part is left out."""
     found: dict[str, Any] = {}
     with contextlib.suppress(KeelsonError):
         found.update(jobs.survey(api))

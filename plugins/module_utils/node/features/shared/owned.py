@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The files that the add-ons put on a node, in groups. A note lists them, so that only they are ever removed."""
+"""The files that the features put on a node, in groups. A note lists them, so that only they are ever removed."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ def describe(path: str) -> dict[str, Any] | None:
 
 
 def groups() -> dict[str, dict[str, Any]]:
-    """Each has its `paths`, and whatever else its add-on noted."""
+    """Return the noted groups of files. Each has its `paths`, and whatever else its feature noted."""
     found: dict[str, dict[str, Any]] = (notes.load(NOTE) or {}).get("groups", {})
     return found
 
 
 def note(group: str, **entries: Any) -> None:
-    """An entry that is empty is dropped, as is a group that has none left."""
+    """Update the group's note. An entry that is empty is dropped, as is a group that has none left."""
     every = groups()
     every[group] = {key: value for key, value in {**every.get(group, {}), **entries}.items() if value}
     every = {name: entry for name, entry in every.items() if entry}

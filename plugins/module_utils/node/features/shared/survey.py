@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the add-ons for registries, manifests, hardening and the virtual IP have put on a node, or want to know."""
+"""What the features for registries, manifests, hardening and the virtual IP have put on a node, or want to know."""
 
 from __future__ import annotations
 

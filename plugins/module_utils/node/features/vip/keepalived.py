@@ -28,7 +28,7 @@ def program() -> str | None:
 
 
 def running() -> bool:
-    """Now, and after a boot."""
+    """Return whether keepalived runs now, and is enabled at boot."""
     if init.is_openrc():
         listed = os.path.lexists(f"/etc/runlevels/default/{SERVICE}")
         return listed and run("rc-service", SERVICE, "status", check=False).returncode == 0
@@ -50,7 +50,10 @@ def start(address: str, files: dict[str, dict[str, Any]]) -> Reply:
 
 
 def answers(address: str, port: int, tls_dir: str) -> Reply:
-    """Only this cluster has a certificate from its CA, and clients also need the address to be in it."""
+    """Wait until keepalived runs, and the address answers as this cluster and is ready.
+
+    Only this cluster has a certificate from its CA, and clients also need the address to be in it.
+    """
     if not running():
         return {"waiting_for": f"the service {SERVICE} to run; its log says why it does not"}
     try:
@@ -63,7 +66,10 @@ def answers(address: str, port: int, tls_dir: str) -> Reply:
 
 
 def settle(address: str, interface: str) -> Reply:
-    """Servers that do not hear each other all take the address, and each of them answers well enough."""
+    """Wait out the election, and fail if both this server and another machine hold the address.
+
+    Servers that do not hear each other all take the address, and each of them answers well enough.
+    """
     since = time.time() - owned.groups().get(GROUP, {}).get("started", 0)
     time.sleep(min(_ELECTION, max(0, _ELECTION - since)))
     for pause in (0, 3):  # two may hold it for a moment while it moves
@@ -80,7 +86,7 @@ def settle(address: str, interface: str) -> Reply:
 
 
 def remove() -> Reply:
-    """keepalived gives the address up as it stops. Its package stays."""
+    """Stop keepalived, which gives the address up, and remove our files. Its package stays."""
     if init.is_openrc():
         if os.path.exists(f"/etc/init.d/{SERVICE}"):
             run("rc-service", SERVICE, "stop")

@@ -18,7 +18,7 @@ _TRIES, _PATIENCE = 3, 0.3
 
 
 def link_to(address: str, routes: str) -> dict[str, Any] | None:
-    """The `interface` and `network` of the narrowest route without a gateway. `routes` is /proc/net/route."""
+    """Return the `interface` and `network` of the narrowest route without a gateway. `routes` is /proc/net/route."""
     found = []
     for row in (line.split() for line in routes.splitlines()[1:]):
         start, gateway, mask = (socket.inet_ntoa(struct.pack("=I", int(row[column], 16))) for column in (1, 2, 7))
@@ -33,7 +33,7 @@ def link(address: str) -> dict[str, Any] | None:
 
 
 def neighbour(address: str, interface: str) -> str | None:
-    """The hardware address of another machine that has `address`, by the probe of RFC 5227, which claims nothing."""
+    """Return the hardware address of another machine that has `address`. RFC 5227's probe claims nothing."""
     wanted = socket.inet_aton(address)
     with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(_ARP)) as wire:
         wire.bind((interface, _ARP))
