@@ -21,7 +21,10 @@ _MOST_FAILURES = 10
 
 
 def recased(value: Any, shape: Any = _CONFIG) -> Any:  # pylint: disable=dangerous-default-value
-    """Keys that the shape does not know are kept. So is an old spelling that disagrees with a filled new one."""
+    """Return the value with its keys in the letter case that the shape has.
+
+    Keys that the shape does not know are kept. So is an old spelling that disagrees with a filled new one.
+    """
     if shape and isinstance(value, list):
         return [recased(item, shape) for item in value]
     if not (shape and isinstance(value, dict)):

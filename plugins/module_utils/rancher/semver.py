@@ -26,7 +26,7 @@ class SemVer:
 
     @classmethod
     def read(cls, text: str) -> SemVer | None:
-        """Missing parts count as 0, as in Helm."""
+        """Parse a version, or return None. Missing parts count as 0, as in Helm."""
         match = _VERSION.fullmatch(text.strip())
         if not match:
             return None
@@ -38,7 +38,7 @@ class SemVer:
 
     @classmethod
     def exact(cls, text: str, name: str, example: str) -> SemVer:
-        """All three numbers are needed, also because YAML reads a bare 2.10 as 2.1."""
+        """Parse a version, and refuse one without all three numbers: YAML reads a bare 2.10 as 2.1."""
         version = cls.read(text)
         if not version or not re.match(r"[0-9]+\.[0-9]+\.[0-9]", version.text):
             raise KeelsonError(f"{name} is {text[:60]!r}. Write a whole version, such as {example}.")

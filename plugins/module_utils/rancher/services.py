@@ -51,7 +51,7 @@ def default_address(network: Network, host: str, option: str) -> str:
 
 
 def keep(session: Session, ports: dict[str, int], address: str) -> list[str]:
-    """Return the Services that are someone else's. If there is one, nothing is written."""
+    """Write the Services and their endpoints. If any are someone else's, write nothing and return their names."""
     taken = {name: why for name in ports if (why := _foreign(session.client.get(SERVICE, name, SYSTEM)))}
     for name, why in taken.items():
         session.warnings.append(

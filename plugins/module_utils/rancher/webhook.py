@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Lifts a rancher-webhook that is too old to run on Kubernetes 1.22."""
+"""Upgrades a rancher-webhook that is too old to run on Kubernetes 1.22."""
 
 from __future__ import annotations
 
