@@ -23,7 +23,7 @@ class Docker:
             raise KeelsonError("docker_host, or DOCKER_HOST, must name a socket, like unix:///var/run/docker.sock.")
 
     def info(self) -> Any:
-        """None if Docker does not answer soon; the plan may not need it."""
+        """Return Docker's /info, or None if it does not answer soon; the plan may not need it."""
         with contextlib.suppress(KeelsonError):
             return Docker(self._path, Deadline(min(_INFO_SECONDS, self._deadline.left / 2))).send("GET", "/info")
         return None

@@ -41,7 +41,7 @@ class NodeClient:
         self._context = _trusting(ca_path)
 
     def plan(self, params: dict[str, Any], regenerate: bool | None) -> NodePlan | None:
-        """None if Rancher has no plan for a node of this kind."""
+        """Fetch the node's plan, with retries. Return None if Rancher has no plan for a node of this kind."""
         headers = {
             "X-API-Tunnel-Token": self._token,
             "X-API-Tunnel-Params": base64.b64encode(json.dumps(params).encode()).decode(),
@@ -111,7 +111,7 @@ def _json(body: bytes) -> Any:
 
 
 def _trusting(ca_path: str | None) -> ssl.SSLContext:
-    """Only `ca_path` if it is given; otherwise the system's CAs, and the one that Rancher's agent left."""
+    """Return a TLS context that trusts only `ca_path`, or else the system's CAs and the one Rancher's agent left."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if not ca_path:
         context.load_default_certs()

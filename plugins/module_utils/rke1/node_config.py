@@ -87,7 +87,7 @@ class _Pass:
             self._acknowledge(plan)
 
     def _carry_out(self, plan: NodePlan) -> NodePlan:
-        """Return the plan that was used, which after a regeneration is a newer one."""
+        """Carry out the plan. Return the one that was used, which after a regeneration is a newer one."""
         check_mode = self._settings.check_mode
         reasons = self._on_disk(plan)
         if reasons and not self._asked_to_regenerate:
@@ -148,7 +148,10 @@ class _Pass:
         return list(cert_pair.reasons(pair, time.time(), cert_pair.RENEW_BEFORE, node["requestedHostname"], addresses))
 
     def _safe_bundle(self, plan: NodePlan) -> dict[str, bytes]:
-        """A plain reply may still carry the kubelet certificate that an earlier pass had regenerated."""
+        """Return the plan's certificates, without a bad kubelet pair that would replace a good one on disk.
+
+        A plain reply may still carry the kubelet certificate that an earlier pass had regenerated.
+        """
         paths = plan.kubelet_pair
         if not paths or paths[0] not in plan.bundle or self._on_disk(plan):
             return plan.bundle
@@ -160,7 +163,7 @@ class _Pass:
         )
 
     def _write(self, path: str, content: bytes) -> bool:
-        """Return whether the content differed."""
+        """Write the file, or only make it private. Return whether the content differed."""
         status = os.stat(path) if os.path.exists(path) else None
         if status and not stat.S_ISREG(status.st_mode):
             raise KeelsonError(f"Rancher's plan has the file {path}, but something else is there. Remove that.")
@@ -189,7 +192,10 @@ def _make_private_folder(path: str) -> None:
 
 
 def _changed_at(paths: set[str], pending: list[str]) -> float:
-    """A time in the future is a clock's mistake, and would restart everything on every pass."""
+    """Return when these files last changed, ignoring future times; infinity if one is pending.
+
+    A time in the future is a clock's mistake, and would restart everything on every pass.
+    """
     if paths & set(pending):
         return math.inf
     times = [os.stat(path).st_mtime for path in paths if os.path.exists(path)]

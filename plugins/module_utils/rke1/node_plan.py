@@ -50,7 +50,7 @@ class NodePlan:
 
 
 def _get(parent: Any, key: str, kind: type) -> Any:
-    """Go leaves out what is empty, or writes null."""
+    """Return a field of this type, or the type's empty value: Go leaves out what is empty, or writes null."""
     if not isinstance(parent, dict):
         raise _malformed(f"the entry that should hold {key}")
     value = parent.get(key)

@@ -17,7 +17,10 @@ _STOP_SECONDS = 10
 
 
 def differences(process: dict[str, Any], container: dict[str, Any], image: dict[str, Any] | None) -> list[str]:
-    """By Rancher's rules, in which most fields match anything while the plan leaves them empty."""
+    """Return the fields in which the container differs from the plan.
+
+    By Rancher's rules, most fields match anything while the plan leaves them empty.
+    """
     config, host = container["Config"], container["HostConfig"]
     inherited = ((image or {}).get("Config") or {}).get("Labels") or {}
 
@@ -55,7 +58,10 @@ class Processes:
         self._check_mode = check_mode
 
     def reconcile(self, processes: dict[str, dict[str, Any]], certificates_at: dict[str, float]) -> None:
-        """A container restarts if it is older than its certificates, which also makes up for a pass that was killed."""
+        """Bring the containers in line with the plan.
+
+        A container restarts if it is older than its certificates, which also makes up for a pass that was killed.
+        """
         # These two hold the volumes of the others.
         names = sorted(processes, key=lambda name: ("sidekick" not in name, "share-mnt" not in name, name))
         found = {name: self._find(name, processes[name]) for name in names}
@@ -74,7 +80,7 @@ class Processes:
                 self._run(name, container, certificates_at[name])
 
     def _find(self, name: str, process: dict[str, Any]) -> tuple[dict[str, Any] | None, list[str], str]:
-        """The container to keep, those to remove, and why."""
+        """Return the container to keep, those to remove, and why."""
         ids = dict.fromkeys(each for label in NAME_LABELS for each in self._docker.labelled(f"{label}={name}"))
         containers = [self._docker.send("GET", f"/containers/{each}/json") for each in ids]
         containers.sort(key=lambda container: not container["State"]["Running"])
@@ -117,7 +123,7 @@ class Processes:
                 self._link_log(name, self._docker.send("GET", f"{path}/json"))
 
     def _link_log(self, name: str, container: dict[str, Any]) -> None:
-        """Where Rancher's logging looks for it. The process runs whether or not this works."""
+        """Link the container's log where Rancher's logging looks for it. The process runs whether or not this works."""
         with contextlib.suppress(OSError):
             if container.get("LogPath"):
                 os.makedirs(_LOGS, mode=0o755, exist_ok=True)
@@ -130,6 +136,6 @@ class Processes:
 
 
 def _unix_time(text: str) -> float:
-    """Docker gives UTC with up to nine decimals."""
+    """Return Docker's time, which is UTC with up to nine decimals, as Unix time."""
     whole, _, fraction = text.rstrip("Z").partition(".")
     return calendar.timegm(time.strptime(whole[:19], "%Y-%m-%dT%H:%M:%S")) + float(f"0.{fraction[:6] or 0}")

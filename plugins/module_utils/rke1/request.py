@@ -30,7 +30,7 @@ def settings(args: dict[str, Any]) -> dict[str, Any]:
 
 
 def _server(given: str) -> str:
-    """As in Rancher's agent, only the host and the port count."""
+    """Return Rancher's URL with only its host and port, as Rancher's agent reads it."""
     try:
         parts = urlsplit(given if "://" in given else f"https://{given}")
         if parts.scheme == "https" and re.fullmatch(r"[a-z0-9_.:-]+", parts.hostname or "") and parts.port != 0:
