@@ -27,7 +27,7 @@ _T = TypeVar("_T")
 
 
 def redact(url: str) -> str:
-    """The URL without credentials or query, which on signed links is a credential too."""
+    """Return the URL without credentials or query, which on signed links is a credential too."""
     scheme, separator, rest = url.partition("://")
     if not separator:
         scheme, rest = "", url
@@ -57,7 +57,7 @@ def below(url: str, *names: str) -> str:
 
 
 def sha256_of(path: str) -> str | None:
-    """None if the file is absent."""
+    """Return the file's SHA-256, or None if the file is absent."""
     try:
         with open(path, "rb") as file:
             digest = hashlib.sha256()
@@ -88,7 +88,7 @@ class Client:
         return self._fetch(url, self.short_deadline, receive)
 
     def save(self, url: str, file: IO[bytes], sha256: str, limit: int) -> None:
-        """Fill the file with content of that checksum. An OSError is the file's, never the network's."""
+        """Download the URL into the file, and verify its checksum. An OSError is the file's, never the network's."""
 
         def receive(response: http.client.HTTPResponse, deadline: Deadline) -> None:
             if (found := _drain(response, file, limit, deadline)) != sha256:
@@ -177,7 +177,7 @@ def _split(url: str) -> SplitResult:
 
 
 def _exempts(entry: str, target: SplitResult) -> bool:
-    """Whether one entry of no_proxy (*, a domain, host:port, an address or a range) covers the target."""
+    """Return whether one entry of no_proxy (*, a domain, host:port, an address or a range) covers the target."""
     host, entry = str(target.hostname), entry.lower()
     with contextlib.suppress(ValueError):
         return ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip("[]"), strict=False)

@@ -15,7 +15,7 @@ from .files import move_into_place, remove_file
 
 @contextlib.contextmanager
 def locked(path: str, patience: float) -> Iterator[None]:
-    """Take turns with other runs at a file or folder. The lock ends with its process, so none is ever stale."""
+    """Lock a file or folder against other runs. The lock ends with its process, so none is ever stale."""
     descriptor = os.open(path, os.O_RDONLY if os.path.isdir(path) else os.O_RDWR | os.O_CREAT, 0o600)
     try:
         end = time.monotonic() + patience
@@ -39,7 +39,7 @@ def _try_lock(descriptor: int) -> bool:
 
 
 def partial_name(path: str) -> str:
-    """One fixed name, so that the next run replaces what a killed one left."""
+    """Return the name for the file while it is written. It is fixed, so a run replaces what a killed one left."""
     directory, name = os.path.split(path)
     return os.path.join(directory, f".{name.lstrip('.')}.part")
 
