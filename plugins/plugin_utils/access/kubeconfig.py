@@ -39,7 +39,7 @@ class _Update:
 
 
 def problems(path: str, merge_into: str | None) -> list[str]:
-    """What would stop deliver(), as far as can be told before the cluster exists."""
+    """Return what would stop deliver(), as far as can be told before the cluster exists."""
     path, target = _absolute(path), _merge_path(merge_into)
     checks = [crypto.require, lambda: _check_writable(path), lambda: _read_own(path)]
     if target:

@@ -58,7 +58,7 @@ _Dumper.add_representer(str, _represent)
 
 
 def parse(data: bytes, label: str) -> dict[str, Any]:
-    """An empty file gives an empty mapping. Errors never quote the text, which holds keys."""
+    """Parse a kubeconfig. An empty file gives an empty mapping. Errors never quote the text, which holds keys."""
     try:
         document = yaml.load(data, _Loader)
     except (yaml.YAMLError, RecursionError) as error:
@@ -85,7 +85,7 @@ def _well_formed(entries: Any, key: str) -> bool:
 
 
 def bodies(document: dict[str, Any], section: str) -> dict[str, dict[str, Any]]:
-    """The clusters, users or contexts, by name."""
+    """Return the clusters, users or contexts, by name."""
     return {entry["name"]: entry.get(SECTIONS[section]) or {} for entry in document.get(section) or []}
 
 
@@ -121,7 +121,7 @@ class File:
         return bool(re.search(rb"(?<![!-~])#", self.data))
 
     def backup_path(self) -> str:
-        """The first name that is free, or that holds this very content from a run that was killed."""
+        """Return the first backup name that is free, or that holds this very content from a run that was killed."""
         for number in itertools.count(1):
             path = f"{self.path}.{number}.bak"
             if not os.path.lexists(path):
