@@ -45,7 +45,7 @@ def parse_address(text: str) -> Address | None:
 
 @lru_cache(maxsize=256)
 def parse_network(text: str) -> Network | None:
-    """The prefix length is required, and host bits are cleared."""
+    """Parse a range, or return None. The prefix length is required, and host bits are cleared."""
     base, _, length = text.partition("/")
     address = parse_address(base)
     if address is None or not re.fullmatch(r"[0-9]{1,3}", length) or (":" in base) != (address.version == 6):
@@ -68,10 +68,10 @@ def families(items: Iterable[Any]) -> set[int]:
 
 
 def is_reachable(address: Address) -> bool:
-    """Another machine could send to it."""
+    """Return whether another machine could send to the address."""
     return bool(int(address)) and not (address.is_loopback() or address.is_multicast() or address.is_link_local())
 
 
 def is_dns_name(text: str) -> bool:
-    """A name as Kubernetes wants it: lower case, by RFC 1123."""
+    """Return whether the text is a name as Kubernetes wants it: lower case, by RFC 1123."""
     return len(text) <= 253 and bool(_DNS_NAME.fullmatch(text))

@@ -40,7 +40,7 @@ def token_path(data_dir: str) -> str:
 
 
 def review_datastore(review: Review, node: Node) -> str:
-    """Return sqlite, etcd or external."""
+    """Check the datastore's settings, and return sqlite, etcd or external."""
     _check_endpoint(review)
     _check_reset(review, node)
     _check_snapshots(review)

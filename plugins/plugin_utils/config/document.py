@@ -62,7 +62,7 @@ def _flags(config: Mapping[str, Any]) -> Flags:
 
 
 def _meaning(key: str, values: list[str] | None) -> list[str] | None:
-    """Reduce only those spellings that every release of k3s reads alike."""
+    """Return the values in a form to compare. Only spellings that every release of k3s reads alike are made equal."""
     option = OPTIONS.get(key)
     if option is None or values is None:
         return values
@@ -88,7 +88,7 @@ def _read(text: str | None) -> Flags | None:
 
 
 def same_meaning(text: str | None, config: Mapping[str, Any]) -> bool:
-    """k3s would read the text as this clean configuration."""
+    """Return whether k3s would read the text as this clean configuration."""
     if text == render(config):
         return True
     old = _read(text)
@@ -100,7 +100,10 @@ def changed_keys(text: str | None, config: Mapping[str, Any]) -> list[str]:
 
 
 def diff(text: str | None, config: Mapping[str, Any]) -> tuple[str, str]:
-    """Before and after, as k3s reads them. Comments and the values of unknown keys may be secrets, so neither shows."""
+    """Return the texts before and after, as k3s reads them.
+
+    Comments and the values of unknown keys may be secrets, so neither shows.
+    """
     old, new = _read(text), _flags(config)
     if old is None:
         return ("" if text is None else "# Not valid YAML, and hidden since it may hold secrets.\n"), _shown(new, None)
@@ -138,7 +141,7 @@ def _is_secret_argument(argument: str) -> bool:
 
 
 def secrets(config: Mapping[str, Any]) -> list[str]:
-    """Every secret value, and each password inside a value, longest first: the order in which to scrub a log."""
+    """Return every secret value, and each password inside a value, longest first: the order in which to scrub a log."""
     found: set[str] = set()
     for key, values in _flags(config).items():
         is_secret = OPTIONS[key].secret if key in OPTIONS else bool(_SECRET_NAME.search(key))

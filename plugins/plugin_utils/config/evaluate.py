@@ -60,9 +60,10 @@ def evaluate(
     waive: Collection[str] = (),
     mend: bool = False,
 ) -> Evaluation:
-    """`sources` is from node.config_sources.collect, and may add "files": whether each of wanted_files exists.
+    """Check and clean a node's configuration, and work out what k3s would run with.
 
-    `mend` adds the settings that end known faults, for a configuration that is to be written.
+    `sources` is from node.config_sources.collect, and may add "files": whether each of wanted_files exists. `mend` adds
+    the settings that end known faults, for a configuration that is to be written.
     """
     merged, problems = merge([config])
     review = Review(role, version, host, waive, (sources or {}).get("files") or {}, problems=problems)
@@ -94,7 +95,7 @@ def evaluate(
 
 
 def wanted_files(config: Mapping[str, Any]) -> list[str]:
-    """The paths on the node whose presence changes the verdict on a merged configuration."""
+    """Return the paths on the node whose presence changes the verdict on a merged configuration."""
     folder = data_dir(config)
     paths = [etcd_marker(folder), token_path(folder), *(config.get(key) for key in NEEDED_FILES)]
     return [path for path in paths if isinstance(path, str) and path.startswith("/")]

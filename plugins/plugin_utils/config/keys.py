@@ -34,7 +34,7 @@ def clean_config(review: Review, config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check_key(review: Review, key: str) -> bool:
-    """Return whether the key may stay."""
+    """Check that k3s takes the key in this role and version. Return whether the key may stay."""
     count = len(review.problems)
     option = OPTIONS.get(key)
     if option is None:

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the catalog knows against this configuration on this release."""
+"""Checks a configuration against the known faults of its release, and adds the settings that mend them."""
 
 from __future__ import annotations
 

@@ -20,9 +20,10 @@ _UNSET: list[Any] = []
 def merge(
     layers: Sequence[Mapping[Any, Any] | str | None], names: Sequence[str] = ()
 ) -> tuple[dict[str, Any], list[Problem]]:
-    """A later key replaces and `key+` appends. A value that has no clean form is kept, for evaluate to report.
+    """Merge the layers, and return the result with its problems. A later key replaces and `key+` appends.
 
-    `names` are the variables that hold the layers, for the messages.
+    A value that has no clean form is kept, for evaluate to report. `names` are the variables that hold the layers, for
+    the messages.
     """
     merged: dict[str, Any] = {}
     problems: list[Problem] = []
@@ -46,7 +47,7 @@ def written_keys(layer: Any) -> dict[str, str]:
 
 
 def canonical_key(key: str) -> str:
-    """`--TLS_SAN` is `tls-san`, and `t` is `token`."""
+    """Return k3s's own name for a key: `--TLS_SAN` is `tls-san`, and `t` is `token`."""
     return key if key in OPTIONS else flag_name(_spelling(key))
 
 
@@ -104,7 +105,7 @@ def _cleaned(key: str, value: Any) -> Any:
 
 
 def _shallow(value: Any, depth: int = 0) -> Any:
-    """Plain types that keep the fault but not the size: YAML aliases can make a short text a vast tree."""
+    """Return a bad value emptied of its nested parts, since YAML aliases can make a short text a vast tree."""
     if isinstance(value, (Pairs, Mapping)):
         return {}
     if isinstance(value, (list, tuple)):

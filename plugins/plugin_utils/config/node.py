@@ -239,6 +239,6 @@ def _check_arguments(review: Review) -> None:
 
 
 def argument_values(review: Review, key: str, name: str) -> list[str | None]:
-    """Each value given to one argument of a component; None stands for a bare name."""
+    """Return each value given to one argument of a component; None stands for a bare name."""
     parts = (item.partition("=") for item in review[key])
     return [value if equals else None for found, equals, value in parts if found == name]

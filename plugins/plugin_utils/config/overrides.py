@@ -122,7 +122,10 @@ class _Stack:
 
 
 def _is_fatal_slip(key: str, values: list[str]) -> bool:
-    """We correct these in our own file, but k3s gets the others as they are."""
+    """Return whether a value has a slip that k3s dies of: a bad boolean, or a space in a list of addresses.
+
+    We correct these in our own file, but k3s gets the others as they are.
+    """
     if OPTIONS[key].kind == "bool":
         return any(value not in GO_BOOLEANS for value in values)
     return key in ADDRESS_LISTS and any(" " in value for value in values)

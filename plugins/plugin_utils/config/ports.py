@@ -49,7 +49,7 @@ def review_ports(review: Review, datastore: str | None, disabled: set[str]) -> t
 
 
 def _moved(review: Review, key: str, name: str, default: int) -> int:
-    """The port in a component's argument, which is a number or host:port. Zero turns a listener off."""
+    """Return the port in a component's argument (a number or host:port), or the default. Zero turns a listener off."""
     for value in argument_values(review, key, name)[-1:]:
         match = re.fullmatch(r"(?:.*:)?([0-9]{1,5})", value or "")
         if match and int(match[1]) <= 65535:

@@ -62,13 +62,13 @@ def without_credentials(text: str) -> str:
 
 
 def quote(value: object) -> str:
-    """A value of a key that is not secret, fit for a message."""
+    """Quote the value of a key that is not secret, masked and shortened for a message."""
     text = without_credentials(", ".join(map(str, value)) if isinstance(value, list) else str(value))
     return repr(text if len(text) <= 100 else f"{text[:100]}...")
 
 
 def safe_key(key: str) -> str:
-    """A mistyped line, such as `token=abc: d`, can put a secret into a key, so show only what looks like a name."""
+    """Return only the part of a key that looks like a name: a mistyped `token=abc: d` puts a secret into a key."""
     match = re.match(r"[\w.+<-]{0,64}", key, re.ASCII)
     name = match[0] if match else ""
     return name if name == key and name else f"{name}..."

@@ -47,7 +47,7 @@ def _listed(items: list[Network]) -> str:
 
 
 def _networks(review: Review, key: str, node: Node) -> list[Network]:
-    """Empty if the key is refused."""
+    """Return the key's ranges, or k3s's default. Return an empty list if the key is refused."""
     if not review.given(key):
         deciding = node.addresses[:1] if review.has(history.FIRST_RANGE_IS_PRIMARY) else node.addresses
         ipv6 = families(deciding) == {6} and history.IPV6_ONLY.perhaps_within(review.version)

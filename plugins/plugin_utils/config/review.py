@@ -29,7 +29,7 @@ class Review:
     warnings: list[str] = field(default_factory=list)
 
     def __getitem__(self, key: str) -> Any:
-        """The value that k3s would use: the one set, or else its default."""
+        """Return the value that k3s would use: the one set, or else its default."""
         option = OPTIONS[key]
         return self.settings.get(key, [] if option.is_list else option.default)
 
@@ -44,13 +44,16 @@ class Review:
         return change.within(self.version)
 
     def refuse(self, check: str, key: str | None, message: str, *, fatal: bool = False) -> None:
-        """`fatal` marks a case that k3s is certain to die of, within a check that can otherwise be waived."""
+        """Add a problem, unless its check is waived.
+
+        `fatal` marks a case that k3s is certain to die of, within a check that can otherwise be waived.
+        """
         problem = Problem(check, key, message, check in WAIVABLE and not fatal)
         if not (problem.waivable and check in self.waive) and problem not in self.problems:
             self.problems.append(problem)
 
     def refuse_from(self, change: Change, check: str, key: str, message: str) -> None:
-        """For a mistake that older releases start with."""
+        """Refuse a mistake in releases that have the change, and warn of it in older ones, which start with it."""
         if self.has(change):
             self.refuse(check, key, message)
         else:

@@ -102,14 +102,14 @@ def drop_ins(sources: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 def typed(key: str, values: list[str]) -> Any:
-    """The value as a clean configuration would hold it."""
+    """Return the value as a clean configuration would hold it."""
     return clean(
         key, values if is_list(key) or (key not in OPTIONS and len(values) > 1) else values[-1:] and values[-1]
     )
 
 
 def read_sources(sources: Mapping[str, Any], version: Version | None = None) -> dict[str, Any]:
-    """What k3s would run with. Files, keys and values that it could not read are left out."""
+    """Return the settings that k3s would run with. Files, keys and values that it could not read are left out."""
     flags: Flags = {}
     for text in (sources.get("text") or "", *(text for _, text in drop_ins(sources))):
         with contextlib.suppress(UnreadableError):

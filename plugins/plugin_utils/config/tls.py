@@ -101,7 +101,7 @@ def cipher_suites(review: Review) -> list[str]:
 
 
 def _check_usable(review: Review, suites: list[str]) -> None:
-    """The apiserver refuses to start with a list that HTTP/2 could not use."""
+    """Refuse cipher suites that HTTP/2 could not use, since the apiserver would not start with them."""
     lenient = review.has(history.LENIENT_HTTP2_CIPHERS)
     if lenient and argument_values(review, _KEY, "tls-min-version")[-1:] == ["VersionTLS13"]:
         return

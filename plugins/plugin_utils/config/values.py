@@ -132,7 +132,10 @@ def _unknown(key: str, value: Any) -> bool | int | str | list[str] | None:
 
 
 def _mode(value: Any) -> str | None:
-    """An unquoted 0644 arrives as 420, and 644 as itself, so a number is read in the way that gives a sane mode."""
+    """Return write-kubeconfig-mode as four octal digits.
+
+    An unquoted 0644 arrives as 420, and 644 as itself, so a number is read in the way that gives a sane mode.
+    """
     text = _text("write-kubeconfig-mode", value)
     if not text:
         return None
@@ -150,6 +153,6 @@ def _mode(value: Any) -> str | None:
 
 
 def _is_sane(mode: int) -> bool:
-    """The owner may read, nobody has a right without reading, and nobody has one that the owner lacks."""
+    """Return whether the owner may read, nobody has a right without reading, and none has one that the owner lacks."""
     owner, *others = mode >> 6, mode >> 3 & 7, mode & 7
     return bool(owner & 4) and all(not rights or (rights & 4 and not rights & ~owner) for rights in others)

@@ -95,7 +95,7 @@ def _build(event: Any, events: Iterator[Any], anchors: dict[str, Any], depth: in
 
 
 def as_k3s_reads(value: Any) -> str:
-    """The flag value that k3s makes of one YAML value: decoded by YAML 1.1, printed again and trimmed."""
+    """Return the flag value that k3s makes of one YAML value: decoded by YAML 1.1, printed again and trimmed."""
     if isinstance(value, list):
         return as_k3s_reads(value[0]) if value else ""
     if isinstance(value, Pairs):
