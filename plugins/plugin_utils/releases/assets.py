@@ -45,7 +45,7 @@ def checksums_name(arch: str) -> str:
 
 
 def images_names(arch: str) -> list[str]:
-    """The smallest first."""
+    """Return the names of the image archives, the smallest first."""
     return [f"k3s-airgap-images-{arch}{ending}" for ending in (".tar.zst", ".tar.gz", ".tar")]
 
 

@@ -49,7 +49,7 @@ class Situation:
         return list(self.settings.get(key) or [])
 
     def passes(self, key: str, argument: str) -> bool:
-        """Say whether a key such as kubelet-arg has this argument."""
+        """Return whether a key such as kubelet-arg has this argument."""
         return any(item.partition("=")[0].rstrip("+") == argument for item in self.items(key))
 
 

@@ -36,7 +36,7 @@ class Folder:
         return versions
 
     def newest(self, channel: str) -> Version:
-        """A folder has no channels, so each stands for the newest version in it that the channel could hold."""
+        """Return the folder's newest version that the channel could hold, since a folder has no channels."""
         versions = self.versions()
         minor = channel.partition("-")[0] if channel.startswith("v") else None
         fitting = [
@@ -79,7 +79,10 @@ class Folder:
             return assets
 
     def images(self, version: Version, arch: str) -> tuple[str | None, list[str]]:
-        """The archive that is there, and those that the checksum list names. `assets` reports an unreadable folder."""
+        """Return the archive that is there, and those that the checksum list names.
+
+        `assets` reports an unreadable folder.
+        """
         with contextlib.suppress(OSError):
             directory = self._subfolders().get(version, self._path)
             with open(os.path.join(directory, checksums_name(arch)), "rb") as file:
@@ -108,7 +111,7 @@ class Folder:
 
 
 def _checked(path: str, checksums: dict[str, str]) -> str:
-    """An images archive of the user's own making is in no list, and is taken as it is."""
+    """Verify the file, and return its checksum. One in no list, such as the user's own archive, is taken as it is."""
     found = str(sha256_of(path))
     wanted = checksums.get(os.path.basename(path), found)
     if found != wanted:
@@ -148,7 +151,7 @@ def _only_version(path: str) -> Version:
 
 
 def _versions_in(path: str) -> list[Version]:
-    """Read from the bytes, since the controller may be unable to run the binary."""
+    """Return the versions in a binary, read from its bytes, since the controller may be unable to run it."""
     if not os.path.getsize(path):
         return []
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:

@@ -22,7 +22,7 @@ def rules_version(text: str) -> Version:
 
 
 def is_newer_than_known(version: Version) -> bool:
-    """Say whether the version came after the last row of its minor, or after all rows, and so may have any key."""
+    """Return whether the version came after the last row of its minor, or after all rows, and so may have any key."""
     return version > (releases.LAST.get(version.minor, NEWEST) if version.major == 1 else NEWEST)
 
 
@@ -57,7 +57,7 @@ class Change:
     first: tuple[Version, ...] = ()
 
     def within(self, version: Version) -> bool:
-        """The release has the change."""
+        """Return whether the release has the change."""
         for first in self.first:
             if (version.major, version.minor) == (1, first.minor):
                 return replace(version, candidate=None) >= first
@@ -66,7 +66,7 @@ class Change:
         return (version.major, version.minor) > (1, self.minor)
 
     def perhaps_within(self, version: Version) -> bool:
-        """The release has the change, or is too near the boundary to be refused for lacking it."""
+        """Return whether the release has the change, or is too near the boundary to be refused for lacking it."""
         if (version.major, version.minor) >= (1, self.minor) or self.within(version):
             return True
         return self.minor - version.minor <= self.backports and self._precedes(version)

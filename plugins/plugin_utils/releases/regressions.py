@@ -23,7 +23,7 @@ def _uses_vpn(node: Situation) -> bool:
 
 
 def _keeps_only_five_in_s3(node: Situation) -> bool:
-    """Say whether S3 is left with its default retention while more is asked for. A retention below 1 keeps all."""
+    """Return whether S3 is left with its default retention while more is asked for. A retention below 1 keeps all."""
     kept = node["etcd-snapshot-retention"]
     return bool(node["etcd-s3"]) and node["etcd-s3-retention"] is None and kept is not None and not 1 <= kept <= 5
 

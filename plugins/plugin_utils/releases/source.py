@@ -62,7 +62,10 @@ class Source:
         return self._folder.versions() if self._folder else None
 
     def obtain(self, version: Version, arch: str, *, download: bool) -> list[Asset]:
-        """Without `download` nothing is written, and only a folder's assets have a path."""
+        """Return the release's assets, from the folder, the cache or a download.
+
+        Without `download` nothing is written, and only a folder's assets have a path.
+        """
         if self._folder:
             return self._folder.assets(version, arch)
         name = BINARIES[arch]
@@ -150,7 +153,7 @@ def _default_caches(environ: Mapping[str, str], scratch_dir: str) -> list[str]:
 
 
 def _cached(directory: str, arch: str) -> str | None:
-    """The binary's checksum, if it is here and intact."""
+    """Return the binary's checksum if it is cached and intact, or else None."""
     try:
         with open(os.path.join(directory, checksums_name(arch)), "rb") as file:
             wanted = parse_checksums(file.read(CHECKSUMS_LIMIT)).get(BINARIES[arch])
