@@ -124,7 +124,7 @@ class Cluster:
 
 
 def same_ca(one: str, other: str) -> bool:
-    """After a CA rotation the old and the new bundle still share a certificate."""
+    """Return whether two CA bundles are one cluster's. After a rotation, old and new still share a certificate."""
     return one == other or bool(_certificates(one) & _certificates(other))
 
 

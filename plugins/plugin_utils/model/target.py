@@ -48,7 +48,10 @@ class Target:
         return None if address in (None, "", "0.0.0.0", "::") else str(address)
 
     def address_for(self, role: str) -> str:
-        """Servers meet on the addresses that etcd uses; agents end up on the advertised one in any case."""
+        """Return the address at which nodes of this role reach the server.
+
+        Servers meet on the addresses that etcd uses; agents end up on the advertised one in any case.
+        """
         advertised = self.effective.get("advertise_address") if role == "agent" else None
         return str(self.bound_address or advertised or next(iter(self.addresses), self.node.ssh_address))
 

@@ -35,18 +35,24 @@ class Token:
 
     @property
     def may_be_bootstrap(self) -> bool:
-        """Such a token lives in the cluster, not on a server's disk, so only joining can check it."""
+        """Whether it has a bootstrap token's form.
+
+        Such a token is not on a server's disk, so only joining checks it.
+        """
         return bool(_BOOTSTRAP.fullmatch(self.password))
 
     def spell(self, user: str) -> str:
-        """The full form pins the CA, and keeps k3s from taking an odd password for another kind of token."""
+        """Return the token as k3s is to be given it.
+
+        The full form pins the CA, and keeps k3s from taking an odd password for another kind of token.
+        """
         if self.ca_hash or self.password.startswith("K10") or self.may_be_bootstrap:
             return f"K10{self.ca_hash}::{user}:{self.password}"
         return self.password
 
 
 def read(text: object) -> Token | None:
-    """For what is found on a node, where a bad token is as good as none."""
+    """Parse a token that was found on a node. Return None for a bad one, which is as good as none."""
     try:
         return Token.parse(text) if isinstance(text, str) and text.strip() else None
     except KeelsonError:
