@@ -99,11 +99,11 @@ def _archives_in(folder: Path) -> list[Path]:
 
 
 def _is_archive(path: Path) -> bool:
-    """A name that begins with a dot is another program's, such as macOS's ._NAME beside each file."""
+    """Return whether the file is an image archive. A dot file, such as macOS's ._NAME, is another program's."""
     return path.name.endswith(_ENDINGS) and not path.name.startswith(".") and path.is_file()
 
 
 @cache
 def _checksum(path: Path, modified: int) -> str:
-    """Read each file once, however many hosts are to have it."""
+    """Return the file's checksum. Each file is read once, however many hosts are to have it."""
     return str(sha256_of(str(path)))

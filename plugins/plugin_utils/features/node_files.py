@@ -44,7 +44,7 @@ def _put(target: Target, group: str, wanted: files.Files, restart: bool) -> None
 
 
 def _pods(target: Target, search_path: Sequence[str]) -> files.Files:
-    """They are given as manifests are. The kubelet reads one Pod from each file."""
+    """Return the files of the static pods, which are given as manifests are. The kubelet reads one Pod from each."""
     found, problems = manifests.read({"k3s_manifests": target.node.wanted.variables.get(_PODS)}, search_path)
     if problems:
         raise KeelsonError(" ".join(problems).replace("k3s_manifests", _PODS))

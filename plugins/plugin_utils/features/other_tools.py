@@ -59,12 +59,15 @@ def _report_untranslated(cluster: Cluster, node: Node, findings: Findings) -> No
 
 
 def is_adopted(cluster: Cluster) -> bool:
-    """Whether another tool built the cluster, so that what it installed is there already."""
+    """Return whether another tool built the cluster, so that what it installed is there already."""
     return any(node.foreign or "adopted" in node.record for node in cluster.servers)
 
 
 def _leave_token_as_it_is(cluster: Cluster, findings: Findings) -> None:
-    """timothystewart6's playbooks do not give k3s_token to a lone server, which so has made a token of its own."""
+    """Ignore a k3s_token that an adopted lone server never used, and warn.
+
+    timothystewart6's playbooks do not give k3s_token to a lone server, which so has made a token of its own.
+    """
     if not (cluster.token and cluster.server_count == 1 and is_adopted(cluster)):
         return
     for node in cluster.selected:

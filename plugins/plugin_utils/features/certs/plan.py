@@ -14,7 +14,7 @@ _ADVICE = {
 
 
 def check(plan: Plan) -> None:
-    """One warning for each kind, however many hosts it concerns."""
+    """Warn of certificates near or past their end: once for each kind, however many hosts it concerns."""
     for kind, (what, advice) in _ADVICE.items():
         due = []
         for node in plan.cluster.nodes:

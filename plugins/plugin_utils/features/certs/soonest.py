@@ -11,7 +11,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
 def soonest(brief: Mapping[str, Any] | None) -> datetime | None:
-    """When the first of the node's certificates expires, CAs included, in UTC. None if it has none."""
+    """Return when the first of the node's certificates expires, CAs included, in UTC; None if it has none."""
     dates = [brief[kind]["not_after"] for kind in ("leaf", "ca") if brief and kind in brief]
     return moment(min(dates)) if dates else None
 

@@ -14,12 +14,12 @@ DAY = 86400
 
 
 def of_k3s(version: Version | None) -> int:
-    """The seconds within which k3s reissues a certificate as it starts. An unknown version counts as a new one."""
+    """Return the seconds left at which k3s reissues a certificate as it starts. An unknown version counts as new."""
     return (120 if version is None or history.RENEWS_WITHIN_120_DAYS.within(version) else 90) * DAY
 
 
 def duration(value: Any, name: str) -> int | None:
-    """Seconds, from the likes of 72h, 30d, "30 days" or 1d12h. None if nothing is given."""
+    """Parse the likes of 72h, 30d, "30 days" or 1d12h into seconds. Return None if nothing is given."""
     given = text(value).lower()
     total = plain_duration(given)
     if given and total is None:

@@ -63,7 +63,10 @@ class Cni:
 
     @property
     def replaces_kube_proxy(self) -> bool | None:
-        """Return None if the values do not say. Before 1.16, Cilium also had the words strict, partial and disabled."""
+        """Whether Cilium replaces kube-proxy; None if the values do not say.
+
+        Before 1.16, Cilium also had the words strict, partial and disabled.
+        """
         value = self.values.get("kubeProxyReplacement")
         return None if value is None else bool(truth(value)) or value == "strict"
 
@@ -93,7 +96,7 @@ def _is_before_the_fix(version: str) -> bool:
 
 
 def fault_on_new_kernels(version: str) -> str | None:
-    """Say that this Cilium does not start on the kernels from NEW_KERNEL, if that is known."""
+    """Return a message if this Cilium is known not to start on the kernels from NEW_KERNEL."""
     if not _is_before_the_fix(version):
         return None
     major, minor = series(version)
@@ -105,7 +108,7 @@ def fault_on_new_kernels(version: str) -> str | None:
 
 
 def fault_without_btf(version: str) -> str | None:
-    """Say that this Cilium gives pods no network on a kernel that lacks BTF, if that is so."""
+    """Return a message if this Cilium gives pods no network on a kernel that lacks BTF."""
     if series(version) < (1, 19) or _is_before_the_fix(version):
         return None
     major, minor = min(series(version), max(_FIRST_FOR_NEW_KERNELS))

@@ -168,7 +168,7 @@ def _kernel(node: Node) -> tuple[int, int] | None:
 
 
 def _has_old_kernel(node: Node) -> bool:
-    """Red Hat's 4.18 has what Cilium needs, by backports."""
+    """Return whether the kernel is too old for Cilium. Red Hat's 4.18 is not, thanks to backports."""
     kernel = _kernel(node)
     return bool(kernel and kernel < (5, 10) and ".el8" not in _release(node))
 

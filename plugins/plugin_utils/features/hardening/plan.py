@@ -80,7 +80,7 @@ def _harden(node: Node, findings: Findings) -> None:
 
 
 def _differs_from_running(node: Node) -> bool:
-    """Say whether the node has yet to run with the settings that hardening has a say in."""
+    """Return whether the node has yet to run with the settings that hardening changes."""
     wanted, running = node.wanted.config, node.established
 
     def arguments(config: dict[str, Any], key: str) -> set[str]:
@@ -103,7 +103,7 @@ def _add_sysctls(node: Node) -> None:
                 f"k3s_sysctls sets {name} to {own.sysctls[name]}, but with k3s_hardening the kubelet exits unless it "
                 f"is {value}. Remove it."
             )
-    if not own.problems:  # or else the add-on for hosts must still meet the bad value
+    if not own.problems:  # or else the feature for hosts must still meet the bad value
         variables["k3s_sysctls"] = {**own.sysctls, **guide.SYSCTLS}
 
 
@@ -170,7 +170,10 @@ def _check_workloads(server: Node, findings: Findings) -> None:
 
 
 def _plan_removal(target: Target) -> None:
-    """The files stay until k3s is ready without them, since a failed restart returns to the old configuration."""
+    """Plan the removal of the policy files, if the configuration no longer names them.
+
+    The files stay until k3s is ready without them, since a failed restart returns to the old configuration.
+    """
     node = target.node
     used = {str(item).partition("=")[2] for item in target.config.get("kube-apiserver-arg", [])}
     if not used & {guide.ADMISSION, guide.AUDIT}:

@@ -42,7 +42,10 @@ def check_vip_script(job: Job) -> None:
 
 
 def check_images(job: Job) -> None:
-    """The checksum list ties an archive to the binary's version and architecture; the release checks the sum itself."""
+    """Refuse an air-gap folder that lacks the images, and warn of an archive that is not in the checksum list.
+
+    The checksum list ties an archive to the binary's version and architecture; the release checks the sum itself.
+    """
     folder, node = local_path(job.options.airgap_dir), job.node
     if not folder or not job.target.kubelet or (node.was_ready and node.version == job.target.version):
         return

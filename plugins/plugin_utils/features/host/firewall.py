@@ -53,7 +53,7 @@ def plan(job: Job) -> None:
 
 
 def _may_open(job: Job, name: str, state: dict[str, Any], opening: openings.Opening) -> bool:
-    """Say whether to have an opening. The default one for anyone gives way to the operator's narrower rule."""
+    """Return whether to have an opening. The default one for anyone gives way to the operator's narrower rule."""
     if opening.source not in networks.ANYWHERE.values() or not _KINDS[name].limits(state, opening, job.target):
         return True
     if not _KINDS[name].has_ours(state, opening):
@@ -86,7 +86,7 @@ def _annotate(job: Job, closed: bool) -> None:
 
 
 def check_outside(jobs: list[Job]) -> None:
-    """A node that arrives with a new address must be let in by the hosts that --limit leaves out, too."""
+    """Check that the firewalls of the hosts that --limit leaves out let in each node with a new address."""
     arriving = [job for job in jobs if job.options.firewall != "none" and _arrives(job)]
     if not arriving:
         return
@@ -115,7 +115,7 @@ def _arrives(job: Job) -> bool:
 
 
 def _first_blocked(name: str, state: dict[str, Any], target: Target, job: Job) -> str | None:
-    """The first thing that the arriving node needs of the target, and would not get."""
+    """Return the first port that the target's firewall closes to the new node, or None."""
     for source in job.target.addresses:
         needed = openings.from_member(source, target, job.members, job.options)
         needed += openings.from_server(source, target, job.options) if job.node.role == "server" else []

@@ -68,13 +68,13 @@ def _held(zones: dict[str, Any]) -> set[_Rule]:
 
 
 def _other_zone(state: dict[str, Any], source: str) -> str | None:
-    """A source can be in one zone only."""
+    """Return the zone other than `trusted` that has this source, if any. A source can be in one zone only."""
     zones = [*state["running"].items(), *state["permanent"].items()]
     return next((name for name, zone in zones if name != "trusted" and source in zone["sources"]), None)
 
 
 def _zones(state: dict[str, Any], source: str, target: Target) -> list[str]:
-    """A zone that names the source takes the packet before the interface's zone does."""
+    """Return the zones in which the source's packets arrive. A zone that names the source beats the interface's."""
     zones = state["running"]
     if bound := [name for name, zone in zones.items() if any(networks.holds(each, source) for each in zone["sources"])]:
         return bound
@@ -100,7 +100,7 @@ def has_ours(state: dict[str, Any], opening: Opening) -> bool:
 
 
 def limits(state: dict[str, Any], opening: Opening, target: Target) -> bool:
-    """Say whether the operator has rules that allow the opening's port, and none of them is as wide as it."""
+    """Return whether the operator has rules that allow the opening's port, and none of them is as wide as it."""
     ours = {(zone, value) for zone, _, value in state["ours"]}
     arrives_in, named, wide = _zones(state, opening.source, target), False, set()
     for name, zone in state["running"].items():

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the parts of the host add-on share."""
+"""What the parts of the feature `host` share."""
 
 from __future__ import annotations
 
@@ -36,7 +36,10 @@ class Job:
 
     @property
     def serving(self) -> bool:
-        """Hosts are rebooted all at once, so one that may carry pods or a vote in etcd never is."""
+        """Whether k3s has joined and runs. Such a host may carry pods or an etcd vote, so is never rebooted.
+
+        Reboots take all their hosts at once.
+        """
         return self.node.joined and self.node.survey["service"]["active"] == "active"
 
     def ask(self, phase: Phase, what: str, wanted: Call[Reply], **extras: Any) -> None:

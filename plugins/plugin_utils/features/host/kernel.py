@@ -11,7 +11,7 @@ from ...model.calls import call
 from .job import Job, lines
 from .proxy import download_environment
 
-# Always surveyed, since another add-on may ask for them once the survey is over.
+# Always surveyed, since another feature may ask for them once the survey is over.
 KUBELET_SYSCTLS = (
     "vm.overcommit_memory",
     "vm.panic_on_oom",
@@ -62,7 +62,7 @@ def _in_effect(job: Job, name: str) -> str:
 
 
 def _plan_extra_modules(job: Job) -> bool:
-    """Some systems keep modules that k3s needs in a package of their own. Say whether that is to be installed."""
+    """Plan to install the package in which some systems keep modules that k3s needs. Return whether it is planned."""
     found, system = job.found["kernel"], job.found["system"]
     overlay = {"vxlan": ["vxlan"], "wireguard": ["wireguard"]}.get(job.members.backend.partition("-")[0], [])
     needed = ["br_netfilter", "nf_conntrack", "xt_conntrack", *overlay] if job.target.kubelet else []

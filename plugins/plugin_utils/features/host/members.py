@@ -50,7 +50,7 @@ class Members:
 
 
 def addresses(target: Target) -> list[str]:
-    """Those from which the node's packets reach the others."""
+    """Return the addresses from which the node's packets reach the others."""
     found = [*target.addresses]
     for name, held in interfaces(target).items():
         # The kernel sends from an interface's first IPv4 address, and flannel from its first of each family.
@@ -64,7 +64,7 @@ def addresses(target: Target) -> list[str]:
 
 
 def interfaces(target: Target) -> dict[str, list[str]]:
-    """Those on which the other members reach the node, with their addresses."""
+    """Return the interfaces on which the other members reach the node, with their addresses."""
     return {
         name: each["addresses"]
         for name, each in target.node.survey["network"]["interfaces"].items()

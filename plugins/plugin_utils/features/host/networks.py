@@ -14,7 +14,10 @@ ANYWHERE = {4: "0.0.0.0/0", 6: "::/0"}
 
 @cache
 def _parsed(source: str) -> tuple[int, int, int] | None:
-    """The family, and the first and last address. A large cluster compares each source with every other."""
+    """Return the family, and the first and last address.
+
+    Cached: a large cluster compares each source with every other.
+    """
     try:
         network = ipaddress.ip_network(source, strict=False)
     except ValueError:
@@ -39,13 +42,13 @@ def is_address(source: str) -> bool:
 
 
 def holds(outer: str, inner: str) -> bool:
-    """False for what is neither an address nor a range, such as the name of an ipset."""
+    """Return whether `outer` holds `inner`; False if either is no address or range, such as an ipset's name."""
     wide, narrow = _parsed(outer), _parsed(inner)
     return bool(wide and narrow and wide[0] == narrow[0] and wide[1] <= narrow[1] and narrow[2] <= wide[2])
 
 
 def beyond(ranges: Iterable[str], sources: Iterable[str]) -> list[str]:
-    """The sources that none of the ranges holds, in order."""
+    """Return the sources that none of the ranges holds, sorted."""
     ranges = list(ranges)
     left = {source for source in sources if not any(holds(each, source) for each in ranges)}
     return sorted(left, key=lambda source: (_parsed(source) or (0, 0, 0), source))

@@ -94,7 +94,7 @@ def _overlay(backend: str, family: int) -> list[tuple[str, str]]:
 
 
 def has_port(listed: str, port: str) -> bool:
-    """Whether a list such as 80,8000:9000 holds the port, or the whole range of ports."""
+    """Return whether a list such as 80,8000:9000 holds the port, or the whole range of ports."""
     low, _, high = port.partition("-")
     for entry in listed.replace(":", "-").split(","):
         first, _, last = entry.partition("-")

@@ -21,7 +21,7 @@ _LOCAL = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.6
 
 
 def download_environment(variables: Mapping[str, Any]) -> dict[str, str]:
-    """For what a host fetches itself: a release or a package. It may hold a password."""
+    """Return the proxy variables for a host's own download of a release or a package. They may hold a password."""
     options = Options.read(variables)
     found = {**options.proxy, "NO_PROXY": ",".join(["localhost", *_LOCAL, *options.no_proxy])} if options.proxy else {}
     return {**found, **{name.lower(): value for name, value in found.items()}}

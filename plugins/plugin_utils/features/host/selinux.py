@@ -24,7 +24,10 @@ _RPM_LIMIT = 1024 * 1024
 
 
 def adjust(node: Node, options: Options) -> None:
-    """A node that joined without `selinux` keeps running so unless asked: its pods may not survive confinement."""
+    """Set `selinux` in the node's configuration where it is due.
+
+    A node that joined without `selinux` keeps running so unless asked: its pods may not survive confinement.
+    """
     found = node.survey["host"]
     if not (found["selinux"] and found["system"]) or found["selinux"]["mode"] == "disabled" or options.selinux is False:
         return
@@ -85,7 +88,7 @@ def _repo(base: str, system: dict[str, Any]) -> str:
 
 
 def _build(system: dict[str, Any]) -> str:
-    """The one that k3s's install script chooses."""
+    """Return the build of the policy package that k3s's install script would choose."""
     major = next(iter(system["version"]), 0)
     if system["family"] == "suse":
         micro = system["id"] in ("sle-micro", "sl-micro", "sle-micro-rancher")

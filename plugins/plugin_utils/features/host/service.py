@@ -115,7 +115,7 @@ def drop_in(value: Any) -> str | None:
 
 
 def _directives(value: Any) -> list[tuple[str, Any]]:
-    """They may also be given under their section's name."""
+    """Return the directives as pairs. They may also be given under their section's name."""
     pairs = _pairs(value, _OPTIONS)
     nested = (_pairs(given, _OPTIONS) if name in ("Unit", "Service") else [(name, given)] for name, given in pairs)
     return [pair for each in nested for pair in each]
@@ -144,5 +144,5 @@ def _line(value: Any, place: str, booleans: tuple[str, str]) -> str:
 
 
 def _without_commands(unit: str | None) -> str:
-    """A command or a credential may hold a secret."""
+    """Return the unit with its commands and credentials hidden, since they may hold a secret."""
     return re.sub(r"(?m)^(Exec\w+|SetCredential\w*)=.+", r"\1=(hidden)", unit or "")

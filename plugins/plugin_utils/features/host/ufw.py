@@ -86,7 +86,7 @@ def has_ours(state: dict[str, Any], opening: Opening) -> bool:
 
 
 def limits(state: dict[str, Any], opening: Opening, target: Target) -> bool:
-    """Say whether the operator has rules that allow the opening's port, and none of them is as wide as it."""
+    """Return whether the operator has rules that allow the opening's port, and none of them is as wide as it."""
     theirs = [rule for rule in _allowing(state, opening) if not rule["ours"]]
     plain = (rule for rule in theirs if not rule["narrow"] and not rule["interface"])
     return bool(theirs) and not any(rule["source"] == opening.source for rule in plain)
@@ -109,7 +109,7 @@ def denies(state: dict[str, Any], target: Target) -> bool:
 
 
 def admits(state: dict[str, Any], opening: Opening, target: Target) -> bool:
-    """The first rule that matches decides."""
+    """Return whether ufw lets the opening's packets in. The first rule that matches decides."""
     interfaces = target.node.host.interfaces
     for rule in state["rules"]:
         held = interfaces[rule["interface"]].addresses if rule["interface"] in interfaces else ()

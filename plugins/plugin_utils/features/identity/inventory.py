@@ -26,7 +26,7 @@ class Reader:
         self._last: tuple[dict[str, Any], Any, list[str]] | None = None
 
     def read(self, node: Node, read: Callable[[Fields], T]) -> T | None:
-        """Return None if the variables were refused."""
+        """Read the role's variables for the node. Return None if they were refused."""
         given = {key: node.wanted.variables.get(f"{self._role}_{key}") for key in self._keys}
         if self._last is None or self._last[0] != given:
             problems: list[str] = []

@@ -68,7 +68,7 @@ def check(plan: Any) -> None:
 
 
 def _check_bindings(cluster: Cluster, findings: Findings) -> None:
-    """A new cluster has no identities but those that are listed."""
+    """Refuse bindings whose identity is not listed, since a new cluster has no other identities."""
     for node in [node for node in cluster.selected if is_on(node, _ROLE)][:1]:
         request = Reader(_ROLE, wanted.KEYS, Findings()).read(node, wanted.read)  # adjust has reported its problems
         objects = request.objects if request and request.present else []
@@ -96,7 +96,7 @@ def _runs_nmi(node: Node) -> bool:
 
 
 def _keep(node: Node) -> None:
-    """MIC's removal is no reason to restart a node, or to rename it."""
+    """Keep the node's provider ID and name: MIC's removal is no reason to restart a node, or to rename it."""
     config = node.wanted.config
     if (configured := _provider_id(node.established)) and not _provider_id(config):
         config["kubelet-arg"] = [*arguments(config, "kubelet-arg"), f"provider-id={configured}"]
@@ -136,7 +136,7 @@ def _identify(cluster: Cluster, node: Node, request: Wanted, findings: Findings)
 
 
 def _name_after(node: Node, vm: Machine, present: str) -> str:
-    """MIC takes the node's name for the VM's. A node that has joined keeps the name that it has."""
+    """Name the node after its VM, as MIC expects, and return the name. A node that has joined keeps its own."""
     if node.joined and present != vm.name.lower():
         return present
     if not values.is_object_name(vm.name.lower()):
@@ -146,7 +146,7 @@ def _name_after(node: Node, vm: Machine, present: str) -> str:
 
 
 def _settled(cluster: Cluster, node: Node, name: str, provider_id: str, findings: Findings) -> str | None:
-    """The ID for the configuration. Where it is too late, the node is spared a restart that would do nothing."""
+    """Return the provider ID to configure. A joined node keeps its own, since a restart would change nothing."""
     registered = cluster.registered.get(name)
     if registered is None and not (node.joined and cluster.live.get("nodes") is None):
         return provider_id

@@ -56,7 +56,10 @@ def check(plan: Any) -> None:
 
 
 def _check_kept(node: Node, accepted: list[str], modern: bool, findings: Findings) -> None:
-    """A run that merely forgets to switch the role on must not lock every pod out of the API."""
+    """Refuse to drop the issuer that signs today, or only warn unless `modern`.
+
+    A run that merely forgets to switch the role on must not lock every pod out of the API.
+    """
     signer = _issuers(node.established)[0]
     # An issuer that a drop-in or the unit sets is not the inventory's to keep.
     if signer in accepted or signer not in (node.survey["sources"].get("text") or ""):
@@ -70,7 +73,7 @@ def _check_kept(node: Node, accepted: list[str], modern: bool, findings: Finding
 
 
 def _check_reach(cluster: Cluster, issuer: str, findings: Findings) -> None:
-    """A server that is left out would refuse the tokens that the others begin to sign."""
+    """Refuse a new issuer while a server is left out, which would reject the tokens that the others sign."""
     signers = _signers(cluster)
     if not signers or any(_issuers(node.established)[0] == issuer for node in signers):
         return
@@ -94,7 +97,7 @@ def _given(config: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 def _issuers(config: Mapping[str, Any]) -> list[str]:
-    """Those that k3s passes to the apiserver. The first signs."""
+    """Return the issuers that k3s passes to the apiserver. The first signs."""
     found = [f"https://kubernetes.default.svc.{config.get('cluster-domain') or 'cluster.local'}"]
     for place, (name, value) in enumerate(_given(config)):
         kept = [] if place == 0 and name == _FLAG else found

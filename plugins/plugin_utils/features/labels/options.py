@@ -25,7 +25,7 @@ _MOST = 200
 
 
 def labels(value: Any) -> dict[str, str]:
-    """A mapping, or `key=value` words in a list or in one string."""
+    """Read k3s_labels: a mapping, or `key=value` words in a list or in one string."""
     name = "k3s_labels"
     pairs: list[Any] = []
     for item in _items(value, name):
@@ -40,7 +40,7 @@ def labels(value: Any) -> dict[str, str]:
 
 
 def taints(value: Any) -> list[dict[str, str]]:
-    """`key=value:Effect` words, or mappings of key, value and effect."""
+    """Read k3s_taints: `key=value:Effect` words, or mappings of key, value and effect."""
     name = "k3s_taints"
     found: dict[str, dict[str, str]] = {}
     for item in _items(value, name):
@@ -63,7 +63,7 @@ def taints(value: Any) -> list[dict[str, str]]:
 
 
 def _items(value: Any, name: str) -> list[Any]:
-    """Mappings, and words."""
+    """Split the variable into its mappings and words."""
     if isinstance(value, str) and len(value) > 64 * 1024:
         raise KeelsonError(f"{name} is longer than the limit of 64 KiB.")
     if isinstance(value, str) and re.match(

@@ -22,7 +22,7 @@ _BLANK: dict[str, Any] = {"labels": {}, "taints": [], "annotations": {}}
 
 
 def adjust(cluster: Cluster, findings: Findings) -> None:
-    """A node registers with its taints, or pods would land on it first. Those added later cost no restart."""
+    """Put a new node's taints into node-taint, or pods would land on it first. Those added later cost no restart."""
     for node in cluster.selected:
         config = node.wanted.config
         own = config.get("node-taint", [])

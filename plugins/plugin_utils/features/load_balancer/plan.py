@@ -122,7 +122,7 @@ def _check_addresses(plan: Plan, wanted: LoadBalancer) -> None:
 
 
 def _own_addresses(node: Node) -> list[str]:
-    """In IPVS mode, kube-proxy puts every Service's address on an interface of its own."""
+    """Return the node's addresses without those of kube-ipvs0, where kube-proxy puts every Service's address."""
     interfaces = node.survey["network"]["interfaces"]
     return [address for name, each in interfaces.items() if name != "kube-ipvs0" for address in each["addresses"]]
 

@@ -35,7 +35,7 @@ class _Homes:
 
 
 def is_built_in(item: list[str]) -> bool:
-    """Tell whether the object is one of Kubernetes's own Namespaces, which are never deleted."""
+    """Return whether the object is one of Kubernetes's own Namespaces, which are never deleted."""
     return item[1] == "Namespace" and item[3] in BUILT_IN
 
 

@@ -81,7 +81,10 @@ def _find_deletions(plan: Plan, servers: list[Target], noted: Objects, wanted: l
 
 
 def _check_silent(plan: Plan, servers: list[Target], noted: Objects, wanted: list[Manifest]) -> None:
-    """A server that misses a change applies its old files when it starts, and k3s deletes what those lack."""
+    """Refuse or warn of a change of manifests while a server is unreachable.
+
+    A server that misses a change applies its old files when it starts, and k3s deletes what those lack.
+    """
     silent = [node for node in plan.cluster.silent if node.role == "server"]
     changed = {addon for target in servers if silent for addon in _changed(target, wanted)}
     at_risk = [
@@ -104,7 +107,10 @@ def _check_silent(plan: Plan, servers: list[Target], noted: Objects, wanted: lis
 
 
 def _handover_problems(plan: Plan, wanted: list[Manifest]) -> list[str]:
-    """Taking a chart off the list uninstalls it, which is not meant by one who sets the program's own variable."""
+    """Return a problem for each Cilium or MetalLB that would be uninstalled with the user's manifest.
+
+    Taking a chart off the list uninstalls it, which is not meant by one who sets the program's own variable.
+    """
     found = [(program, program.installation(plan.cluster)) for program in (CILIUM, METALLB)]
     noted = {addon for node in plan.cluster.servers for addon in files.noted(node, GROUP).get("objects", {})}
     return [

@@ -31,7 +31,7 @@ class RancherApi:
         self._context = context
 
     def request(self, method: str, path: str, act: str, body: Object | None = None) -> Object:
-        """`act`, such as `list clusters`, stands in messages for the path."""
+        """Send a request, and return its JSON. `act`, such as `list clusters`, stands in messages for the path."""
         try:
             document = json.loads(self._send(method, path, act, body, {"Authorization": f"Bearer {self._token}"}))
         except ValueError:

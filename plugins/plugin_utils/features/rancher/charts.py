@@ -56,7 +56,7 @@ class Source:
     constraint: str = ""
 
     def spec(self) -> dict[str, str]:
-        """Its part of a HelmChart's spec."""
+        """Return the chart's part of a HelmChart's spec."""
         if self.content:
             return {"chartContent": self.content}
         version = f"v{self.version}" if self.name == "cert-manager" else str(self.version)
@@ -120,7 +120,7 @@ def rejection(source: Source, kubernetes: tuple[int, int, int]) -> str | None:
 
 
 def flaw(version: SemVer | None) -> str | None:
-    """Say that this Rancher lacks the fix for a critical flaw, if it does."""
+    """Return a warning if this Rancher lacks the fix for a critical flaw."""
     first = next((each for each in _MENDED if version and version.minor <= each[:2]), None)
     if not (version and first and version.numbers < first):
         return None
@@ -133,7 +133,7 @@ def flaw(version: SemVer | None) -> str | None:
 
 
 def accepts(constraint: str, kubernetes: tuple[int, int, int]) -> bool:
-    """Only plain comparisons are judged. Any other form is left to Helm."""
+    """Return whether the constraint allows this Kubernetes. Only plain comparisons are judged; Helm judges the rest."""
     terms = re.findall(r"([<>]=?) *(v?[0-9]+\.[0-9]+\.[0-9]+(?:-0)?)", constraint)
     if "||" in constraint:
         return True

@@ -17,7 +17,10 @@ _MOST_BYTES = 16 << 20
 
 
 def missing(source: Source, environ: Mapping[str, str]) -> str | None:
-    """Say that the repository lacks the chart. No answer is no fault: it is the cluster that must reach it."""
+    """Return a problem if the repository lacks the chart.
+
+    No answer is no fault: it is the cluster that must reach it.
+    """
     if not (source.version and source.repo.startswith("http")):
         return None
     client = Client(environ, attempts=1, silence=5, short_deadline=15)

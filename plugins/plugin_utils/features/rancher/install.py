@@ -68,7 +68,7 @@ def install(session: Session, wanted: Install, timeout: int) -> None:
 
 
 def unpublished(client: Client, wanted: Install, environ: Mapping[str, str]) -> list[str]:
-    """Name the charts that their repositories lack. One that is installed already is not asked for."""
+    """Return a problem for each chart that its repository lacks. One that is installed already is not asked for."""
     charts_there = {each.name: dig(client.get(HELM_CHART, each.name, HOME), "spec") for each in wanted.sources}
     new = [each for each in wanted.sources if not covers(charts_there[each.name], each.spec())]
     return [problem for each in new if (problem := index.missing(each, environ))]

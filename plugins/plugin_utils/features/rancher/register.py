@@ -36,7 +36,7 @@ class Registration:
         self._uid: str = dig(self._client.get(NAMESPACE, "kube-system"), "metadata", "uid")
 
     def run(self) -> str | None:
-        """Return the cluster's id in Rancher; None in check mode, if it has none yet."""
+        """Register the cluster, and return its id in Rancher; None in check mode, if it has none yet."""
         if self._client.get(DEPLOYMENT, "rancher", SYSTEM):
             raise KeelsonError(
                 "Rancher itself runs on this cluster, so it cannot be imported. Drop rancher_import_url."

@@ -95,7 +95,10 @@ def pod_proxy(variables: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _audit_log(variables: Variables, version: SemVer) -> Values:
-    """Levels 1 to 3 log the same in every version; from 2.12, it is `enabled` and not level 0 that turns it off."""
+    """Return the chart's values for the audit log.
+
+    Levels 1 to 3 log the same in every version; from 2.12, it is `enabled` and not level 0 that turns it off.
+    """
     audit: Values = {
         "level": variables.number("audit_level", 0, 3),
         "maxAge": variables.number("audit_log_maxage", 0, 36500),

@@ -36,7 +36,7 @@ _LITERAL = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\
 
 
 def parse(value: Any) -> dict[str, Any]:
-    """The clean form, without its empty parts. TLS files are still as the user named them."""
+    """Return the registries in clean form, without empty parts. TLS files are still as the user named them."""
     if isinstance(value, str) and len(value) > 512 * 1024:
         raise KeelsonError(f"{NAME} is larger than the limit of 512 KiB.")
     given = fields(structure(value, NAME), NAME, TABLE[NAME].keys)
@@ -105,7 +105,10 @@ def broken_patterns(registries: dict[str, Any]) -> list[str]:
 
 
 def _is_unbalanced(pattern: str) -> bool:
-    """Go's patterns differ from Python's in much else, so only this is judged."""
+    """Return whether the pattern's brackets are unbalanced.
+
+    Go's patterns differ from Python's in too much to judge more.
+    """
     depth = 0
     for sign in _LITERAL.sub("", pattern):
         depth += {"(": 1, ")": -1}.get(sign, 0)
@@ -157,7 +160,7 @@ def _each(registries: dict[str, Any], part: str) -> Iterator[tuple[str, dict[str
 
 
 def absolute_paths(registries: dict[str, Any]) -> list[str]:
-    """The TLS files that may be the node's own."""
+    """Return the absolute paths of TLS files, which may be the node's own."""
     named = [tls.get(key, "") for _, tls in _each(registries, "tls") for key in _TLS_FILES]
     return [path for path in named if path.startswith("/") and "\0" not in path]
 
@@ -206,7 +209,7 @@ def render(registries: dict[str, Any]) -> str:
 
 
 def shown(registries: dict[str, Any], earlier: dict[str, Any] | None = None) -> str:
-    """For a diff: the credentials are hidden, and marked where they differ from `earlier`."""
+    """Return the text for a diff: the credentials are hidden, and marked where they differ from `earlier`."""
     old = dict(_each(earlier or {}, "auth"))
     configs = dict(registries.get("configs", {}))
     for host, auth in _each(registries, "auth"):

@@ -80,5 +80,5 @@ def _plan(plan: Plan, node: Node) -> None:
 
 
 def _moves(node: Node) -> bool:
-    """Whether the old path is only in the file that is about to be replaced."""
+    """Return whether private-registry is set only in the file that is about to be replaced."""
     return bool(node.foreign) or "private-registry" not in read_sources({**node.survey["sources"], "text": None})

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Comparing the files that an add-on wants on a node with those that it has there."""
+"""Comparing the files that a feature wants on a node with those that it has there."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def noted(node: Node, group: str) -> dict[str, Any]:
 
 
 def live(cluster: Cluster) -> dict[str, Any]:
-    """Return what the API says of the add-ons, each part as the first server that could read it saw it."""
+    """Return what the API says of the features, each part as the first server that could read it saw it."""
     return {key: part for node in reversed(cluster.members) for key, part in surveyed(node).get("live", {}).items()}
 
 
@@ -53,7 +53,7 @@ def has_step(node: Node, what: str) -> bool:
 
 
 def differing(node: Node, group: str, files: Files, modes: bool = True) -> list[str]:
-    """The paths to write or to remove."""
+    """Return the paths to write or to remove."""
     present = {path: surveyed(node)["files"].get(path) or {} for path in noted(node, group).get("paths", [])}
     wrong = [
         path
@@ -74,7 +74,7 @@ def listing(node: Node, group: str, files: Files) -> dict[str, str]:
 
 @contextlib.contextmanager
 def refusing(findings: Findings, check: str, *nodes: Node) -> Iterator[None]:
-    """Make an error a problem of these hosts, and go on."""
+    """Turn a KeelsonError in the block into a problem of these hosts, and go on."""
     try:
         yield
     except KeelsonError as error:

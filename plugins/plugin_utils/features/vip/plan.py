@@ -101,7 +101,10 @@ def _refuse_disagreement(plan: Plan, addresses: dict[Node, str | None]) -> None:
 
 
 def _plan_leaving(plan: Plan, node: Node, removal: bool) -> None:
-    """The old address goes for good, so every agent must be here to be pointed elsewhere."""
+    """Check that every host is in the run before the old address goes, and with `removal` plan its removal.
+
+    The address goes for good, so every agent must be pointed elsewhere.
+    """
     cluster = plan.cluster
     if cluster.node_count > len(cluster.selected) + sum(each.selected for each in cluster.silent):
         raise KeelsonError(f"Hosts outside this run may still use {_present(node)}. Change k3s_vip without --limit.")
