@@ -38,7 +38,7 @@ _DISARMED = {"K3S_CONFIG_FILE": CONFIG, "K3S_TOKEN_FILE": "", "K3S_AGENT_TOKEN_F
 
 
 def carry_over(cluster: Cluster, findings: Findings) -> None:
-    """What the node ran with at its adoption stays beneath the inventory's settings, while k3s_keep_adopted is on."""
+    """Keep what each node ran with at its adoption beneath the inventory's settings, while k3s_keep_adopted is on."""
     servers = server_addresses(cluster) if any(node.foreign for node in cluster.selected) else set()
     for node in cluster.selected:
         carried = node.record.get("adopted")
@@ -67,7 +67,7 @@ def carry_over(cluster: Cluster, findings: Findings) -> None:
 
 
 def running_settings(node: Node) -> dict[str, Any]:
-    """What config.yaml must hold for the node to run as now. Drop-ins beside it stay, and are not repeated."""
+    """Return what config.yaml must hold for the node to run as now. Drop-ins beside it stay, and are not repeated."""
     sources = node.survey["sources"]
     running = read_sources({**sources, "drop_ins": {}} if sources["path"] == CONFIG else sources, node.version)
     running.update({key: node.on_disk[key] for key in _STRUCTURAL if key in node.on_disk})
@@ -75,7 +75,10 @@ def running_settings(node: Node) -> dict[str, Any]:
 
 
 def server_addresses(cluster: Cluster) -> set[str]:
-    """Each server's own. A virtual IP is on one server's interface too, but is no address of its Node."""
+    """Return the servers' own addresses.
+
+    A virtual IP is on one server's interface too, but is no address of its Node.
+    """
     found = {address for entry in cluster.registered.values() if entry["server"] for address in entry["addresses"]}
     for node in cluster.servers:
         found.update(node.on_disk.get("node-ip") or node.host.default_addresses)
@@ -197,7 +200,7 @@ def _private_files(node: Node) -> list[str]:
 
 
 def _superseded(node: Node) -> list[str]:
-    """k3s-ansible's copies of extra_manifests, which k3s would apply over ours at each start."""
+    """Return k3s-ansible's copies of extra_manifests, which k3s would apply over ours at each start."""
     paths = node.wanted.translation.variables.get("k3s_manifests")
     if node.role != "server" or not isinstance(paths, list) or paths != node.wanted.variables["k3s_manifests"]:
         return []

@@ -114,7 +114,7 @@ class Changes:
             self._plan_rewrite(has_new_key=self._plan_key())
 
     def plan_starts(self, starting: set[str]) -> None:
-        """Add what follows from the waves. `starting` are the hosts on which k3s starts afresh."""
+        """Check and prepare the servers among `starting`, the hosts on which the waves start k3s afresh."""
         servers = [node for node in self._cluster.servers if node.name in starting]
         check_restarts(self._cluster, servers, self._findings, mended=True)
         for node in servers if self._unsaved_token and not self._can_save_token else []:
@@ -226,6 +226,6 @@ class Changes:
 
 
 def _is_rotating(cluster: Cluster) -> bool:
-    """In a rotation the files differ by design, and k3s has saved them."""
+    """Return whether a token or key rotation is under way. Then the files differ by design, and k3s has saved them."""
     noted = (node.survey["backups"][note] for node in cluster.members for note in ("token", "keys"))
     return bool(cluster.token_change) or any(noted)

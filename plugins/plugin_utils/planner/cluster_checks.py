@@ -93,7 +93,10 @@ def _check_agreement(servers: list[Target], findings: Findings) -> None:
 
 
 def _check_endpoints(cluster: Cluster, findings: Findings) -> None:
-    """On hosts without k3s, this may be the only sign that two clusters share the group of servers."""
+    """Refuse servers with different API endpoints, unless all have joined.
+
+    On hosts without k3s, this may be the only sign that two clusters share the group of servers.
+    """
     named = {node: node.wanted.endpoint.host for node in cluster.servers if node.selected and node.wanted.endpoint}
     if len(set(named.values())) > 1 and not all(node.joined for node in named):
         findings.refuse(
@@ -209,7 +212,7 @@ def _check_ranges(cluster: Cluster, server: Target, targets: dict[Node, Target],
 
 
 def _database(config: dict[str, Any]) -> str:
-    """The endpoint less its credentials and options, which may change, and must not be shown."""
+    """Return the datastore's endpoint without its credentials and options, which may change and must not be shown."""
     scheme, _, rest = str(config.get("datastore-endpoint") or "").partition("://")
     place = re.split(r"[?\s]", rest.rpartition("@")[2])[0]
     return f"{scheme}://{','.join(sorted(place.split(',')))}" if rest else "unset" if not scheme else "set"

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the cluster must do around a node's turn: a snapshot or a drain."""
+"""What the cluster must do around a node's rollout: a snapshot or a drain."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def _uncordon(server: Node, name: str) -> Call[Reply]:
 
 
 def api_server(cluster: Cluster, *avoiding: Node) -> Node | None:
-    """A healthy server to make calls on, if possible one that has etcd too and is none of `avoiding`."""
+    """Return a healthy server to make calls on, if possible one that has etcd too and is none of `avoiding`."""
     able = [node for node in cluster.members if node.healthy and node.profile and node.profile.apiserver]
     return min(able, key=lambda node: (node in avoiding, node.identity["datastore"] != "etcd"), default=None)
 
@@ -96,7 +96,10 @@ def _awaited(cluster: Cluster, but: str) -> list[str]:
 
 
 def plan_upgrade(cluster: Cluster, targets: dict[Node, Target], findings: Findings, looks_ahead: bool) -> None:
-    """A later stop of a stepwise upgrade `looks_ahead`: servers that are not ready now will be by then."""
+    """Plan the drains and the snapshot of an upgrade.
+
+    A later stop of a stepwise upgrade `looks_ahead`: servers that are not ready now will be by then.
+    """
     rising = {node for node, target in targets.items() if node.joined and node.version not in (None, target.version)}
     for node in cluster.selected:
         plan_drain(cluster, node, node in rising and node.wanted.drain)

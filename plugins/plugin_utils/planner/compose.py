@@ -66,7 +66,7 @@ def compose(
 
 
 def as_found(node: Node) -> Target | None:
-    """What a member of the cluster runs with now."""
+    """Return what a member of the cluster runs with now, or None for a node that is no member."""
     if not (node.joined and node.version):
         return None
     evaluation = evaluate(node.established, role=node.role, version=node.version, host=node.host)
@@ -74,7 +74,7 @@ def as_found(node: Node) -> Target | None:
 
 
 def assumed_profile(node: Node) -> Profile:
-    """For a node that another tool set up. Until the plan knows better, it is not held to having a pod network."""
+    """Return the profile of a node that another tool set up. For now, it is not required to have a pod network."""
     version = node.version or NEWEST
     evaluation = evaluate(node.on_disk, role=node.role, version=version, host=node.host)
     datastore = node.identity["datastore"] or evaluation.effective.get("datastore")
@@ -82,7 +82,10 @@ def assumed_profile(node: Node) -> Profile:
 
 
 def has_own_cni(targets: dict[Node, Target]) -> bool:
-    """With no server to ask, an agent cannot know who brings the network, so it is not held to having one."""
+    """Return whether something other than k3s's flannel brings the pod network.
+
+    With no server to ask, an agent cannot know who brings the network, so it is not held to having one.
+    """
     servers = [target for node, target in targets.items() if node.role == "server"]
     return not servers or any(
         each.effective.get("flannel_backend") == "none" or each.config.get("no-flannel") for each in servers
@@ -139,7 +142,7 @@ _NOT_BY_ROLES = {
 
 
 def follow_node_ip(targets: dict[Node, Target], own_cni: bool) -> None:
-    """Flannel uses the default route's interface, whatever node-ip says, unless it is told otherwise."""
+    """Set flannel-iface to the interface of node-ip. Otherwise flannel uses that of the default route."""
     for node, target in targets.items():
         config = target.config
         if own_cni or not (node.selected and target.kubelet and config.get("node-ip") and target.addresses):
@@ -152,7 +155,7 @@ def follow_node_ip(targets: dict[Node, Target], own_cni: bool) -> None:
 
 
 def _elsewhere(node: Node, key: str) -> bool:
-    """Whether something other than config.yaml sets the key."""
+    """Return whether something other than config.yaml sets the key."""
     return key in read_sources({**node.survey["sources"], "text": None})
 
 

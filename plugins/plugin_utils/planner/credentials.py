@@ -72,7 +72,7 @@ def assign(cluster: Cluster, versions: Iterable[Version], of_backup: str | None,
 
 
 def _spell(node: Node, token: Token) -> str:
-    """A spelling on disk that still works is kept, since changing it would cost a restart."""
+    """Return the token's text for the node. One on disk that still works is kept, since a change costs a restart."""
     present = tokens.read(node.on_disk.get("token"))
     if present and node.joined and present.password == token.password and present.ca_hash in ("", token.ca_hash):
         return str(node.on_disk["token"])

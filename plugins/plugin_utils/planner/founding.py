@@ -103,7 +103,7 @@ def _check_founding(cluster: Cluster, findings: Findings) -> None:
 
 
 def check_one_cluster(nodes: list[Node], findings: Findings) -> None:
-    """Whether the inventory means the hosts of this play for one cluster. Bare hosts have no CA to tell."""
+    """Refuse hosts whose k3s_servers or k3s_cluster_name differ. Bare hosts have no CA to tell their cluster by."""
     selected = [node for node in nodes if node.selected]
     servers = [node for node in selected if node.role == "server"]
     strangers = {

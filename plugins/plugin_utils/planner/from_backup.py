@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Holds the inventory to the backup that its cluster is to be created from."""
+"""Checks the inventory against the backup that its cluster is to be created from."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def config_in_effect(node: Node, config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _compare_settings(target: Target, then: dict[str, Any], findings: Findings) -> None:
-    """Name the keys in which the inventory departs from the backup's server. Their values may be secrets."""
+    """Warn of the keys in which the inventory departs from the backup's server. Their values may be secrets."""
     now = config_in_effect(target.node, target.config)
     keys = sorted((then.keys() | now.keys()) - _OF_ONE_HOST)
     kinds = {

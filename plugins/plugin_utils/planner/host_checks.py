@@ -165,7 +165,10 @@ def _check_registered(cluster: Cluster, targets: dict[Node, Target], findings: F
 
 
 def _check_clocks(nodes: list[Node], findings: Findings) -> None:
-    """Each offset from the controller's clock is known only to within the time that its survey took."""
+    """Refuse hosts whose clock is too far from the median server's.
+
+    Each offset from the controller's clock is known only to within the time that its survey took.
+    """
     offsets = {node: node.survey["clock_offset"] for node in nodes}
     servers = [node for node in nodes if node.role == "server"] or nodes
     if not servers:

@@ -76,7 +76,7 @@ def _check_ca(nodes: list[Node], selected: list[Node], operation: Operation, fin
 
 
 def is_whole(nodes: list[Node], request: Request) -> bool:
-    """Tell whether a server lists the cluster's Nodes, and the inventory has a host for each."""
+    """Return whether a server lists the cluster's Nodes, and the inventory has a host for each."""
     surveyed = [node for node in nodes if node.survey]
     if not any(node.view.get("nodes") for node in surveyed):
         return False

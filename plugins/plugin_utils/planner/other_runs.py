@@ -10,9 +10,10 @@ from ..model.steps import Step
 
 
 def check_at_the_end(plan: Plan) -> None:
-    """After a roll, ask each node what it runs with. The run that restarts a node last sees all that the other did.
+    """Plan to ask each node, after a roll, what it runs with.
 
-    A node that this run left alone does not fail it by giving no answer.
+    Of two runs, the one that restarts a node last sees all that the other did. A node that this run left alone does not
+    fail it by giving no answer.
     """
     busy = {each.host for wave in plan.waves for each in wave.rollouts}
     nodes = [node for node in plan.cluster.selected if node in plan.targets]

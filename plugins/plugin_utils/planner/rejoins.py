@@ -39,7 +39,10 @@ def plan(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> l
 
 
 def _forget_former_self(cluster: Cluster, target: Target, findings: Findings) -> None:
-    """A host that lost its disk is a stranger to the cluster until its old Node, password and member are gone."""
+    """Plan to remove the old Node of a host that lost its disk, or refuse the host.
+
+    A host that lost its disk is a stranger to the cluster until its old Node, password and member are gone.
+    """
     node, name = target.node, target.effective["node_name"]
     entry = cluster.registered.get(name)
     member = member_of(cluster, name)
@@ -81,7 +84,10 @@ def _forget_former_self(cluster: Cluster, target: Target, findings: Findings) ->
 
 
 def _check_majority(cluster: Cluster, findings: Findings) -> None:
-    """Without quorum nobody can list the members. A cluster that is still being built has cluster-init somewhere."""
+    """Refuse servers without data when those that have it cannot reach quorum.
+
+    Without quorum nobody can list the members. A cluster that is still being built has cluster-init somewhere.
+    """
     empty = [node for node in cluster.servers if not node.joined]
     if cluster.datastore != "etcd" or 2 * len(empty) < cluster.server_count:
         return

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the catalog knows against the operations of a plan, and against a running cluster.
+"""Checks a plan's operations, and a running cluster, against the known faults of k3s's releases.
 
 Faults that a configuration sets off by itself are found with the rest of its problems.
 """
@@ -83,7 +83,10 @@ def _lacks_traefik(config: dict[str, Any]) -> bool:
 
 
 def _warn_of_removed_apis(cluster: Cluster, version: Version, findings: Findings) -> None:
-    """Each apiserver counts only the requests that it has served since it started."""
+    """Warn of APIs in use that the upgrade removes.
+
+    Each apiserver counts only the requests that it has served since it started.
+    """
     used = {
         api["name"]: api["removed_in"]
         for node in cluster.members

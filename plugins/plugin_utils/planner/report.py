@@ -28,7 +28,7 @@ _RESTORED = "restored from the backup"
 
 
 def rows(plan: Plan) -> list[dict[str, str]]:
-    """Return one for each host in the play, with `planned` and `done` in words; both are empty if it has no work."""
+    """Return a row for each host in the play, with `planned` and `done` in words; both are empty if it has no work."""
     first: dict[str, tuple[Rollout, int]] = {}
     number = 0
     for wave in plan.waves:

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Holds our reading of another tool's files against what the running k3s reports of itself, on its Node."""
+"""Compares our reading of another tool's files with what the running k3s reports of itself, on its Node."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _MASK = "********"
 
 
 def is_read(node: Node, key: str) -> bool:
-    """Whether the node's k3s acts on this key. It passes over those of the other role, and those that it has lost."""
+    """Return whether the node's k3s acts on this key. It ignores those of the other role, and removed ones."""
     option = OPTIONS[key]
     gone = node.version is not None and option.last_minor is not None and node.version.minor > option.last_minor
     return node.role in option.roles and not gone
@@ -69,5 +69,8 @@ def _reported(words: list[str], environment: dict[str, str], node: Node) -> tupl
 
 
 def _comparable(environment: dict[str, str]) -> dict[str, str]:
-    """k3s reports only its own variables, and older releases set K3S_DATA_DIR to where they unpacked themselves."""
+    """Return the variables that can be compared with k3s's report.
+
+    k3s reports only its own variables, and older releases set K3S_DATA_DIR to where they unpacked themselves.
+    """
     return {name: value for name, value in environment.items() if name.startswith("K3S_") and name != "K3S_DATA_DIR"}

@@ -29,13 +29,13 @@ def _known_members(node: Node) -> set[str]:
 
 
 def related(one: Node, other: Node) -> bool:
-    """Tell whether two servers may hold the same data. One that cannot tell its members is taken to."""
+    """Return whether two servers may hold the same data. Return True if one cannot tell its members."""
     ours, theirs = _known_members(one), _known_members(other)
     return not (ours and theirs) or bool(ours & theirs)
 
 
 def check(members: list[Node], findings: Findings) -> list[Node]:
-    """Refuse servers of different lines. Return those that are known to be from before the last restore."""
+    """Refuse servers that do not hold the same data. Return those known to be from before the last restore."""
     holders = [node for node in members if _known_members(node)]
     anchor = max(holders, key=lambda node: restore_note(node).get("time", ""), default=None)
     others = [node for node in holders if anchor and not related(anchor, node)]

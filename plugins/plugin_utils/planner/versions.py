@@ -22,7 +22,7 @@ from ..releases.version import Version, channel
 def choose(
     cluster: Cluster, request: Request, resolve: Callable[[str], Version], findings: Findings
 ) -> dict[Node, Version]:
-    """Return each host's version, having checked the way there. One that is missing has a problem."""
+    """Return each host's version, having checked the upgrade to it. A host that is left out has been refused."""
     if request.stop is None:
         chosen = wanted(cluster, resolve, findings, restoring=request.operation is Operation.RESTORE)
     else:
@@ -108,7 +108,10 @@ def _resolve_once(name: str, resolve: Callable[[str], Version], known: dict[str,
 
 
 def _before(cluster: Cluster, node: Node) -> Version | None:
-    """A server that joins starts on the cluster's data, so for it the cluster's version is the one before."""
+    """Return the version that the node comes from.
+
+    A server that joins starts on the cluster's data, so it has the cluster's.
+    """
     own = node.version if node.joined else None
     return own or (_current(cluster) if node.role == "server" and (node.joined or not node.started) else None)
 
@@ -139,7 +142,7 @@ def _check_step(cluster: Cluster, node: Node, version: Version, findings: Findin
 
 
 def _check_etcd(cluster: Cluster, node: Node, version: Version, findings: Findings, advice: str) -> None:
-    """Every member must be ready for a new series of etcd before the first gets it, also those outside the run."""
+    """Refuse a new series of etcd until every member is ready for it, also those outside the run."""
     oldest = min(
         (each.version for each in cluster.members if each.version and each.identity["datastore"] == "etcd"),
         default=None,

@@ -57,7 +57,10 @@ class Scheduler:
         return [wave for wave in (*self._server_waves(servers, founder), idle, *rolling) if wave.rollouts]
 
     def _is_down(self, node: Node) -> bool:
-        """Whether both the node and the API say that it is not ready. While the API is away, no agent looks ready."""
+        """Return whether both the node and the API say that it is not ready.
+
+        With the API away, no agent looks ready.
+        """
         entry = self._cluster.registered.get(node.survey.get("registered_name", ""))
         return bool(entry and not entry["ready"] and not node.healthy)
 
@@ -138,7 +141,7 @@ class Scheduler:
         ]
 
     def _afterwards(self, rollouts: dict[Node, Rollout], founder: Target | None) -> list[Rollout]:
-        """What a first server cannot have until others have joined it."""
+        """Return the rollouts that replace a first server's cluster-init with `server`, once others have joined it."""
         joiners = [self._targets[node] for node, rollout in rollouts.items() if rollout.change == "join"]
         later = []
         for node in self._cluster.servers if joiners else []:
@@ -167,7 +170,7 @@ def batches(rollouts: list[Rollout], batching: Batching) -> list[Wave]:
 
 
 def peers_of(node: Node | None, targets: dict[Node, Target]) -> list[dict[str, Any]]:
-    """The other servers, as the guard on a restart wants them."""
+    """Return the other servers, in the form that the guard on a restart takes."""
     return [
         {
             "name": other.name,
@@ -182,7 +185,7 @@ def peers_of(node: Node | None, targets: dict[Node, Target]) -> list[dict[str, A
 
 
 def owed_restart(node: Node) -> list[str]:
-    """How the files differ from those that the running process was started with."""
+    """Return how the files differ from those that the running process was started with."""
     started, sources = node.started, node.survey["sources"]
     then = started["sources"]
     reasons = list(node.record.get("owed", []))
