@@ -168,13 +168,16 @@ def _control_nodes(variables: Variables) -> list[str]:
 
 
 def _lone_pyratlabs_host(groups: Groups, variables: Variables) -> list[str]:
-    """With one host, PyratLabs' role needs no k3s_control_node."""
+    """Return the only host, if it has PyratLabs' variables. With one host, that role needs no k3s_control_node."""
     hosts = groups.get(CLUSTER_GROUP) or list(variables)
     return hosts if len(hosts) == 1 and pyratlabs.has_marks(variables[hosts[0]]) else []
 
 
 def _pyratlabs_agents(groups: Groups, variables: Variables, servers: list[str]) -> list[str]:
-    """The role takes the other hosts of its play, which an inventory does not show. So see what sets them apart."""
+    """Guess the agents of PyratLabs' role, which takes the other hosts of its play.
+
+    An inventory does not show those.
+    """
     others = [host for host in variables if host not in servers and host != "localhost"]
     marked = [host for host in others if pyratlabs.has_marks(variables[host])]
     if len(servers) + len(marked) > 1 and truth(text(variables[servers[0]].get("k3s_build_cluster"))) is False:

@@ -49,12 +49,12 @@ def dump(*values: Any, typed: bool = False) -> str:
 
 
 def is_json(content: str) -> bool:
-    """Return whether k3s would take a manifest for JSON, as it does with all that begins like it."""
+    """Return whether k3s would take a manifest for JSON, as it does if the text starts with `{`."""
     return content.lstrip().startswith("{") and len(content) <= SIZE_LIMIT
 
 
 def manifest(content: str, name: str) -> list[Any]:
-    """Return a manifest's documents, read as k3s would read them."""
+    """Parse a manifest: as JSON if it starts with `{`, as k3s does, and otherwise as YAML."""
     if not is_json(content):
         return documents(content, name)
     try:

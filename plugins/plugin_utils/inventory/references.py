@@ -31,7 +31,7 @@ def mentioned(value: Any) -> Iterator[str]:
 
 
 def uses_facts(hosts: Sequence[Mapping[str, Any]], read: Iterable[str]) -> bool:
-    """Whether the variables that are `read` lead to a fact, on any of these hosts and through any other variables."""
+    """Return whether the variables that are `read` lead to a fact, on any host and through any other variables."""
     pending = list(read)
     seen = set(pending)
     while pending:

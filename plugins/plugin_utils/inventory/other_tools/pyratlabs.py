@@ -56,7 +56,7 @@ TELLING = ("k3s_release_version", "k3s_registration_address", "k3s_control_token
 
 
 def has_marks(variables: Mapping[str, Any]) -> bool:
-    """Whether a host's variables were written for the role. Many of its names may as well be a user's own."""
+    """Return whether a host's variables were written for the role. Many of its names may as well be a user's own."""
     mappings = (isinstance(variables.get(name), Mapping) for name in ("k3s_server", "k3s_agent"))
     return any(name in variables for name in (*TELLING, *WITHOUT_SETTING)) or any(mappings)
 
@@ -94,5 +94,5 @@ def for_run(theirs: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_set(value: Any) -> bool:
-    """The role's word for "none" is false."""
+    """Return whether the variable has a value. The role's word for "none" is false."""
     return bool(value) and text(value).lower() not in OFF

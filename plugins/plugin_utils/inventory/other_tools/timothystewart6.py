@@ -57,7 +57,10 @@ def translate(theirs: Mapping[str, Any], found: Translation) -> None:
 
 
 def _translate_cilium(theirs: Mapping[str, Any], found: Translation) -> None:
-    """Cilium finds the interface by the node's address, which the inventory takes from cilium_iface."""
+    """Translate the variables for Cilium.
+
+    Cilium finds the interface by the node's address, which the inventory takes from cilium_iface.
+    """
     hubble, replacement, masquerade = (
         flag(text(theirs.get(name)) or True, name)
         for name in ("cilium_hubble", "kube_proxy_replacement", "enable_bpf_masquerade")
