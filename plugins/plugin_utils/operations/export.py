@@ -33,7 +33,7 @@ _OWN = ("node-name", "node-ip", "node-external-ip", "advertise-address", "bind-a
 
 
 def plan(run: Run) -> dict[str, Any]:
-    """Write the file. No host has anything to do."""
+    """Write the cluster's settings to an inventory file. No host has anything to do."""
     findings = Findings()
     cluster = observe(run.nodes, run.request, findings)
     for node in cluster.silent:
@@ -59,7 +59,7 @@ def plan(run: Run) -> dict[str, Any]:
 
 
 def inventory(cluster: Cluster) -> dict[str, Any]:
-    """The tokens are left out, since every run finds them again."""
+    """Return the cluster's settings as an inventory. The tokens are left out, since every run finds them again."""
     everywhere: dict[str, Any] = {}
     groups = {}
     versions = [node.version for node in cluster.members if node.version]
@@ -103,7 +103,7 @@ def _shared(configs: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Ansible would take braces for a template."""
+        """Tag a string with braces as !unsafe, or Ansible would take it for a template."""
         if any(mark in data for mark in ("{{", "{%", "{#")):
             return self.represent_scalar("!unsafe", data, style='"')
         return super().represent_str(data)

@@ -97,7 +97,7 @@ def removal_steps(cluster: Cluster, names: list[str], drain: bool, findings: Fin
 
 
 def hooked(cluster: Cluster, names: list[str], files: Mapping[str, dict[str, str]], findings: Findings) -> list[Wave]:
-    """Return the wave of those that leave and have hooks, if any has. None gets ready again, so none has the last."""
+    """Return a wave for the leaving nodes that have hooks, if any. None becomes ready again, so AFTER is left out."""
     rollouts = []
     for node in (node for node in cluster.selected if node.name in names):
         if own := {name: path for name, path in files.get(node.name, {}).items() if name != AFTER}:

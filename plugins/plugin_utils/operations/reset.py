@@ -59,7 +59,10 @@ class Stages(BaseStages):
 
 
 def check(nodes: list[Node], request: Request, findings: Findings) -> None:
-    """Wiping every server is wiping the cluster, which is what was confirmed. Wiping some must leave it whole."""
+    """Check that the hosts may be wiped.
+
+    Wiping every server is wiping the cluster, which is what was confirmed. Wiping some must leave it whole.
+    """
     preflight.check([node for node in nodes if node.selected or node.role == "server"], request, findings)
     _check_volumes(nodes, findings)
     members = [node for node in nodes if node.survey and node.datastore == "etcd"]

@@ -63,7 +63,7 @@ def stamp(moment: float) -> str:
 
 
 def file_name(cluster_name: str, ca: str, moment: float, encrypted: bool) -> str:
-    """The CA's part keeps apart clusters of one name that share a folder."""
+    """Return a bundle's name. The CA's part keeps apart clusters of one name that share a folder."""
     return f"{_label(cluster_name)}-{cluster_id(ca)}-{stamp(moment)}.tar.gz" + (".age" if encrypted else "")
 
 
@@ -84,7 +84,7 @@ def taken(name: str) -> str:
 
 
 def by_cluster(names: list[str]) -> dict[str, list[str]]:
-    """The bundles among the names, oldest first."""
+    """Return the bundles among the names, by cluster and oldest first."""
     found: dict[str, list[str]] = {}
     for match in sorted(filter(None, map(_NAME.fullmatch, names)), key=lambda match: match["time"]):
         found.setdefault(match["cluster"], []).append(match[0])
@@ -152,7 +152,10 @@ def _unzip(path: str, label: str, target: str) -> None:
 
 
 def _unpack(path: str, label: str, target: str) -> tuple[dict[str, Any], dict[str, str]]:
-    """No name from the archive is ever used as a path."""
+    """Write the bundle's datastore to `target`, verify the checksums, and return the manifest and the other files.
+
+    No name from the archive is ever used as a path.
+    """
     manifest: dict[str, Any] = {}
     sums, texts = {}, {}
     with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|", tarinfo=_Entry) as archive:

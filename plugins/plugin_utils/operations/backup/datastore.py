@@ -43,7 +43,10 @@ class Datastore:
     erased: list[Volume] = field(default_factory=list)
 
     def unlock(self, password: str) -> dict[str, Any] | None:
-        """The CAs and keys by path under server/, each with base64 `content` and a `time`; None for a wrong token."""
+        """Return the CAs and keys by path under server/, or None for a wrong token.
+
+        Each has base64 `content` and a `time`.
+        """
         return bootstrap_data.unseal(self._sealed, password)
 
 
@@ -52,7 +55,7 @@ def kind_of(head: bytes) -> str | None:
 
 
 def examine(path: str) -> Datastore:
-    """Raises ValueError, worded to follow "damaged:", for a file that k3s could not start from."""
+    """Read a datastore's file. Raise ValueError, worded to follow "damaged:", if k3s could not start from it."""
     with open(path, "rb") as file:
         kind = kind_of(file.read(32))
     if not kind:

@@ -78,5 +78,5 @@ def check_restorable(backup: Backup, server: str) -> list[str]:
 
 
 def _etcd_is_well(node: Node) -> bool:
-    """Health is judged in the order service, etcd, apiserver, Node."""
+    """Return whether the node's etcd is healthy. Health is judged in the order service, etcd, apiserver, Node."""
     return node.healthy or str(node.survey["not_ready_reason"]).startswith(("the apiserver", "Node "))

@@ -190,7 +190,10 @@ class Bucket:
 
     @contextlib.contextmanager
     def _explained(self, doing: str) -> Iterator[None]:
-        """Only an error's code is shown: its text can quote the request's credentials."""
+        """Turn boto3's errors into KeelsonError.
+
+        Only the code is shown: the text can quote the request's credentials.
+        """
         try:
             yield
         except Exception as error:  # boto3's errors have no common base

@@ -35,7 +35,7 @@ def with_keys(backup: Backup, stored: Files, spare: Iterable[str | None] = ()) -
 
 
 def need_own_keys(backup: Backup) -> bool:
-    """Tell whether Secrets are encrypted by a configuration that is not k3s's, and so is in no backup."""
+    """Return whether Secrets are encrypted by a configuration that is not k3s's, and so is in no backup."""
     return any(not _parts(head)[1].startswith(_OF_K3S) for head in backup.datastore.encrypted_secrets)
 
 
@@ -60,7 +60,10 @@ def _unreadable(heads: list[bytes], configuration: bytes) -> int:
 
 
 def _opens(head: bytes, kind: bytes, name: bytes, secret: bytes) -> bool:
-    """For AES-CBC, the first block is decrypted. For secretbox, which `cryptography` lacks, the name must do."""
+    """Return whether this key decrypts the Secret that begins with `head`.
+
+    For AES-CBC, the first block is decrypted. For secretbox, which `cryptography` lacks, the name must do.
+    """
     provider, rest = _parts(head)
     if provider != kind or not rest.startswith(name):
         return False

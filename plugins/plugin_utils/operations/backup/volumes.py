@@ -45,7 +45,7 @@ def is_local(volume: Volume) -> bool:
 
 
 def claimed(volumes: Iterable[Volume]) -> list[Volume]:
-    """Return those that a claim has, or had. The others hold nothing of the cluster's."""
+    """Return the volumes that a claim has, or had. The others hold nothing of the cluster's."""
     return [volume for volume in volumes if volume["claim"]]
 
 

@@ -34,12 +34,15 @@ class Certificates:
 
     @property
     def sound_in_etcd(self) -> bool:
-        """Connections outlive their certificates, so a member that is up with expired ones cannot be counted on."""
+        """Whether its etcd member is up with good certificates.
+
+        One with expired ones lasts only as its connections do.
+        """
         return self.scan["etcd_up"] and not self.broken(f"{TLS}/etcd/")
 
     @property
     def failed_authorities(self) -> list[dict[str, Any]]:
-        """With one of these, a restart would leave the node worse off."""
+        """The CAs that are broken or not valid now. With one of these, a restart would leave the node worse off."""
         return [
             each
             for each in self.all

@@ -23,7 +23,10 @@ def judge(
     hostname: str | None = None,
     addresses: Sequence[str] = (),
 ) -> list[dict[str, Any]]:
-    """Unreadable ones first, then by expiry. The names apply to a lone pair, or to the kubelet's serving one."""
+    """Return a verdict on each certificate.
+
+    Unreadable ones first, then by expiry. The names apply to a lone pair, or to the kubelet's serving one.
+    """
     authorities = {entry["name"]: entry["chain"] for entry in entries if entry["kind"] == "ca"}
     verdicts = []
     for entry in entries:

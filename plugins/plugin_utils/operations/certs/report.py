@@ -50,7 +50,7 @@ def _unix(stamp: str) -> int:
 
 
 def nodes(checked: list[Checked]) -> list[dict[str, Any]]:
-    """Return one for each host in the play: those with no date first, then the soonest expiry."""
+    """Return a row for each host in the play: those with no date first, then the soonest expiry."""
     found = []
     for node in checked:
         dated = [each for each in node.certificates if each["end"] is not None]
@@ -117,7 +117,7 @@ def _advise(certificate: dict[str, Any], due: bool, done: str | None) -> str | N
 
 
 def shortfall(node: Checked, least: int) -> str | None:
-    """Why the node fails a threshold of so many seconds, if it does."""
+    """Return why the node fails a threshold of so many seconds, or None."""
     if not node.certificates:
         return "No k3s certificates were found."
     for each in node.certificates:
@@ -132,7 +132,7 @@ def shortfall(node: Checked, least: int) -> str | None:
 
 
 def metrics(checked: list[Checked], cluster: str) -> str:
-    """Return only values that stay the same from run to run, so that the file changes when a certificate does."""
+    """Return Prometheus metrics. None depends on the time of the run, so the file changes when a certificate does."""
     nodes = sorted(checked, key=lambda node: node.name)
     found = [
         ({"node": node.name, "path": each["path"], "kind": each["kind"]}, each)

@@ -22,7 +22,7 @@ def addresses(value: Any) -> list[str]:
 
 
 def pair_paths(args: dict[str, Any]) -> tuple[str, str] | None:
-    """None for a kubelet that is given no certificate, and so makes its own."""
+    """Return the paths of the certificate and key; None for a kubelet that is given none, and so makes its own."""
     if args["kubelet_command"] is None:
         paths = text(args["cert_path"]), text(args["key_path"])
         if not all(paths):

@@ -72,7 +72,10 @@ def _check_host(node: Node, findings: Findings) -> None:
 
 
 def unlock(backup: Backup, spare_token: str, servers: list[Node], findings: Findings) -> Unlocked | None:
-    """A token that the inventory gives must be the backup's. Without one, all that the servers know are tried."""
+    """Find the token that opens the backup, and return it with the backup's files.
+
+    A token that the inventory gives must be the backup's. Without one, all that the servers know are tried.
+    """
     given = {node: token for node in servers if (token := tokens.read(_given(node)))}
     known: list[Any] = [backup.token, spare_token]
     for node in servers:
@@ -120,7 +123,7 @@ def _keys_on(node: Node) -> str | None:
 
 
 def _warn_of_left_out(backup: Backup, servers: list[Node], findings: Findings) -> None:
-    """Name the etcd members, of the backup or of today, whose hosts the restore does not clear."""
+    """Warn of the etcd members, of the backup or of today, whose hosts the restore does not clear."""
     members = [*backup.datastore.members, *(member for node in servers for member in node.stored["members"])]
     here = {address for node in servers for address in node.addresses}
     names = {node.identity["etcd_name"] for node in servers}
@@ -156,7 +159,10 @@ def check_same_cluster(nodes: list[Node], ca: str, allowed: bool, findings: Find
 
 
 def version_for(node: Node, made_with: Version | None, findings: Findings) -> str:
-    """A channel means the backup's own version. A pinned one may be up to one minor newer, as in an upgrade."""
+    """Return the version that the node is restored with.
+
+    A channel means the backup's own version. A pinned one may be up to one minor newer, as in an upgrade.
+    """
     wanted = node.wanted.version
     if channel(wanted):
         if not made_with:

@@ -41,7 +41,7 @@ def merge(path: str) -> None:
 
 
 def _committed_frames(path: str) -> int:
-    """Count the frames up to the last transaction's end. Those with another salt are left from an earlier round."""
+    """Count the frames up to the last transaction's end. Those with another salt are left from an earlier log."""
     size, last = os.path.getsize(path), 0
     if not size:
         return 0

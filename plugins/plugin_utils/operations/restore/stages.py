@@ -235,7 +235,10 @@ class Stages(BackupStages):
         return {}
 
     def finish(self, remaining: list[str], last: bool) -> dict[str, Any]:
-        """The first server's note goes last, since it is the one that keeps a later run from starting over."""
+        """Finish the restore on this server.
+
+        The first server's note goes last, since it is the one that keeps a later run from starting over.
+        """
         job = self.state[Restore].get()
         servers = [name for name, node in job.hosts.items() if node.role == "server"]
         if failed := [name for name in servers if name not in remaining]:
@@ -269,7 +272,7 @@ class Stages(BackupStages):
         return {}
 
     def _each(self, role: str, wanted: Call[object]) -> dict[str, Any]:
-        """An agent's trouble does not hold up the servers."""
+        """Send the call to this host. An agent's failure is only a warning, so that it does not hold up the servers."""
         try:
             self.action.send_call(wanted)
         except (KeelsonError, AnsibleConnectionFailure) as error:

@@ -17,7 +17,7 @@ from ...releases import history
 
 
 def actor(servers: list[Node], name: str) -> tuple[Node, dict[str, Any] | None]:
-    """The server that does the rotation, and its note if one is under way."""
+    """Return the server that does the rotation, and its note if one is under way."""
     if not servers:
         raise KeelsonError("The inventory has no server.")
     for node in servers:
@@ -44,9 +44,10 @@ def actor(servers: list[Node], name: str) -> tuple[Node, dict[str, Any] | None]:
 
 
 def token_note(servers: list[Node], first: Node, note: dict[str, Any] | None) -> dict[str, Any] | None:
-    """The new token is k3s_token, or a random one if that is unset. None if k3s_token is the cluster's already.
+    """Return the note of a token rotation, or None if k3s_token is the cluster's already.
 
-    The note has `agent` if the agents get a new token of their own too.
+    The new token is k3s_token, or a random one if that is unset. The note has `agent` if the agents get a new token of
+    their own too.
     """
     given = {tokens.Token.parse(node.wanted.token) for node in servers if node.wanted.token}
     passwords = {token.password for token in given}
@@ -90,7 +91,7 @@ def _may_replace_agent_token(servers: list[Node], first: Node) -> bool:
 
 
 def other_work(plan: Plan, own_reason: str) -> list[str]:
-    """A rotation restarts nodes by the ordinary plan, which would also bring in any other change."""
+    """Return a problem if the plan has other changes, which the rotation's restarts would bring in too."""
     own = {own_reason, "agent-token"} if own_reason == "token" and plan.cluster.next_agent_token else {own_reason}
     busy = [
         rollout.host

@@ -30,7 +30,10 @@ def stage_of(state: str) -> str:
 
 
 def begin(status: KeysStatus, files: dict[str, dict[str, Any]], version: str) -> dict[str, Any]:
-    """`files` are each server's. A rotation that was begun by hand is carried on, if the servers agree."""
+    """Check that the keys can be rotated, and return the first note.
+
+    `files` are each server's. A rotation that was begun by hand is carried on, if the servers agree.
+    """
     if status.get("unsupported"):
         raise KeelsonError(
             f"k3s {version} cannot rotate its encryption keys. "
@@ -70,7 +73,7 @@ def next_stage(note: dict[str, Any], provider: str) -> str:
 
 
 def ahead(note: dict[str, Any], files: dict[str, dict[str, Any]]) -> dict[str, Any] | None:
-    """The files of a stage that has yet to reach all servers. Older versions write them on the leader."""
+    """Return the files of a stage that has yet to reach all servers. Older versions write them on the leader."""
     known = {note["settled"], *note["passed"], ""}
     newer = {host: each for host, each in files.items() if state_of(each) not in known}
     if len({state_of(each) for each in newer.values()}) > 1:
@@ -79,7 +82,7 @@ def ahead(note: dict[str, Any], files: dict[str, dict[str, Any]]) -> dict[str, A
 
 
 def settled(note: dict[str, Any], files: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """The note once all servers run with the stage that was ahead."""
+    """Return the note as it is once all servers run with the stage that was ahead."""
     return {**note, "settled": state_of(ahead(note, files) or {}), "passed": [*note["passed"], note["settled"]]}
 
 

@@ -76,7 +76,7 @@ def _stops(
 
 
 def _is_at_rest(cluster: Cluster) -> bool:
-    """Say whether the last stop is finished. A binary that is in place but has not run yet is no stop reached."""
+    """Return whether the last stop is finished. It is not while a binary is in place but has not run yet."""
     owing = any(node.joined and node.started and owed_restart(node) for node in cluster.selected)
     return (
         not owing

@@ -54,13 +54,13 @@ def describe(plan: Plan, now: datetime) -> dict[str, Any]:
 
 def _known_faults(cluster: Cluster) -> list[str]:
     found = release_checks.running_faults(cluster)
-    with contextlib.suppress(KeelsonError):  # add-ons that could not be read are among the plan's problems
+    with contextlib.suppress(KeelsonError):  # features that could not be read are among the plan's problems
         found += cni.known_faults(cluster) + rancher.known_faults(cluster)
     return found
 
 
 def _workloads(cluster: Cluster) -> list[Ailing] | None:
-    """Return those that lack ready pods, k3s's own first; or None if no server could read them."""
+    """Return the workloads that lack ready pods, k3s's own first; or None if no server could read them."""
     if "packaged" not in cluster.live:
         return None
     own: list[Ailing] = [{**each, "name": f"packaged {each['name']}"} for each in cluster.live["packaged"]]
