@@ -34,7 +34,7 @@ _OTHER_SUDO = "If its sudo is sudo-rs, as from Ubuntu 25.10, set ansible_become_
 
 
 def connection_trouble(error: Exception) -> str:
-    """At -vvv, SSH's own debugging comes before the one line that matters."""
+    """Return a message from the error's last line. At -vvv, SSH's own debugging comes before it."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("debug")]
     reason = lines[-1] if lines else "no reason was given"
     return f"Unreachable: {reason} {_OTHER_SUDO}" if _NO_PROMPT in str(error) else f"Unreachable: {reason}"
@@ -152,7 +152,7 @@ class Action(ActionBase):
         return self.send_call(call(function, *unnamed, **arguments))
 
     def send_call(self, wanted: Call[_Reply]) -> _Reply:
-        """Return the host's reply. Neither the arguments nor the reply reach any output."""
+        """Send the call to the host, and return its reply. Neither the arguments nor the reply reach any output."""
         request, key = pack_request(asdict(wanted))
         with self.while_the_host_answers(), overhead.collector_paused():
             module = f"keelson.k3s.sent_to_nodes.{wanted.module}"

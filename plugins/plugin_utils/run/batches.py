@@ -39,7 +39,7 @@ def lay_out(
     parts: Sequence[str] = START,
     check_mode: bool = False,
 ) -> list[Batch]:
-    """Return the batches in their order. `receivers` get a release, and `parts` are the heart of each rollout."""
+    """Return the batches in their order. `receivers` get a release, and `parts` are the main parts of each rollout."""
 
     def with_steps(phase: str) -> list[str]:
         return [host for host, own in steps.items() if any(step.phase == phase for step in own)]
@@ -62,7 +62,10 @@ def lay_out(
 
 
 def _optional_parts(wave: Wave, steps: Mapping[str, list[Step]], check_mode: bool) -> set[str]:
-    """Return those that any host of the wave needs. All its hosts must include the same, to keep them in order."""
+    """Return the optional parts that any host of the wave needs.
+
+    All its hosts must include the same, to keep them in order.
+    """
     phases = {step.phase for each in wave.rollouts for step in steps.get(each.host, [])}
     found = {part for phase, part in _PART_OF_PHASE.items() if phase in phases}
     if check_mode:

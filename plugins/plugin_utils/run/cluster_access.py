@@ -45,7 +45,10 @@ class Search:
 
 class ClusterAction(Action):
     def in_cluster(self, owner: str, perform: Perform, params: dict[str, Any]) -> dict[str, Any]:
-        """Return the task's result. In check mode with no cluster yet, it has `no_cluster` and says so."""
+        """Run `perform` on the cluster, and return the task's result.
+
+        In check mode with no cluster yet, it has `no_cluster` and says so.
+        """
         search = self.state[Search].find() or Search()
         access = search.credentials.get(self.host)
         if not access:
@@ -121,7 +124,7 @@ class ModuleAction(ClusterAction, normal.ActionModule):
 
 
 def _answers(address: str, port: int, ca: str) -> bool:
-    """Behind a jump host, the address may lead nowhere, or to another cluster."""
+    """Return whether this cluster answers at the address. Behind a jump host it may lead nowhere, or to another."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         context.load_verify_locations(cadata=ca)

@@ -66,7 +66,7 @@ class Executor:
         return {}
 
     def hold(self) -> dict[str, Any]:
-        """Return whether the host is to reboot, and then only once it may."""
+        """Return whether the host is to reboot. If it is, first wait until that is safe."""
         rollout = self._rollout
         if rollout.change != "reboot" or self._check_mode:
             return {"reboot": rollout.change == "reboot"}

@@ -41,7 +41,7 @@ def prepare_main_process() -> None:
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
-    """Put this around running a module. Ansible parses all its files, and the collector would double that time."""
+    """Pause the garbage collector while a module runs. Ansible parses all its files, and it would double that time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -161,7 +161,7 @@ class Progress:
         return found
 
     def steps_left(self, host: str, phase: str | None = None) -> list[dict[str, Any]]:
-        """Return what a task may loop over: no secret is in it."""
+        """Return the host's steps that are still to do, for a task to loop over. No secret is in them."""
         so_far = self.outcome(host)
         if phase and (so_far.failure or (phase == "after" and self._halts.all())):
             return []

@@ -74,7 +74,10 @@ class Service:
         return StartResult(reply["since"], reply["crashes"])
 
     def wait(self, rollout: Rollout, start_result: StartResult) -> Identity:
-        """Return the node's identity once it is ready. On failure, put back the last good configuration."""
+        """Wait until the node is ready, and return its identity.
+
+        On failure, roll back to the last good configuration.
+        """
         guard = self._guard(rollout)
         # A member that starts again may well exit until enough of the others are there.
         patient = rollout.profile["etcd"] and (
@@ -133,7 +136,7 @@ class Service:
         return call(service.wait, profile=profile, seconds=seconds, guard=guard, registered=registered)
 
     def _put_files_back(self, restart: bool) -> dict[str, Any] | None:
-        """Return to the last good configuration. Return its profile, or None if there was nothing to return to."""
+        """Roll back to the last good configuration. Return its profile, or None if there was none to go back to."""
         return self._send(call(service.roll_back, restart=restart))["profile"]
 
     def _until_allowed(self, wanted: Call[_Reply]) -> _Reply:
@@ -152,7 +155,7 @@ class Service:
     def _wait(
         self, profile: dict[str, Any], guard: dict[str, Any] | None, crashes: int | None, registered: bool = False
     ) -> Readiness | str:
-        """Return the reply of the ready node, or why it was given up."""
+        """Wait until the node is ready. Return its reply, or why the wait was given up."""
         deadline = time.monotonic() + self._timeout
         while True:
             reply = self._send(self._wait_call(profile, min(_SLICE, deadline - time.monotonic()), guard, registered))

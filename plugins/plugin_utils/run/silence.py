@@ -76,7 +76,7 @@ def while_it_answers(connection: Any, seconds: int) -> Iterator[None]:
 
 
 def _ask(connection: Any) -> None:
-    """Return once the host has answered a question, while the connection is busy with a call."""
+    """Wait for the host to answer a trivial request, while the connection is busy with a call."""
     if not is_mitogen(connection):
         copy.copy(connection).exec_command("true", sudoable=False)
     elif connection.connected:  # connecting has a limit of its own

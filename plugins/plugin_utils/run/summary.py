@@ -50,7 +50,10 @@ def row_of(progress: Progress, planned: dict[str, str], check_mode: bool) -> dic
 
 
 def write_kubeconfig(progress: Progress, wanted: Kubeconfig | None, check_mode: bool, required: bool) -> dict[str, Any]:
-    """Return the task's result. With no healthy server to take credentials from, it is an error if `required`."""
+    """Write the operator's kubeconfig, and return the task's result.
+
+    With no healthy server to take credentials from, it is an error if `required`.
+    """
     if not (wanted and wanted.access.admin):
         return {}
     path = os.path.abspath(os.path.expanduser(wanted.path))
