@@ -17,14 +17,15 @@ TEXT = "for-nobody-to-read"
 
 @pytest.fixture(scope="module")
 def site(module_lab_up, release):
-    lab, variables = module_lab_up(*SERVERS, AGENT), {}
+    # Only with etcd does k3s hand out its keys to a server that joins.
+    lab, variables, config = module_lab_up(*SERVERS, AGENT), {}, {"cluster-init": True}
     if not release.is_standin:  # there, a packaged pod that cannot run is warned of
         if reason := pods.unavailable():
             pytest.skip(reason)
         for name in ("server-1", AGENT):
             pods.prepare(lab.hosts[name])
-        variables = {**variables_of(pods.runnable(release)), "k3s_server_config": {"disable": pods.lacking(release)}}
-    return Site(lab, SERVERS[:1], [AGENT], variables)
+        variables, config["disable"] = variables_of(pods.runnable(release)), pods.lacking(release)
+    return Site(lab, SERVERS[:1], [AGENT], {**variables, "k3s_server_config": config})
 
 
 def agents_token(site):
