@@ -123,7 +123,7 @@ def test_a_node_is_removed_only_after_its_hooks(folder, trouble, expected):
 @pytest.mark.long
 def test_a_rotation_runs_the_hooks_of_each_node_that_it_restarts(folder):
     world = converged(1, 1, k3s_token="old", **HOOKS).set(k3s_token="")
-    world["s1"]["backups"]["token"] = {"old": "old", "new": "new", "changed": True}
+    world["s1"]["backups"]["token"] = {"old": "old", "new": "new", "agent": "newer", "changed": True}
     run = play(world, folder, "rotate_token")
     each = "{0} owe_hook, {0} before:restart, {0} while:restart, {0} start, {0} wait, {0} after:restart, {0} owe_hook"
     assert (run.failed, story(run)) == (False, f"{each.format('s1')}, {each.format('a1')}"), run.output
