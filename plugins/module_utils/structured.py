@@ -40,7 +40,7 @@ def tidy(content: str) -> str:
 
 
 def documents(content: str, name: str) -> list[Any]:
-    """Return the documents that are not empty."""
+    """Parse YAML text, and return the documents that are not empty."""
     import yaml
 
     if len(content) > SIZE_LIMIT:

@@ -19,7 +19,7 @@ _HARMLESS = re.compile(
 
 
 def plain(value: Any) -> Any:
-    """Shed Ansible's tagged, lazy and vaulted types, which YAML and JSON writers reject."""
+    """Return the value without Ansible's tagged, lazy and vaulted types, which YAML and JSON writers reject."""
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, Mapping):

@@ -101,7 +101,7 @@ def _is_slip(written: str, ours: str) -> bool:
 
 
 def _one_edit_apart(one: str, other: str) -> bool:
-    """Return whether a letter is missing, added, wrong, or swapped with the next."""
+    """Return whether the words differ only by a letter that is missing, added, wrong, or swapped with the next."""
     same = next((index for index, pair in enumerate(zip(one, other)) if pair[0] != pair[1]), min(len(one), len(other)))
     one, other = one[same:], other[same:]
     return one[1:] in (other, other[1:]) or one == other[1:] or one == other[1::-1] + other[2:]

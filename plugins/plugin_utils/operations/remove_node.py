@@ -39,7 +39,7 @@ class Leaver:
 
 
 def plan(run: Run) -> dict[str, Any]:
-    """Give all steps to the play's first host, which delegates them, so that they happen in order."""
+    """Plan the removal. The play's first host gets all steps and delegates them, so that they happen in order."""
     leaving, findings = host_names(run.variables["k3s_remove"]), Findings()
     if not leaving:
         raise KeelsonError("Name the hosts to remove: `-e k3s_remove=agent-3`. No host was changed.")

@@ -105,7 +105,10 @@ class Action(ActionBase):
 
     @contextlib.contextmanager
     def while_the_host_answers(self) -> Iterator[None]:
-        """Put this around all that waits for the host. It raises AnsibleConnectionFailure after a long silence."""
+        """Raise AnsibleConnectionFailure in the block after a long silence.
+
+        Put this around all that waits for the host.
+        """
         limit = TABLE["k3s_timeout"].default
         with contextlib.suppress(KeelsonError):  # a bad value is the plan's to report
             # Without a survey before it, the task does not ask every other host.

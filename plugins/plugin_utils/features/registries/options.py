@@ -219,7 +219,7 @@ def shown(registries: dict[str, Any], earlier: dict[str, Any] | None = None) -> 
 
 
 def is_clean(content: str) -> bool:
-    """Whether a file says just what its clean form says."""
+    """Return whether a file says just what its clean form says."""
     return bool(_meaning(structure(content, NAME)) == _meaning(parse(content)))
 
 

@@ -1,7 +1,7 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Writes an etcd snapshot anew as etcd's own cure would leave it: compacted, defragmented and without alarms.
+"""Writes an etcd snapshot anew as etcd's own repair would leave it: compacted, defragmented and without alarms.
 
-That cure cannot be asked of etcd during a restore. k3s writes as soon as etcd answers, and exits when that fails.
+That repair cannot be asked of etcd during a restore. k3s writes as soon as etcd answers, and exits when that fails.
 """
 
 from __future__ import annotations
