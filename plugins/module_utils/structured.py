@@ -65,7 +65,10 @@ def structure(value: Any, name: str) -> Any:
 
 
 def typed(value: Any) -> Any:
-    """Turn the flags and numbers that `structure` left as text into such. `1.10` stays text: 1.1 is another tag."""
+    """Give their types back to the flags and numbers that `structure` left as text.
+
+    `1.10` stays text, since 1.1 is another tag.
+    """
     import yaml
 
     if isinstance(value, dict):

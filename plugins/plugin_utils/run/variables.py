@@ -55,7 +55,7 @@ class Variables:
 
     @cached_property
     def reader(self) -> Reader:
-        """Reads anew, as a role must that has no survey: it may have parameters of its own."""
+        """A new reader of the variables, for a role without a survey, which may have parameters of its own."""
         found = FOUND.find()
         return Reader(self._templar, self._task_vars, found.roles if found else None)
 
