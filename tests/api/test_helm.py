@@ -17,7 +17,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared import
 from tests.api.helm_controller import CHART, CONFIG, HOME, Controller, pack
 from tests.api.rancher.world import thing
 from tests.api.server import NEWEST
-from tests.unit.contents.conftest import Site
+from tests.unit.features.conftest import Site
 from tests.unit.plan.world import refused, steps
 
 pytestmark = pytest.mark.parametrize("cluster", [NEWEST], indirect=True)

@@ -17,13 +17,12 @@ from ...module_utils.parse import names, text
 from ...module_utils.wire import Survey
 from ...plugin_utils.config.evaluate import wanted_files
 from ...plugin_utils.features import registry as features
-from ...plugin_utils.features import workloads
 from ...plugin_utils.inventory import spelling, table
 from ...plugin_utils.inventory.other_tools import tools
 from ...plugin_utils.inventory.settings import Settings
 from ...plugin_utils.model.node import Node
 from ...plugin_utils.operations import reboot
-from ...plugin_utils.planner import compose
+from ...plugin_utils.planner import compose, drain_survey
 from ...plugin_utils.releases.version import channel
 from ...plugin_utils.run import variables
 from ...plugin_utils.run.action import Action, connection_trouble
@@ -85,7 +84,7 @@ class ActionModule(Action):
             "disabled": names(config.get("disable")) if purpose in ("site", "status") else None,
             "leaving": purpose in ("remove_node", "reset"),
         }
-        asked_for = features.survey_options(settings.variables, config) | workloads.asked_for(purpose, settings)
+        asked_for = features.survey_options(settings.variables, config) | drain_survey.asked_for(purpose, settings)
         before = time.time()
         survey = self.call(survey_host, role=role, named=named, asked_for=asked_for, assumed=assumed)
         clock = survey["system"]["clock"]

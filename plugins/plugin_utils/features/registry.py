@@ -12,12 +12,11 @@ from ...module_utils.errors import KeelsonError
 from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.plan import Plan
-from . import images, node_files, other_tools, own_ca, vpn
+from . import images, mic_identity, node_files, other_tools, own_ca, vpn, workload_identity
 from .certs import plan as certs
 from .cni import plan as cni
 from .hardening import plan as hardening
 from .host import plan as host
-from .identity import mic_identity, workload_identity
 from .labels import plan as labels
 from .load_balancer import plan as load_balancer
 from .manifests import plan as manifests

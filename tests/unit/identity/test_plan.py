@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
-from ansible_collections.keelson.k3s.plugins.plugin_utils.features.identity import mic_identity, workload_identity
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features import mic_identity, workload_identity
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.node import Node

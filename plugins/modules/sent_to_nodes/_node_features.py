@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: _node_contents
+module: _node_features
 short_description: Keep a node's registries, manifests, labels, hardening files and virtual IP
 description: Writes and removes the files, objects and service that the plan asks for.
 author: The keelson.k3s maintainers (!UNKNOWN)

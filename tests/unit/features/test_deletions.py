@@ -3,8 +3,8 @@
 import pytest
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
 
-from tests.unit.contents.conftest import Site
-from tests.unit.contents.test_manifests import entry, thing
+from tests.unit.features.conftest import Site
+from tests.unit.features.test_manifests import entry, thing
 from tests.unit.plan.world import refused, steps
 
 SHOP = thing("shop", "Namespace")

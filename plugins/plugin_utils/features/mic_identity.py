@@ -6,18 +6,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ....module_utils.identity import crds, declared, values, wanted
-from ....module_utils.identity.resource_id import Machine, machine, node_trouble
-from ....module_utils.identity.values import BadValueError
-from ....module_utils.identity.wanted import Wanted
-from ....module_utils.kube.objects import key
-from ....module_utils.parse import text, truth
-from ...model.cluster import Cluster
-from ...model.findings import Findings
-from ...model.node import Node
-from ...releases import history
-from ..host.options import Options
-from .inventory import Reader, arguments, is_on, split
+from ...module_utils.identity import crds, declared, values, wanted
+from ...module_utils.identity.resource_id import Machine, machine, node_trouble
+from ...module_utils.identity.values import BadValueError
+from ...module_utils.identity.wanted import Wanted
+from ...module_utils.kube.objects import key
+from ...module_utils.parse import text, truth
+from ..model.cluster import Cluster
+from ..model.findings import Findings
+from ..model.node import Node
+from ..releases import history
+from .host.options import Options
+from .shared.identity import Reader, arguments, is_on, split
 
 _ROLE = "mic_identity"
 _LOCALNET = "net.ipv4.conf.all.route_localnet"

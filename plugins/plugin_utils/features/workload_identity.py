@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ....module_utils.identity import successor
-from ...model.cluster import Cluster
-from ...model.findings import Findings
-from ...model.node import Node
-from ...releases import history
-from .inventory import Reader, arguments, is_on, split
+from ...module_utils.identity import successor
+from ..model.cluster import Cluster
+from ..model.findings import Findings
+from ..model.node import Node
+from ..releases import history
+from .shared.identity import Reader, arguments, is_on, split
 
 _ROLE = "workload_identity"
 _KEY, _FLAG = "kube-apiserver-arg", "service-account-issuer"

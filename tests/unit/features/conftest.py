@@ -67,7 +67,7 @@ class Site(World):
                 shutil.copy(asset.path, folder)
         for node in plan.cluster.nodes:
             for step in node.steps:
-                if step.call.module == "_node_contents":
+                if step.call.module == "_node_features":
                     self._do(node.name, step.call.function, **step.call.arguments)
         return self
 
