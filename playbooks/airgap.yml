@@ -15,8 +15,10 @@
         _k3s_hosts: ["{{ _k3s_first_server }}"]
 
     - name: Fill k3s_airgap_dir
-      keelson.k3s.workflow._airgap:
-        server: "{{ _k3s_first_server }}"
+      keelson.k3s.workflow._stage:
+        stage: airgap.fill
+        options:
+          server: "{{ _k3s_first_server }}"
       register: _k3s_airgap
 
     - name: Say where the release is

@@ -4,7 +4,7 @@ import json
 import re
 
 from plugins.plugin_utils.inventory.table import TABLE
-from tests.docs import known_faults, roles, sources
+from tests.docs import known_faults, node_module, roles, sources
 from tests.lab.base import CHECKOUT
 
 FOLDER = CHECKOUT / "docs/reference"
@@ -135,6 +135,7 @@ def role_readmes():
 
 
 def main():
+    node_module.PATH.write_text(node_module.text())
     for path, text in roles.files().items():
         path.write_text(text)
     for path, text in role_readmes().items():

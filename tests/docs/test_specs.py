@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import FORMS, TABLE
 
-from tests.docs import roles, sources
+from tests.docs import node_module, roles, sources
 from tests.lab.base import CHECKOUT, TOOLS
 
 SECRET = "s3cret-of-the-role"
@@ -16,6 +16,7 @@ SECRET = "s3cret-of-the-role"
 def test_the_specs_and_defaults_are_current():
     """If not, run python -m tests.docs.reference."""
     assert [path for path, text in roles.files().items() if path.read_text() != text] == []
+    assert node_module.PATH.read_text() == node_module.text()
 
 
 @pytest.mark.parametrize("variable", TABLE.values(), ids=list(TABLE))

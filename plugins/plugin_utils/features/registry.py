@@ -1,28 +1,30 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Every feature that has a say in the plan of site.yml, in the order in which each is asked."""
+"""Finds the features, and asks each for its say in the plan of site.yml.
+
+A feature is NAME.py or NAME/plan.py in this folder, with any of the three functions of `Feature`.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import importlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.plan import Plan
-from . import images, mic_identity, node_files, other_tools, own_ca, vpn, workload_identity
-from .certs import plan as certs
-from .cni import plan as cni
-from .hardening import plan as hardening
-from .host import plan as host
-from .labels import plan as labels
-from .load_balancer import plan as load_balancer
-from .manifests import plan as manifests
-from .rancher import plan as rancher
-from .registries import plan as registries
-from .vip import plan as vip
+
+# Features are asked in the order of their names, and these as if they had this one. So hardening comes before the host,
+# to whose sysctls it adds, and vip before vpn, since it is an endpoint too.
+_ASKED_AS = {
+    "other_tools": "",  # it settles what the other tools' variables ask of the rest
+    "cni": "manifests cni",  # the manifests hold its chart
+    "load_balancer": "manifests load_balancer",
+}
 
 
 @dataclass(frozen=True)
@@ -36,29 +38,16 @@ class Feature:
     check: Callable[[Plan], None] | None = None
 
 
-FEATURES = (
-    # First, since it settles what the other tools' variables ask of the rest.
-    Feature("other_tools", adjust=other_tools.adjust),
-    Feature("certs", check=certs.check),
-    # Before the host, to whose sysctls it adds.
-    Feature("hardening", hardening.survey_options, hardening.adjust, hardening.check),
-    Feature("host", host.survey_options, host.adjust, host.check),
-    Feature("images", check=images.check),
-    Feature("labels", adjust=labels.adjust, check=labels.check),
-    Feature("manifests", check=manifests.check),
-    # After the manifests, which hold their charts.
-    Feature("cni", cni.survey_options, cni.adjust, cni.check),
-    Feature("load_balancer", load_balancer.survey_options, load_balancer.adjust, load_balancer.check),
-    Feature("mic_identity", adjust=mic_identity.adjust, check=mic_identity.check),
-    Feature("node_files", check=node_files.check),
-    Feature("own_ca", check=own_ca.check),
-    Feature("rancher", check=rancher.check),
-    Feature("registries", registries.survey_options, check=registries.check),
-    Feature("vip", vip.survey_options, vip.adjust, vip.check),
-    # After the virtual IP, which is an endpoint too.
-    Feature("vpn", adjust=vpn.adjust),
-    Feature("workload_identity", adjust=workload_identity.adjust, check=workload_identity.check),
-)
+def _find() -> Iterator[Feature]:
+    folder = Path(__file__).parent
+    files = {path.stem: path.stem for path in folder.glob("[a-z]*.py") if path.name != Path(__file__).name}
+    files |= {path.parent.name: f"{path.parent.name}.plan" for path in folder.glob("*/plan.py")}
+    for name in sorted(files, key=lambda name: _ASKED_AS.get(name, name)):
+        module = importlib.import_module(f"{__name__.rpartition('.')[0]}.{files[name]}")
+        yield Feature(name, *(getattr(module, hook, None) for hook in ("survey_options", "adjust", "check")))
+
+
+FEATURES = tuple(_find())
 
 
 def survey_options(variables: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:

@@ -1,32 +1,28 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Fills k3s_airgap_dir on a machine that can reach the releases."""
+"""airgap: fills k3s_airgap_dir on a machine that can reach the releases."""
 
 from __future__ import annotations
 
 import itertools
 import os
-from typing import Any, ClassVar
+from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import flag, text
-from ...plugin_utils.features.host.options import words
-from ...plugin_utils.inventory import table
-from ...plugin_utils.releases.assets import architecture
-from ...plugin_utils.releases.folder import Folder, local_path
-from ...plugin_utils.releases.route import Routes
-from ...plugin_utils.releases.source import Source
-from ...plugin_utils.releases.version import Version, channel
-from ...plugin_utils.run.action import Action
+from ..features.host.options import words
+from ..inventory import table
+from ..releases.assets import architecture
+from ..releases.folder import Folder, local_path
+from ..releases.route import Routes
+from ..releases.source import Source
+from ..releases.version import Version, channel
+from ..run.stages import BaseStages
 
 
-class ActionModule(Action):
-    _requires_connection = False
-
-    ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {"server": {"type": "str", "required": True}}
-
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        """Read the variables as that server has them. It is not contacted."""
-        given = self.variables.reader.clusters([args["server"]])[0].given(table.read_by("airgap"))
+class Stages(BaseStages):
+    def fill(self, server: str) -> dict[str, Any]:
+        """Fetch the release that this server's variables name. The server is not contacted."""
+        given = self.action.variables.reader.clusters([server])[0].given(table.read_by("airgap"))
         folder = local_path(text(given.get("k3s_airgap_dir")))
         if not folder:
             raise KeelsonError("k3s_airgap_dir is not set. Name the folder to fill, as in -e k3s_airgap_dir=releases.")
@@ -34,7 +30,7 @@ class ActionModule(Action):
         architectures = list(dict.fromkeys(map(architecture, named or table.TABLE["k3s_airgap_architectures"].default)))
         images = flag(table.value(given, "k3s_airgap_images"), "k3s_airgap_images")
         urls = [text(given.get(name)) for name in ("k3s_release_url", "k3s_channel_url")]
-        source = Source(urls[0], urls[1], None, None, folder, self.environment)
+        source = Source(urls[0], urls[1], None, None, folder, self.action.environment)
         wanted = text(table.value(given, "k3s_version"))
         name = channel(wanted)
         version = source.resolve(name) if name else Version.parse(wanted)

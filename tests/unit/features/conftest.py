@@ -23,6 +23,7 @@ class Site(World):
     def __init__(self, folder, monkeypatch, *counts, **variables):
         self._folder, self._monkeypatch, self.on_node = folder, monkeypatch, []
         self.lan = {"link": {"interface": "eth0", "network": "192.0.2.0/24"}, "neighbour": None, "program": None}
+        self.lan["read_only"] = False
         # What a server's API says of the add-ons, and what each node lacks of its CNI.
         self.live, self.cni = {"cilium": None, "metallb": None}, {}
         self.without_btf = set()

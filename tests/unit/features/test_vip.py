@@ -1,13 +1,15 @@
 """The plan for a virtual IP. keepalived itself runs in the lab."""
 
 import ast
+import os
 import socket
 import struct
+from types import SimpleNamespace
 
 import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
-from ansible_collections.keelson.k3s.plugins.module_utils.node.features.vip import lan
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.vip import lan, survey
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared.files import file
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.vip import plan as feature
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.vip.keepalived import (
@@ -152,3 +154,11 @@ def test_servers_that_hold_the_address_only_while_ready_change_over_together(sit
     site.run()
     assert all("weight -20" in site.file(name, CONFIG).read_text() for name in site.servers)
     assert (steps(site.plan()), site.plan(["s1"]).findings.problems) == ({}, [])
+
+
+def test_a_read_only_folder_for_its_scripts_is_refused(site, monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(f_flag=os.ST_RDONLY))
+    monkeypatch.setattr(survey.network, "collect", lambda: {"interfaces": {}})
+    cluster = site(1, 0, k3s_vip=VIP)
+    cluster.lan["read_only"] = survey.collect(str(tmp_path), None, None)["read_only"]
+    assert "k3s_vip needs a script" in refused(cluster.plan(), "vip")

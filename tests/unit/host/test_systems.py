@@ -292,7 +292,6 @@ def test_a_read_only_folder_is_refused_only_where_something_must_be_written(tree
     monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(f_flag=os.ST_RDONLY))
     assert "/usr/local/bin is read-only" in planned(tree())[1].problems[0]
     assert planned(tree(), joined=True)[1].problems == []
-    assert "k3s_vip needs a script" in planned(tree(), joined=True, k3s_vip="192.0.2.9")[1].problems[0]
 
 
 @pytest.mark.parametrize(

@@ -3,17 +3,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import shutil
 
-from ...errors import KeelsonError
 from ...files import write_file
 from ...replies import ConfigFile, Reply
 from .. import bin_dir, layout
 from ..commands import run
 from ..facts import config_sources, network
-from ..features.shared import owned
 from ..features.vip import keepalived
 
 
@@ -23,16 +20,9 @@ def read(path: str, service: str, files: list[str], ask_version: bool) -> Config
     return {
         "sources": {**sources, "files": {file: os.path.exists(file) for file in files}},
         "network": network.collect(),
-        "virtual_ip": _virtual_ip(),
+        "virtual_ip": keepalived.address(),
         "version_output": run(binary, "--version", check=False).stdout if binary else None,
     }
-
-
-def _virtual_ip() -> str | None:
-    with contextlib.suppress(KeelsonError, OSError):  # only root can read the note
-        address: str | None = owned.groups().get(keepalived.GROUP, {}).get("address")
-        return address
-    return None
 
 
 def write(path: str, text: str) -> Reply:

@@ -3,8 +3,6 @@
 
 from __future__ import annotations
 
-from ....module_utils.node.features.host.survey import VIP_SCRIPTS
-from ....module_utils.node.features.vip.keepalived import GROUP
 from ...releases.assets import architecture
 from ...releases.folder import Folder, local_path
 from .job import Job
@@ -24,21 +22,6 @@ def warn_of_quirks(job: Job) -> None:
     if quirks["apparmor_without_parser"] and job.target.kubelet:
         package = "apparmor-parser" if system["family"] == "suse" else "apparmor"
         job.warn(f"AppArmor is on, but without apparmor_parser containers fail or run unconfined. Install {package}.")
-
-
-def check_vip_script(job: Job) -> None:
-    node, folders = job.node, job.found["read_only"]
-    if (
-        VIP_SCRIPTS in folders
-        and job.options.vip
-        and job.target.apiserver
-        and GROUP not in node.survey["contents"]["groups"]
-    ):
-        job.refuse(
-            "read-only",
-            f"k3s_vip needs a script in {VIP_SCRIPTS}, which is read-only. Mount a writable folder on it, or put a "
-            "balancer of your own in k3s_api_endpoint.",
-        )
 
 
 def check_images(job: Job) -> None:

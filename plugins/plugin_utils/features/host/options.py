@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,8 +13,8 @@ from ....module_utils import structured
 from ....module_utils.download import checked_url
 from ....module_utils.errors import KeelsonError
 from ....module_utils.parse import flag, text
-from ...config.addresses import parse_address
 from ...inventory import table
+from ..vip.keepalived import Vip
 from . import networks
 
 RANCHER_RPMS = "https://rpm.rancher.io"
@@ -56,6 +57,8 @@ class Options:
                     setattr(options, key, reader(value, f"k3s_{key}"))
             except KeelsonError as error:
                 options.problems.append(str(error))
+        with contextlib.suppress(KeelsonError):  # its own feature reports that
+            options.vip = vip.address if (vip := Vip.read(variables)) else ""
         return options
 
 
@@ -198,11 +201,6 @@ def _folder(value: Any, name: str) -> str:
     return folder
 
 
-def _vip(value: Any, _: str) -> str:
-    """Return the address alone. The feature `vip` checks the variable."""
-    return str(parse_address(text(value).partition("/")[0]) or text(value))
-
-
 _READERS: dict[str, Callable[[Any, str], Any]] = {
     "firewall": _firewall,
     "firewall_members": _members,
@@ -219,5 +217,4 @@ _READERS: dict[str, Callable[[Any, str], Any]] = {
     "allow_reboot": flag,
     "airgap_dir": lambda value, _: text(value),
     "airgap_images": flag,
-    "vip": _vip,
 }

@@ -25,7 +25,6 @@ _PARTS = (
     (service.plan_environment, ("system", "service")),
     (service.plan_options, ("system", "service")),
     (advice.warn_of_quirks, ("system",)),
-    (advice.check_vip_script, ("read_only",)),
     (advice.check_images, ()),
 )
 

@@ -27,7 +27,7 @@ def file(content: str, mode: int = 0o600) -> dict[str, Any]:
 def surveyed(node: Node) -> dict[str, Any]:
     found: dict[str, Any] = node.survey.get("contents") or {}
     if found.get("error"):
-        raise KeelsonError(f"Could not read its registries, manifests or virtual IP: {found['error']}")
+        raise KeelsonError(f"Could not read the files that the collection keeps there: {found['error']}")
     return found
 
 

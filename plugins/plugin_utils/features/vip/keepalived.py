@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
-from ....module_utils.node.features.vip.keepalived import SERVICE
+from ....module_utils.node.features.vip.keepalived import SCRIPTS, SERVICE
 from ....module_utils.parse import text
 from ..shared.files import HEADER, Files, file
 
-# SELinux lets keepalived read its files here, and run scripts from there.
+# SELinux lets keepalived read its files here.
 CONFIG = f"/etc/keepalived/{SERVICE}.conf"
-CHECK = f"/usr/libexec/keepalived/{SERVICE}-check"
-LISTENS = f"/usr/libexec/keepalived/{SERVICE}-listens"
+CHECK = f"{SCRIPTS}/{SERVICE}-check"
+LISTENS = f"{SCRIPTS}/{SERVICE}-listens"
 
 
 @dataclass(frozen=True)

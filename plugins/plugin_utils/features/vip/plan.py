@@ -160,6 +160,11 @@ def _plan_service(target: Target, vip: Vip) -> None:
         raise KeelsonError(f"With bind-address, k3s does not listen on k3s_vip, {vip.address}. Remove one of them.")
     found, interface = files.surveyed(node)[GROUP], _interface(node, vip)
     tls_dir = f"{target.effective['data_dir']}/server/tls"
+    if found["read_only"] and not files.noted(node, GROUP):
+        raise KeelsonError(
+            f"k3s_vip needs a script in {keepalived.SCRIPTS}, which is read-only. Mount a writable folder on it, or "
+            "put a balancer of your own in k3s_api_endpoint."
+        )
     if not found["program"]:
         _plan_package(node)
     wanted = service_files(vip, interface, port, tls_dir, found)

@@ -15,7 +15,6 @@ from .machine import HERE, Machine
 
 # k3s loads these itself, if the kernel has them.
 K3S_MODULES = ("overlay", "br_netfilter", "nf_conntrack", "xt_conntrack", "vxlan", "wireguard")
-VIP_SCRIPTS = "/usr/libexec/keepalived"
 
 
 def collect(data_dir: str, asked_for: dict[str, Any], machine: Machine = HERE) -> dict[str, Any]:
@@ -27,7 +26,7 @@ def collect(data_dir: str, asked_for: dict[str, Any], machine: Machine = HERE) -
         "system": lambda: distribution.collect(machine),
         "quirks": lambda: distribution.quirks(machine),
         "bin_dir": lambda: folder,
-        "read_only": lambda: distribution.read_only([asked_for.get("bin_dir") or folder, VIP_SCRIPTS], machine),
+        "read_only": lambda: distribution.read_only([asked_for.get("bin_dir") or folder], machine),
         "containerd_template": lambda: machine.exists(f"{data_dir}/agent/etc/containerd/config.toml.tmpl"),
         "containerd_v3": lambda: machine.exists(f"{data_dir}/agent/etc/containerd/config-v3.toml.tmpl"),
         "settles_anonymous": lambda: _settles_anonymous(asked_for.get("authentication_config"), machine),

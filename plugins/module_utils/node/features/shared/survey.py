@@ -1,17 +1,14 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""What the features for registries, manifests, hardening and the virtual IP have put on a node, or want to know."""
+"""What the features have put on a node, or want to know of it."""
 
 from __future__ import annotations
 
 import os
-import sys
 from typing import Any
 
 from ....errors import KeelsonError
 from ....files import read_text
 from ...api import Api
-from ...facts import network
-from ...init_system import init
 from ...profile import Profile
 from . import owned
 
@@ -31,7 +28,9 @@ def collect(data_dir: str, asked_for: dict[str, Any]) -> dict[str, Any]:
             there = [path for path in asked["tls_files"] if os.path.isfile(path)]
             found["registries"] = {"path": asked["path"], "text": read_text(asked["path"]), "tls_files": there}
         if owned.VIP in groups or "vip" in asked_for:
-            found["vip"] = _vip(data_dir, groups.get(owned.VIP, {}).get("address"), asked_for.get("vip"))
+            from ..vip import survey as vip
+
+            found["vip"] = vip.collect(data_dir, groups.get(owned.VIP, {}).get("address"), asked_for.get("vip"))
     except (KeelsonError, OSError) as error:
         found["error"] = str(error)
     return found
@@ -51,24 +50,3 @@ def collect_running(profile: Profile, found: dict[str, Any], asked_for: dict[str
 
         added["live"] = live.collect(Api.as_admin(profile), found["groups"].get(owned.MANIFESTS, {}), asked_for)
     return added
-
-
-def _vip(data_dir: str, present: str | None, asked: dict[str, str] | None) -> dict[str, Any]:
-    from ..vip import keepalived, lan
-
-    found: dict[str, Any] = {
-        "program": keepalived.program(),
-        "python": "/usr/bin/python3" if os.path.exists("/usr/bin/python3") else os.path.realpath(sys.executable),
-        "openrc": init.is_openrc(),
-        "running": bool(present) and keepalived.running(),
-        "held": any(present in each["addresses"] for each in network.collect()["interfaces"].values()),
-        "link": None,
-        "neighbour": None,
-    }
-    if asked:
-        found["link"] = link = lan.link(asked["address"])
-        interface = asked["interface"] or (link and link["interface"])
-        agent = os.path.exists(f"{data_dir}/agent/server-ca.crt") and not os.path.exists(f"{data_dir}/server/tls")
-        if present != asked["address"] and not agent and interface and os.path.exists(f"/sys/class/net/{interface}"):
-            found["neighbour"] = lan.neighbour(asked["address"], interface)
-    return found

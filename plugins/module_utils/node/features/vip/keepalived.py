@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 from typing import Any
@@ -18,9 +19,19 @@ from . import lan
 
 GROUP = owned.VIP
 SERVICE = "keelson-vip"
+# SELinux lets keepalived run scripts from here.
+SCRIPTS = "/usr/libexec/keepalived"
 PROGRAMS = ("/usr/sbin/keepalived", "/usr/local/sbin/keepalived", "/usr/bin/keepalived", "/sbin/keepalived")
 # From its start, an instance needs one health check and three missed adverts to take the address.
 _ELECTION = 8
+
+
+def address() -> str | None:
+    """Return the virtual IP that this host was given, if any."""
+    with contextlib.suppress(KeelsonError, OSError):  # only root can read the note
+        noted: str | None = owned.groups().get(GROUP, {}).get("address")
+        return noted
+    return None
 
 
 def program() -> str | None:
