@@ -62,7 +62,7 @@ def check(plan: Any) -> None:
         if _provider_id(target.config) and not node.joined and not history.KEEPS_PROVIDER_ID.within(target.version):
             plan.findings.warn(
                 [node],
-                f"k3s is sure to keep a kubelet's provider ID only from {history.KEEPS_PROVIDER_ID.releases}. "
+                f"Before {history.KEEPS_PROVIDER_ID.releases}, k3s may overwrite the node's provider ID. "
                 "Check it with mic_identity_info.",
             )
 

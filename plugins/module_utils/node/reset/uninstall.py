@@ -173,7 +173,7 @@ def _network(folders: list[str]) -> list[_Step]:
 
 def _add_ons(_: list[str]) -> list[_Step]:
     groups = ", ".join(owned.groups())
-    return [_Step(f"files of the add-ons ({groups})", contents_undo.undo)] if groups else []
+    return [_Step(f"files of the features ({groups})", contents_undo.undo)] if groups else []
 
 
 def _host_settings(_: list[str]) -> list[_Step]:
