@@ -22,7 +22,7 @@ def move(tmp_path, monkeypatch):
     monkeypatch.setattr(record, "update", functools.partial(record.update, noted))
     monkeypatch.setattr(service, "CONFIG", str(config))
     monkeypatch.setattr(service, "_inputs", lambda profile: {"profile": profile})
-    monkeypatch.setattr(service.binary, "stamp", lambda: "same")
+    monkeypatch.setattr(service.installed, "stamp", lambda: "same")
     monkeypatch.setattr(service.health, "not_ready_reason", lambda *_, **__: None)
     monkeypatch.setattr(init, "state", lambda _: State("active"))
     monkeypatch.setattr(init, "stop", lambda _: None)
