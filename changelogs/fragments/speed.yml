@@ -1,5 +1,7 @@
 ---
 minor_changes:
-  - A run with nothing to do is faster. A node compiles only the code that its survey needs, and the controller keeps the collection's bytecode in ``__pycache__`` folders where it can write them.
+  - >-
+    A run with nothing to do is faster. A node compiles only the code that its survey needs, and the controller keeps the collection's
+    bytecode in ``__pycache__`` folders where it can write them.
 bugfixes:
   - Under Mitogen (``mitogen_linear``), every playbook failed with "module is missing interpreter line".
