@@ -47,7 +47,7 @@ from ..plugin_utils.inventory.other_tools import tools
 from ..plugin_utils.inventory.settings import waivers
 from ..plugin_utils.inventory.table import TABLE
 from ..plugin_utils.model.findings import how_to_waive, refusal
-from ..plugin_utils.run.variables import FOUND, Found
+from ..plugin_utils.run.variables import Found, InventoryState
 
 
 class _HostVariables(Mapping[str, Any]):
@@ -95,12 +95,12 @@ class LookupModule(LookupBase):
         if question in ("hosts", "server_hosts"):
             return self._hosts_of_play(known, only_servers=question == "server_hosts")
         if question == "first_server":
-            FOUND.put(nodes := self._find(known))
+            InventoryState().found.put(nodes := self._find(known))
             servers = (host for host in nodes.roles.servers if host in known["groups"]["all"])
             return [next(servers, known["inventory_hostname"])]
         if question == "misspelt":
             return [self._misspelt(known, arguments[0])]
-        found = FOUND.find()
+        found = InventoryState().found.find()
         if question in ("servers", "agents"):
             return list(getattr(found.roles, question) if found else known["groups"].get(question[:-1], []))
         if question == "has_work":
@@ -127,7 +127,7 @@ class LookupModule(LookupBase):
         found.unread = _unread_folders(known, found.roles.hosts)
         for warning in (*found.roles.warnings, *folders.warnings(found.unread)):
             Display().warning(warning)
-        FOUND.put(found)
+        InventoryState().found.put(found)
         if found.problem:
             # Any host will do, to fail on before it is contacted. As a task, that heeds the user's tags and conditions.
             return [_pattern(host) for host in plain(known["ansible_play_hosts_all"])[:1]] or ["localhost"]

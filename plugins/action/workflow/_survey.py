@@ -24,9 +24,9 @@ from ...plugin_utils.model.node import Node
 from ...plugin_utils.operations import reboot
 from ...plugin_utils.planner import compose, drain_survey
 from ...plugin_utils.releases.version import channel
-from ...plugin_utils.run import variables
 from ...plugin_utils.run.action import Action, connection_trouble
 from ...plugin_utils.run.surveys import Surveys
+from ...plugin_utils.run.variables import InventoryState
 
 
 class ActionModule(Action):
@@ -70,7 +70,7 @@ class ActionModule(Action):
         add_ons = [name for name in table.ADD_ONS if f"{name}_enabled" in shared]
         wanted = table.read_by(f"k3s_{role}", purpose, *add_ons)
         given = own.read(name for name in wanted if table.TABLE[name].scope == "host")
-        theirs, found = reader.other_tools, variables.FOUND.find()
+        theirs, found = reader.other_tools, InventoryState().found.find()
         unread = spelling.unread(own.raw, own.in_inventory, theirs, found.unread if found else [])
         return role, Settings.read({**given, **shared}, role, own.read(tools.of_role(theirs, role)), **unread)
 

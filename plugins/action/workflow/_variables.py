@@ -12,7 +12,7 @@ from ...plugin_utils.inventory.evaluation import plain
 from ...plugin_utils.inventory.reader import ClusterVariables, VariablesError
 from ...plugin_utils.model.findings import refusal
 from ...plugin_utils.run.action import Action
-from ...plugin_utils.run.variables import SHARED, Shared
+from ...plugin_utils.run.variables import InventoryState, Shared
 
 
 class ActionModule(Action):
@@ -34,7 +34,7 @@ class ActionModule(Action):
             found = list(map(_shared, reader.clusters(plain(self.task_vars["ansible_play_batch"]))))
         except VariablesError as error:
             raise KeelsonError(refusal(error.problems)) from None
-        SHARED.put(found, self.task_vars["ansible_play_name"])
+        InventoryState().shared.put(found, self.task_vars["ansible_play_name"])
         return {}
 
 

@@ -37,9 +37,13 @@ class Shared:
     unset: set[str]
 
 
-FOUND: Stored[Found] = Stored("inventory")
-# By the play's name.
-SHARED: Stored[list[Shared]] = Stored("variables")
+class InventoryState:
+    """What the run has read of the inventory. It belongs to no cluster, since it tells which clusters there are."""
+
+    def __init__(self) -> None:
+        self.found: Stored[Found] = Stored("inventory")
+        # By the play's name.
+        self.shared: Stored[list[Shared]] = Stored("variables")
 
 
 class Variables:
@@ -56,10 +60,10 @@ class Variables:
     @cached_property
     def reader(self) -> Reader:
         """A new reader of the variables, for a role without a survey, which may have parameters of its own."""
-        found = FOUND.find()
+        found = InventoryState().found.find()
         return Reader(self._templar, self._task_vars, found.roles if found else None)
 
     @cached_property
     def shared(self) -> Shared | None:
-        clusters = SHARED.find(self._task_vars["ansible_play_name"]) or []
+        clusters = InventoryState().shared.find(self._task_vars["ansible_play_name"]) or []
         return next((each for each in clusters if self._task_vars["inventory_hostname"] in each.hosts), None)
