@@ -6,7 +6,7 @@ import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from tests.packaging import tools
-from tests.scripted import play
+from tests.scripted import path_of, play
 from tests.unit.plan.world import converged
 
 UNDEFINED = "{{ not_loaded }}"
@@ -138,6 +138,41 @@ def test_a_plays_variable_wins_over_the_inventory_of_every_host(tmp_path):
     own = {"hosts": "agent", "gather_facts": False, "vars": {"k3s_agent_batch": 2}, "roles": ["keelson.k3s.k3s_agent"]}
     run = play(world, tmp_path, [own], "--check")
     assert not run.failed and list(batches(run).values()) == ["1", "1", "2", "2"], run.output
+
+
+@pytest.mark.parametrize(("of_all", "of_the_play"), [({}, "25%"), ({"k3s_agent_batch": 2}, 2)])
+def test_a_plays_variable_wins_though_it_is_the_default_or_the_first_hosts_value(tmp_path, of_all, of_the_play):
+    world = converged(1, 8).set(k3s_agent_config={"debug": True}, **of_all)
+    plays = [{"import_playbook": path_of("site"), "vars": {"k3s_agent_batch": of_the_play, "rancher_enabled": False}}]
+    groups = grouped(world, agent={"k3s_agent_batch": 1, "rancher_enabled": True})
+    run = play(world, tmp_path, plays, "--check", groups=groups)
+    assert not run.failed and len(set(batches(run).values())) == 4, run.output
+
+
+def test_a_template_that_is_the_same_for_all_hosts_is_evaluated_once(tmp_path):
+    stamp = "{{ lookup('ansible.builtin.pipe', 'echo >> ' ~ inventory_dir ~ '/asked; date +%N') }}"
+    world = converged(1, 2, stamp=stamp, k3s_status_path="{{ inventory_dir }}/status-{{ stamp }}.json")
+    run = play(world, tmp_path, "status")
+    assert not run.failed and len(list(tmp_path.glob("status-*.json"))) == 1, run.output
+    assert (tmp_path / "asked").read_text() == "\n"
+
+
+@pytest.mark.parametrize("template", ["{{ wait }}", "{{ lookup('vars', 'wa' ~ 'it') }}"])
+def test_one_template_that_gives_hosts_different_values_is_refused(tmp_path, template):
+    world = converged(1, 1, k3s_timeout=template, wait="{{ minutes }}m", minutes=5).set("a1", minutes=9)
+    assert "k3s_timeout is '5m' on s1, but '9m' on a1" in refusal(world, tmp_path, "site")
+
+
+def test_values_are_read_as_an_ini_file_and_a_blank_survey_give_them(tmp_path):
+    (tmp_path / "more.ini").write_text(
+        "[agent]\r\na1 k3s_agent_batch='[1, \"50%\"]' k3s_roll_pause=90\r\n"
+        "[agent:vars]\r\nk3s_agent_batch = 1, 50%\r\nk3s_roll_pause=1m30s\r\nk3s_upgrade_stepwise=No\r\n"
+    )
+    world = converged(1, 4).set(k3s_agent_config={"debug": True}).set("s1", k3s_upgrade_stepwise=False)
+    run = play(
+        world.set("s1", k3s_agent_batch=None), tmp_path, "site", "--check", "-i", "more.ini", "-e", "k3s_timeout="
+    )
+    assert not run.failed and list(batches(run).values()) == ["1", "2", "2", "3"], run.output
 
 
 def test_another_cluster_of_the_inventory_has_no_say(tmp_path):

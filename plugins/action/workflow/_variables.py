@@ -41,4 +41,5 @@ class ActionModule(Action):
 def _shared(cluster: ClusterVariables) -> Shared:
     add_ons = [role for role in table.ADD_ONS if flag(cluster[f"{role}_enabled"], f"{role}_enabled")]
     names = [name for name in table.read_by("k3s_server", "k3s_agent", *add_ons) if table.TABLE[name].scope != "host"]
-    return Shared([host.name for host in cluster.selected], cluster.given(names), cluster.unset())
+    off = {f"{role}_enabled" for role in table.ADD_ONS if role not in add_ons}
+    return Shared([host.name for host in cluster.selected], cluster.given(names), cluster.unset() | off)

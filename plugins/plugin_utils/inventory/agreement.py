@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,8 +19,8 @@ def agreed(variable: Variable, by_host: Mapping[str, Any]) -> dict[str, Any]:
     """Return the variable with its value, or nothing if no host sets it. Raise if the hosts that set it differ."""
     sides: list[tuple[Any, list[str]]] = []
     for host, value in by_host.items():
-        # A blank is a value only where it switches a default off, as for k3s_kubeconfig.
-        if (is_unset(value) or value in ([], {})) and not variable.default:
+        # A blank is a value only where it may switch a default off, as for k3s_kubeconfig.
+        if (is_unset(value) or value in ([], {})) and not (variable.default and variable.form in ("text", "flag")):
             continue
         meaning = _meaning(variable, value)
         if hosts := next((hosts for other, hosts in sides if other == meaning), None):
@@ -45,8 +46,10 @@ def _meaning(variable: Variable, value: Any) -> Any:
         return on
     if variable.form in ("names", "hosts"):
         return set(host_names(value) if variable.form == "hosts" else names(value))
-    if variable.form == "time":
-        return str(plain_duration(text(value)) or text(value))
+    if variable.form in ("time", "time or word"):
+        return str(plain_duration(text(value)) or text(value).lower())
+    if variable.form == "list or text":
+        return re.sub(r"[\s'\"\[\]]", "", text(value))
     return value if isinstance(value, (list, dict)) else text(value)
 
 

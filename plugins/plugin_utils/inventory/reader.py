@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from .agreement import agreed
 from .evaluation import HostVariables, plain
 from .groups import Roles
 from .other_tools import tools
-from .references import mentioned
+from .references import Inputs
 from .table import TABLE
 
 # These tell which hosts are a cluster, so they are read before all others.
@@ -82,16 +82,19 @@ class ClusterVariables:
 
 
 def _values(name: str, selected: list[HostVariables], outside: list[HostVariables]) -> dict[str, Any]:
-    """Return a variable's value by host. What hosts share, and what has no template, is evaluated once."""
+    """Return a variable's value by host.
+
+    Hosts with the same inputs share one evaluation, so that they agree on the time, and a lookup is not repeated.
+    """
     values: dict[str, Any] = {}
-    constants: dict[int, dict[str, Any]] = {}
+    evaluated: dict[object, dict[str, Any]] = {}
+    inputs = Inputs()
 
     def add(host: HostVariables) -> None:
-        raw = host.raw[name]
-        found = constants.get(id(raw)) or host.read([name])
-        if id(raw) not in constants and not any(mentioned(raw)):
-            constants[id(raw)] = found
-        values.update(dict.fromkeys([host.name] if found else [], found.get(name)))
+        if (key := inputs.of(name, host.raw)) not in evaluated:
+            evaluated[key] = host.read([name])
+        if name in evaluated[key]:
+            values[host.name] = evaluated[key][name]
 
     for host in selected:
         add(host)
@@ -108,10 +111,15 @@ def _values(name: str, selected: list[HostVariables], outside: list[HostVariable
 
 
 class Reader:
-    """`found` are the nodes that a playbook's `hosts` has found. A role in the user's own play has none."""
+    """`found` are the nodes that a playbook's `hosts` has found. A role in the user's own play has none.
 
-    def __init__(self, templar: Any, task_vars: Mapping[str, Any], found: Roles | None) -> None:
-        self._templar, self._task_vars, self._found = templar, task_vars, found
+    `in_vars` are the names under `vars` of the play and the task, whose values alone may look like defaults.
+    """
+
+    def __init__(
+        self, templar: Any, task_vars: Mapping[str, Any], found: Roles | None, in_vars: Container[str] = ()
+    ) -> None:
+        self._templar, self._task_vars, self._found, self._in_vars = templar, task_vars, found, in_vars
         self._inventory = task_vars["hostvars"].raw_get(task_vars["inventory_hostname"])
         self.own = HostVariables(templar, task_vars, self._inventory)
 
@@ -169,11 +177,12 @@ class Reader:
         below: dict[str, Any] = {}
         above: dict[str, Any] = {}
         for name, raw in self._task_vars.items():
-            if name in self._inventory and _same(raw, self._inventory[name]):
-                continue
-            # Ansible adds the connection's settings of this host.
-            is_below = name.startswith("ansible_") or not table.is_set(name, self._task_vars, self._inventory)
-            (below if is_below else above)[name] = raw
+            if name in self._in_vars and name in TABLE:
+                above[name] = raw
+            elif not (name in self._inventory and _same(raw, self._inventory[name])):
+                # Ansible adds the connection's settings of this host.
+                is_below = name.startswith("ansible_") or not table.is_set(name, self._task_vars, self._inventory)
+                (below if is_below else above)[name] = raw
         return below, above
 
 

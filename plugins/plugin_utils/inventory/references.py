@@ -10,6 +10,8 @@ from typing import Any
 _EXPRESSION = re.compile(r"\{[{%].*?[}%]\}", re.DOTALL)
 # These hold every host's variables, or all of this one's again.
 CONTAINERS = ("hostvars", "vars", "groups")
+# With these words, as in lookup('template', ...), a template may read variables that it does not name.
+_ANY_VARIABLE = ("vars", "varnames", "template")
 # Ansible's variables that are no facts.
 _NO_FACT = re.compile(
     r"ansible_(host|port|user|password|connection|group_priority|version|limit|forks|verbosity|managed|config_file"
@@ -28,6 +30,31 @@ def mentioned(value: Any) -> Iterator[str]:
     elif isinstance(value, (Mapping, list)):
         for item in [*value, *value.values()] if isinstance(value, Mapping) else value:
             yield from mentioned(item)
+
+
+class Inputs:
+    """Tells which hosts get the same value from a variable, without evaluating it."""
+
+    def __init__(self) -> None:
+        # By the identity of a value, since hosts share their groups' values and some are large.
+        self._words: dict[int, set[str]] = {}
+
+    def of(self, name: str, variables: Mapping[str, Any]) -> frozenset[tuple[str, str | int]]:
+        """Return a key for a host's variable and all that its templates lead to. It is valid while `variables` live."""
+        found: dict[str, str | int] = {}
+        pending, seen = [name], {name}
+        while pending:
+            each = pending.pop()
+            if each in _ANY_VARIABLE:
+                return frozenset({(each, id(variables))})
+            if each in variables and each not in CONTAINERS:
+                value = variables[each]
+                found[each] = value if isinstance(value, str) else id(value)
+                if id(value) not in self._words:
+                    self._words[id(value)] = set(mentioned(value))
+                pending += self._words[id(value)] - seen
+                seen |= self._words[id(value)]
+        return frozenset(found.items())
 
 
 def uses_facts(hosts: Sequence[Mapping[str, Any]], read: Iterable[str]) -> bool:

@@ -23,6 +23,7 @@ FORMS = {
     "flag": "True or false",
     "number": "A whole number",
     "time": "A time",
+    "time or word": "A time, or a word",
     "names": "A list, or text with commas between the items",
     "hosts": "A list of the inventory's host names, or text with commas between them",
     "list": "A list",

@@ -72,7 +72,7 @@ class Action(ActionBase):
 
     @cached_property
     def variables(self) -> Variables:
-        return Variables(self._templar, self.task_vars)
+        return Variables(self._templar, self.task_vars, {*self._task.play.get_vars(), *self._task.get_vars()})
 
     @property
     def check_mode(self) -> bool:

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -33,7 +33,7 @@ class Shared:
     hosts: list[str]
     # The variables that every survey gets.
     given: dict[str, Any]
-    # Those that no host sets, so that no later task has to ask every host again.
+    # Those that no host sets and the add-ons' switches that are off, so that no later task asks every host again.
     unset: set[str]
 
 
@@ -49,8 +49,8 @@ class InventoryState:
 class Variables:
     """By name, the value or the default of a variable for the cluster of the task's host."""
 
-    def __init__(self, templar: Any, task_vars: Mapping[str, Any]) -> None:
-        self._templar, self._task_vars = templar, task_vars
+    def __init__(self, templar: Any, task_vars: Mapping[str, Any], in_vars: Container[str] = ()) -> None:
+        self._templar, self._task_vars, self._in_vars = templar, task_vars, in_vars
 
     def __getitem__(self, name: str) -> Any:
         if self.shared and (name in self.shared.given or name in self.shared.unset):
@@ -61,7 +61,7 @@ class Variables:
     def reader(self) -> Reader:
         """A new reader of the variables, for a role without a survey, which may have parameters of its own."""
         found = InventoryState().found.find()
-        return Reader(self._templar, self._task_vars, found.roles if found else None)
+        return Reader(self._templar, self._task_vars, found.roles if found else None, self._in_vars)
 
     @cached_property
     def shared(self) -> Shared | None:

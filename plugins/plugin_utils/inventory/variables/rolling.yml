@@ -58,7 +58,7 @@ variables:
     example: topology.kubernetes.io/zone
   k3s_roll_pause:
     description: A time to wait between batches, such as V(5m), or V(confirm) to ask each time.
-    form: text
+    form: time or word
     scope: cluster
     example: 5m
   k3s_reboot:
