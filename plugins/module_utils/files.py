@@ -24,6 +24,15 @@ def read_text(path: str, limit: int = TEXT_LIMIT) -> str | None:
     return data.decode("utf-8", "surrogateescape")
 
 
+def stamp_of(path: str) -> str | None:
+    """Return a text that changes with the file, without reading it, or None if the file is absent."""
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
 def write_file(path: str, content: str | bytes, mode: int = 0o600) -> None:
     """Replace the file, or the one that it links to. The content is never readable beyond `mode`."""
     path = os.path.realpath(path)

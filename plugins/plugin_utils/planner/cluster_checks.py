@@ -19,14 +19,7 @@ from ..model.target import Target
 from ..releases import history
 from . import bootstrap_files
 from .compose import has_own_cni
-
-_FIXED = {
-    "cluster_cidrs": "cluster-cidr",
-    "service_cidrs": "service-cidr",
-    "cluster_dns": "cluster-dns",
-    "cluster_domain": "cluster-domain",
-    "flannel_backend": "flannel-backend",
-}
+from .from_backup import FIXED
 
 
 def check(cluster: Cluster, datastore: str, targets: dict[Node, Target], findings: Findings) -> None:
@@ -118,7 +111,7 @@ def _check_fixed_in_cluster(cluster: Cluster, datastore: str, servers: list[Targ
         node = target.node
         if not node.selected:
             continue
-        for name, key in _FIXED.items():
+        for name, key in FIXED.items():
             # From v1.28 k3s derives a DNS address for each service range, where it derived only the first.
             derived = name == "cluster_dns" and key not in target.config
             old, new = (each.get(name) for each in (now, target.effective))
@@ -185,7 +178,7 @@ def _check_ranges(cluster: Cluster, server: Target, targets: dict[Node, Target],
         else:
             nodes = [node for node in cluster.servers if node.selected] or cluster.selected
             findings.refuse("pod-range-capacity", nodes, f"{message}.")
-    ranges = {key: server.effective.get(name) or [] for name, key in _FIXED.items() if name.endswith("cidrs")}
+    ranges = {key: server.effective.get(name) or [] for name, key in FIXED.items() if name.endswith("cidrs")}
     networks: list[tuple[str, Any]] = [(key, parse_network(cidr)) for key, cidrs in ranges.items() for cidr in cidrs]
     families = {network.version for key, network in networks if key == "cluster-cidr"}
     for node, target in targets.items():

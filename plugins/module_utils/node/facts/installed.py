@@ -7,6 +7,7 @@ import os
 import re
 
 from ...errors import KeelsonError
+from ...files import stamp_of
 from ...wire import Binary
 from .. import bin_dir
 from ..commands import run
@@ -15,11 +16,8 @@ from ..commands import run
 def collect(path: str = "") -> Binary | None:
     """Return the version of the binary, and a stamp that changes with the file. None if there is none."""
     path = path or bin_dir.binary()
-    try:
-        status = os.stat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return {"version": ask_version(path)[0], "stamp": f"{status.st_size}:{status.st_mtime_ns}"}
+    found = stamp_of(path)
+    return {"version": ask_version(path)[0], "stamp": found} if found else None
 
 
 def stamp() -> str | None:

@@ -3,10 +3,8 @@
 
 from __future__ import annotations
 
-import os
-
 from ...errors import KeelsonError
-from ...files import remove_file
+from ...files import remove_file, stamp_of
 from ...replies import Reply
 from .shared import owned
 
@@ -16,23 +14,15 @@ GROUP = owned.IMAGES
 def noted() -> dict[str, str | None]:
     """Return each archive's checksum by its path, or None if the file has changed since it was sent."""
     entries = owned.groups().get(GROUP, {}).get("archives", {})
-    return {path: each["sha256"] if each["stamp"] == _stamp(path) else None for path, each in entries.items()}
+    return {path: each["sha256"] if each["stamp"] == stamp_of(path) else None for path, each in entries.items()}
 
 
 def settle(checksums: dict[str, str]) -> Reply:
     """Note these archives, which have been sent, and remove the others that were. Their images stay in containerd."""
-    entries = {path: {"sha256": sha256, "stamp": _stamp(path)} for path, sha256 in checksums.items()}
+    entries = {path: {"sha256": sha256, "stamp": stamp_of(path)} for path, sha256 in checksums.items()}
     if missing := [path for path, each in entries.items() if not each["stamp"]]:
         raise KeelsonError(f"{missing[0]} has not arrived. Run the playbook again from its start, which sends it.")
     for path in noted().keys() - checksums.keys():
         remove_file(path)
     owned.note(GROUP, archives=entries)
     return {}
-
-
-def _stamp(path: str) -> str | None:
-    try:
-        status = os.stat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return f"{status.st_size}:{status.st_mtime_ns}"
