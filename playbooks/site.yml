@@ -27,14 +27,16 @@
           run_once: "{{ not k3s_common_plan.verify | default(false) }}"
 
     # After a server failed, the cluster may be half way through a roll, and no add-on is installed or upgraded on it.
+    # Unless the first host has an add-on switched on, it asks once for the whole cluster. Otherwise each host includes
+    # the role, since a condition on this playbook's import may leave the first one out.
     - name: Set up Rancher
       ansible.builtin.include_role:
         name: keelson.k3s.rancher
         apply:
           tags: [rancher]
-      run_once: true  # noqa: run-once[task]
+      run_once: "{{ not rancher_enabled | default(false) | bool }}"
       when:
-        - lookup('keelson.k3s._run', 'is_on', 'rancher_enabled')
+        - rancher_enabled | default(false) | bool or lookup('keelson.k3s._run', 'is_on', 'rancher_enabled')
         - not k3s_common_result.server_failed | default(false)
       tags: [rancher]
 
@@ -43,9 +45,9 @@
         name: keelson.k3s.mic_identity
         apply:
           tags: [identity]
-      run_once: true  # noqa: run-once[task]
+      run_once: "{{ not mic_identity_enabled | default(false) | bool }}"
       when:
-        - lookup('keelson.k3s._run', 'is_on', 'mic_identity_enabled')
+        - mic_identity_enabled | default(false) | bool or lookup('keelson.k3s._run', 'is_on', 'mic_identity_enabled')
         - not k3s_common_result.server_failed | default(false)
       tags: [identity]
 
@@ -54,8 +56,9 @@
         name: keelson.k3s.workload_identity
         apply:
           tags: [identity]
-      run_once: true  # noqa: run-once[task]
+      run_once: "{{ not workload_identity_enabled | default(false) | bool }}"
       when:
-        - lookup('keelson.k3s._run', 'is_on', 'workload_identity_enabled')
+        - workload_identity_enabled | default(false) | bool
+          or lookup('keelson.k3s._run', 'is_on', 'workload_identity_enabled')
         - not k3s_common_result.server_failed | default(false)
       tags: [identity]

@@ -85,6 +85,12 @@ def test_an_import_with_a_condition_leaves_the_other_hosts_alone(tmp_path):
     assert run.hosts_of("survey.survey") == ["a2", "s1", "a1", "s1"]
 
 
+def test_an_import_with_a_condition_that_leaves_out_the_first_host_sets_up_the_add_ons(tmp_path):
+    plays = [{"import_playbook": path_of("site"), "when": "inventory_hostname != 's1'"}]
+    run = play(converged(1, 1, **ADD_ONS), tmp_path, plays, "--check")
+    assert run.hosts_of("admin.credentials") == ["s1"], run.output
+
+
 def test_any_role_or_playbook_can_be_imported_with_a_condition_that_is_false(tmp_path):
     roles = [path.name for path in CHECKOUT.glob("roles/*") if path.name != "k3s_common"]
     tasks = [{"import_role": {"name": f"keelson.k3s.{name}"}, "when": "false"} for name in roles]
