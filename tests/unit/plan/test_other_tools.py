@@ -105,7 +105,7 @@ def test_its_endpoint_is_a_virtual_ip_on_a_new_cluster():
     world = World(1, 1, peer={"apiserver_endpoint": layouts.VIP})
     link = {"interface": "eth0", "network": "192.0.2.0/24"}
     found = {"program": "/usr/sbin/keepalived", "python": "python3", "openrc": False, "running": False}
-    world["s1"]["contents"]["vip"] = {**found, "link": link, "neighbour": None}
+    world["s1"]["contents"]["vip"] = {**found, "link": link, "neighbour": None, "read_only": False}
     assert "start the virtual IP" in steps(world.plan())["s1"]
     assert rollout_of(world.plan(), "a1").config["server"] == f"https://{layouts.VIP}:6443"
     world["s1"]["contents"]["vip"]["program"] = None
