@@ -131,6 +131,13 @@ def test_hosts_that_differ_are_refused_by_name_before_any_is_contacted(tmp_path)
     assert "rancher_bootstrap_password is one value on s1, but another on a2" in said and "hunter" not in said
 
 
+def test_the_servers_must_agree_on_what_hardening_enforces(tmp_path):
+    common = {"k3s_hardening": True, "k3s_hardening_pod_security": "enforce", "k3s_hardening_exempt_namespaces": "a"}
+    own = {"k3s_hardening": False, "k3s_hardening_pod_security": "warn", "k3s_hardening_exempt_namespaces": "b"}
+    said = refusal(converged(3).set(**common).set("s2", **own), tmp_path, "site")
+    assert [name for name in own if f"{name} is '{common[name]}' on s1, s3, but '{own[name]}' on s2" not in said] == []
+
+
 def test_a_plays_variable_wins_over_the_inventory_of_every_host(tmp_path):
     world = (
         converged(1, 4).set(k3s_agent_config={"debug": True}).set("s1", k3s_agent_batch=3).set("a2", k3s_agent_batch=1)

@@ -107,12 +107,3 @@ def test_pods_are_read_only_when_the_standard_is_about_to_be_enforced_somewhere_
     path = str(site.file("s1", ADMISSION))
     assert _is_enforced(path, ["kube-system", "shop", "123", "more"]) == (level == "restricted")
     assert not any(_is_enforced(path, ["kube-system", kept]) for kept in ("shop", "123"))
-
-
-@pytest.mark.parametrize(
-    "own", [{"k3s_hardening": False}, {"k3s_hardening_pod_security": "warn"}, {"k3s_hardening_exempt_namespaces": "a"}]
-)
-def test_the_servers_must_agree_on_what_they_enforce(site, own):
-    site = site(3, 1, k3s_hardening=True, k3s_server_config={"secrets-encryption": True}).run()
-    assert site.set("a1", **own).plan().findings.problems == []
-    assert "s1, s3; s2" in refused(site.set("s2", **own).plan(), "servers-disagree")

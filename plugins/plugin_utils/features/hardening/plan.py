@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
@@ -108,7 +107,6 @@ def _add_sysctls(node: Node) -> None:
 
 
 def check(plan: Plan) -> None:
-    _check_agreement(plan)
     for node, target in plan.targets.items():
         if node.selected:
             with files.refusing(plan.findings, _GROUP, node):
@@ -118,26 +116,6 @@ def check(plan: Plan) -> None:
                         _check_workloads(node, plan.findings)
                 elif files.noted(node, _GROUP):
                     _plan_removal(target)
-
-
-def _check_agreement(plan: Plan) -> None:
-    """Refuse apiservers that would enforce different rules, since a request may reach any of them."""
-    alike: dict[object, list[str]] = {}
-    servers = [node for node, target in plan.targets.items() if node.selected and target.apiserver]
-    for node in servers:
-        with contextlib.suppress(KeelsonError):  # a bad value is refused by itself
-            variables = node.wanted.variables
-            exempt = variables.get("k3s_hardening_exempt_namespaces")
-            rules = _is_on(node) and (_enforces(variables), frozenset(guide.namespaces(exempt)))
-            alike.setdefault(rules, []).append(node.name)
-    if len(alike) > 1:
-        plan.findings.refuse(
-            "servers-disagree",
-            [],
-            f"k3s_hardening or its options differ between the servers ({'; '.join(map(listed, alike.values()))}), so a "
-            "request would be checked and audited by some and not by others. Set them once, for all servers.",
-            waived_by=servers,
-        )
 
 
 def _plan_files(target: Target) -> None:
