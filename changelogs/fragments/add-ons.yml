@@ -4,8 +4,7 @@ breaking_changes:
     MIC is refused where kube-proxy does not set ``route_localnet``, since every request for a token would hang. Set
     ``net.ipv4.conf.all.route_localnet`` to 1 in ``k3s_sysctls``. The waiver is ``nmi-unreachable``.
   - >-
-    ``k3s_manifests``, ``k3s_helm_charts`` and ``k3s_load_balancer`` are refused if only agents have them, where they did nothing.
-    Set them for the servers.
+    k3s-ansible's ``extra_manifests`` is refused if only agents have it, where it did nothing.
   - >-
     A login in the URL of a chart or its repository is refused, since k3s copies it into Helm's Job, which the role ``view`` may
     read. Put it in a Secret, and name that as ``authSecret`` or ``dockerRegistrySecret`` in the chart's ``spec``. The waiver is

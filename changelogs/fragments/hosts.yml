@@ -9,8 +9,6 @@ breaking_changes:
     ``rotate_encryption_keys`` refuses to replace a ``secretbox`` key on several servers, since that can lose Secrets. Stop
     whatever writes them, and waive ``secretbox-rotation``. The run then reads every Secret at its end.
   - >-
-    Servers that differ in ``k3s_hardening`` or its options are refused as ``servers-disagree``. Set those once, for all servers.
-  - >-
     A new cluster is refused while ``calico_iface``, ``k3s_server_config_yaml_d_files`` or ``k3s_agent_config_yaml_d_files`` is
     set, since it would lack what they ask for. Follow the message, or waive ``untranslated-variable``.
   - >-

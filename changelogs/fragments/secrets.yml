@@ -7,6 +7,5 @@ security_fixes:
 breaking_changes:
   - Agents that join a new cluster from another inventory need its ``agent-token`` as ``k3s_token``.
   - >-
-    ``k3s_hardening`` turns on encryption in a running cluster, with a restart, or refuses where k3s cannot. To stay as you are, set
-    ``secrets-encryption`` to ``false``.
+    ``k3s_hardening`` turns on encryption in a running cluster, with a restart, or refuses where k3s cannot.
   - To found a cluster on an external datastore with your own token, set ``secrets-encryption`` to ``true`` or ``false``.

@@ -21,7 +21,8 @@ release_summary: |
   11. Set ``k3s_firewall_api_sources`` if the API is not for everyone. On adopted nodes, copy the directives that you need from
       ``/etc/rancher/k3s/before-adoption`` to ``k3s_service_options``.
   12. For a new cluster, give its agent token to agents that join from outside the inventory, and set ``secrets-encryption: false``
-      if you do not want it. Running clusters stay as they are in both.
+      if you do not want it. Running clusters stay as they are in both, but one with ``k3s_hardening`` gets encryption unless you
+      set that.
   13. Give one value to each variable of the whole cluster, such as ``k3s_timeout`` or ``k3s_hardening``. One that you set for some
       nodes only now counts for all.
   14. Run ``site`` with ``--check --diff``, and follow each refusal. It also shows which nodes will restart once.
