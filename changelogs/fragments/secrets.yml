@@ -9,3 +9,4 @@ breaking_changes:
   - >-
     ``k3s_hardening`` turns on encryption in a running cluster, with a restart, or refuses where k3s cannot.
   - To found a cluster on an external datastore with your own token, set ``secrets-encryption`` to ``true`` or ``false``.
+    The waiver is ``unknown-database``.
