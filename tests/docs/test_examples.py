@@ -71,6 +71,7 @@ class Example(World):
                 "openrc": False,
                 "running": False,
                 "neighbour": None,
+                "read_only": False,
                 "link": link if ipaddress.ip_address(asked_for["vip"]["address"]) in network else None,
             }
 
