@@ -8,11 +8,11 @@
   gather_facts: false
   any_errors_fatal: true
   vars:
-    kubeconfig_keeper: "{{ lookup('keelson.k3s._run', 'given', 'k3s_kubeconfig_host', '') | default('', true) | trim }}"
+    kubeconfig_keeper: "{{ lookup('keelson.k3s._run', 'given', 'k3s_kubeconfig_host') }}"
   tasks:
     - name: Write no kubeconfig where it would be lost
       ansible.builtin.set_fact:
-        k3s_kubeconfig: "{{ lookup('keelson.k3s._run', 'given', 'k3s_kubeconfig', '') }}"
+        k3s_kubeconfig: "{{ lookup('keelson.k3s._run', 'given', 'k3s_kubeconfig') }}"
       run_once: true  # noqa: run-once[task]
 
     - name: Fetch it

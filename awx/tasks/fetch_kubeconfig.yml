@@ -28,10 +28,9 @@
         k3s_kubeconfig: "{{ k3s_kubeconfig_folder.path }}/kubeconfig"
         k3s_kubeconfig_kept:
           host: "{{ kubeconfig_keeper }}"
-          path: >-
-            {{ lookup('keelson.k3s._run', 'given', 'k3s_kubeconfig_host_path', '') | default('', true) | trim or usual }}
+          path: "{{ lookup('keelson.k3s._run', 'given', 'k3s_kubeconfig_host_path') or usual }}"
       vars:
-        usual: ~/.kube/{{ lookup('keelson.k3s._run', 'given', 'k3s_cluster_name', '') or 'k3s' }}.kubeconfig
+        usual: ~/.kube/{{ lookup('keelson.k3s._run', 'given', 'k3s_cluster_name') or 'k3s' }}.kubeconfig
 
     - name: Check that no extra variable overrides it
       ansible.builtin.assert:

@@ -31,6 +31,7 @@ from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import flag, host_names, text
 from ..module_utils.wording import listed
 from ..plugin_utils.inventory.evaluation import plain
+from ..plugin_utils.inventory.table import TABLE
 from ..plugin_utils.operations.backup.location import Location
 from ..plugin_utils.run.state import RunState
 from ..plugin_utils.run.surveys import Surveys
@@ -44,6 +45,12 @@ class LookupModule(LookupBase):
         host, given = str(plain(known["inventory_hostname"])), Variables(self._templar, known)
         if question == "is_on":
             return [flag(given[arguments[0]], arguments[0])]
+        if question == "given":
+            # The text that the user has set, without the default. Unlike the filter `default`, this fails for a value
+            # that refers to an undefined variable.
+            name = arguments[0]
+            found = given.reader.cluster.given([name]) if name in TABLE else given.reader.own.read([name])
+            return [text(found.get(name))]
         if question == "host_names":
             return host_names(arguments[0])
         if question == "outsiders":

@@ -58,6 +58,13 @@ def test_with_no_host_none_is_written(job):
     assert changes(job(k3s_kubeconfig_host="")) == {}
 
 
+def test_a_path_that_only_another_node_has_is_kept(job, tmp_path):
+    (tmp_path / "host_vars").mkdir()
+    (tmp_path / "host_vars/one.yml").write_text(f"k3s_kubeconfig: {tmp_path}/own.kubeconfig")
+    job()
+    assert (tmp_path / "own.kubeconfig").read_text() == "key: hunter2"
+
+
 def test_an_unknown_host_is_refused_first(job):
     output = job(fails=True, k3s_kubeconfig_host="typo")
     assert "typo, which is not in the inventory" in flat(output)
