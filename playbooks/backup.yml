@@ -2,8 +2,8 @@
 - name: Find the nodes
   ansible.builtin.import_playbook: _nodes.yml
 
-- name: Back up the cluster's datastore and token
-  hosts: "{{ query('keelson.k3s._inventory', 'server_hosts') }}"
+- name: Back up the cluster's datastore, token and volumes
+  hosts: "{{ query('keelson.k3s._inventory', 'hosts') }}"
   become: true
   gather_facts: false
   tasks:

@@ -91,6 +91,65 @@ class OldData(Reply):
     aside: list[str]
 
 
+class FoundRestic(TypedDict):
+    # Empty if the host has none that is new enough.
+    program: str
+    python: str
+    machine: str
+
+
+class Served(TypedDict):
+    """A repository of volumes."""
+
+    exists: bool
+    locked: bool
+    # On a host: the server that has been started for it, and that host's Python.
+    port: int
+    pid: int
+    python: str
+
+
+class Copy(TypedDict):
+    """A volume's files in a repository."""
+
+    snapshot: str
+    # `idle`, `paused`, `hook` or `live`, and the seconds of the pause.
+    how: str
+    pause: float
+    # What it takes on its disk.
+    bytes: int
+    files: int
+
+
+class Taken(TypedDict):
+    """What became of a node's volumes, by their claims."""
+
+    copies: dict[str, Copy]
+    failures: dict[str, str]
+    # Those that are a device or a single file.
+    no_folder: list[str]
+    # The snapshots that were only steps on the way.
+    spare: list[str]
+    warnings: list[str]
+
+
+class Users(TypedDict):
+    # The path of each in the API, by its UID.
+    pods: dict[str, str]
+    # How many of them their controllers keep up.
+    lasting: int
+
+
+class Tidied(TypedDict):
+    # Empty if k3s has not been started.
+    node: str
+
+
+class Measured(TypedDict):
+    # By folder.
+    bytes: dict[str, int]
+
+
 class Admitted(TypedDict):
     """The Nodes of a backup that are not among the hosts of its restore."""
 

@@ -121,6 +121,14 @@ class Volume(TypedDict):
     node: str
 
 
+class Move(TypedDict):
+    """A volume whose files have been copied from one Node to another."""
+
+    volume: Volume
+    source: str
+    node: str
+
+
 class Storage(TypedDict):
     """The folders of local-path's volumes on a host."""
 
@@ -197,6 +205,8 @@ class LiveCluster(TypedDict, total=False):
     members: list[Member]
     nodes: list[Registered]
     volumes: list[Volume]
+    # Only before a removal.
+    moves: list[Move]
     # Empty if the collection has applied no manifest, and disables none that k3s has applied.
     holders: list[Holder]
     packaged: list[Ailing]

@@ -26,3 +26,9 @@ def diff(header: str, before: str, after: str) -> dict[str, str]:
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     """Return the known word that was most likely meant, if any is near enough."""
     return next(iter(difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)), None)
+
+
+def size(count: int) -> str:
+    """Return a number of bytes in the largest unit that it fills."""
+    power = min(max(count.bit_length() - 1, 0) // 10, 4)
+    return f"{count / 1024**power:.1f} {'KMGT'[power - 1]}iB" if power else f"{count} bytes"

@@ -8,8 +8,9 @@ import json
 import socket
 import threading
 from collections.abc import Iterator
+from typing import Any
 
-from . import kube, volumes
+from . import images, kube, volumes
 from .base import LabError, wait_for
 from .lab import Lab
 
@@ -20,6 +21,30 @@ _PORT, _NODE_PORT = 5432, 30432
 _ANSWER = """\
 read -r row || exit
 if [ "$row" = all ]; then cat /data/rows; else echo "$row" >> /data/rows && sync /data/rows /data; fi && echo done
+"""
+# The same, with SQLite. Beside it, money moves between 20,000 accounts without a break, so that a copy which is not of
+# one instant is damaged, or has another total.
+_SQLITE = """\
+sql() { sqlite3 -cmd '.timeout 20000' /data/db "$1"; }
+sql "PRAGMA journal_mode=WAL; CREATE TABLE IF NOT EXISTS rows(row); CREATE TABLE IF NOT EXISTS accounts AS
+    SELECT value AS id, 100 AS money, randomblob(1000) AS note FROM generate_series(1, 20000);
+    CREATE INDEX IF NOT EXISTS by_id ON accounts(id)"
+while :; do
+    id=$((RANDOM % 200))
+    sql "BEGIN IMMEDIATE; UPDATE accounts SET money = money - 1, note = randomblob(1000) WHERE id % 200 = $id;
+        UPDATE accounts SET money = money + 100 WHERE id = 1 + $RANDOM % 20000; COMMIT"
+    sleep 0.1
+done &
+exec nc -ll -p "$0" -e sh -c "$1"
+"""
+_SQLITE_ANSWER = """\
+read -r row || exit
+case $row in
+all) query="SELECT row FROM rows" ;;
+check) query="PRAGMA integrity_check; SELECT sum(money) FROM accounts" ;;
+*) query="INSERT INTO rows VALUES ('$row')" ;;
+esac
+sqlite3 -cmd '.timeout 20000' /data/db "$query" && echo done
 """
 
 
@@ -38,13 +63,16 @@ class Database:
     def deploy(self) -> str:
         """Create what is missing of it, wait until it takes a row, and return its volume's folder."""
         folder = volumes.claim(self.kubectl, self.node, CLAIM)
-        server = volumes.deployment(NAME, ["nc", "-ll", "-p", str(_PORT), "-e", "sh", "-c", _ANSWER])
+        server = self._server()
         spec = {"type": "NodePort", "selector": {"app": NAME}, "ports": [{"port": _PORT, "nodePort": _NODE_PORT}]}
         service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": NAME}, "spec": spec}
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": [server, service]})
         self.kubectl("apply", "--validate=false", "--filename=-", input=listed)
         self.rows()
         return folder
+
+    def _server(self) -> dict[str, Any]:
+        return volumes.deployment(NAME, ["nc", "-ll", "-p", str(_PORT), "-e", "sh", "-c", _ANSWER])
 
     def remove(self) -> None:
         """Delete its objects, and so its volume."""
@@ -99,3 +127,14 @@ class Database:
             if lines[-1:] == ["done"]:
                 return lines[:-1]
         return None
+
+
+class Sqlite(Database):
+    """A real database under constant writes. Its hosts need the archive `images.sqlite()`."""
+
+    def _server(self) -> dict[str, Any]:
+        return volumes.deployment(NAME, ["sh", "-c", _SQLITE, str(_PORT), _SQLITE_ANSWER], images.SQLITE)
+
+    def is_sound(self) -> bool:
+        """Return whether it passes its own check, and holds no part of a transaction."""
+        return bool(wait_for(lambda: self._ask("check") == ["ok", "2000000"], 20, pause=1))

@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 
 from .base import STATE
-from .machine import USER
+from .machine import RESTIC, USER
 
 # A kubelet insists on these values, but they belong to the whole machine. It is shown plain files instead.
 KUBELET_SYSCTLS = {
@@ -81,11 +81,12 @@ def create(disk: Path, hostname: str) -> None:
     for name, text in files.items():
         (etc / name).parent.mkdir(parents=True, exist_ok=True)
         (etc / name).write_text(text)
-    for name in ("work", "root", "rancher"):
-        (disk / name).mkdir()
+    for name in ("work", "root", "rancher", "upper/usr/local/sbin"):
+        (disk / name).mkdir(parents=True)
     for path in disk.rglob("*"):  # whatever the caller's umask
         path.chmod(0o755 if path.is_dir() else 0o644)
     (etc / "ssh/ssh_host_ed25519_key").chmod(0o600)
     (etc / "sudoers.d/lab").chmod(0o440)
+    (disk / "upper/usr/local/sbin/restic").symlink_to(RESTIC)
     for unit in MASKED:
         (etc / "systemd/system" / unit).symlink_to("/dev/null")

@@ -15,7 +15,7 @@ from .base import CACHE
 from .release import ARCH
 
 HELM_3, HELM_4 = "3.19.0", "4.2.0"
-BUSYBOX, HELM = "lab.test/busybox:1", "lab.test/helm:1"
+BUSYBOX, HELM, SQLITE = "lab.test/busybox:1", "lab.test/helm:1", "lab.test/sqlite:1"
 # The names under which the releases from v1.21 on look for their images.
 PAUSE = ["rancher/pause:3.1", *(f"rancher/mirrored-pause:{tag}" for tag in ("3.1", "3.6", "3.10.2"))]
 _COREDNS_TAGS = (
@@ -73,6 +73,15 @@ def names_in(archive: Path) -> list[str]:
 def busybox() -> bytes:
     """Return an archive of an image with a shell, a web server and a web client."""
     return _archive(Image([BUSYBOX], [], [busybox_layer()]))
+
+
+def sqlite() -> bytes:
+    """Return an archive of an image with SQLite's shell."""
+    files = {
+        "bin/sqlite3": (packages.unpack("sqlite3") / "usr/bin/sqlite3").read_bytes(),
+        **_libraries("libsqlite3.so.0", "libreadline.so.8", "libtinfo.so.6", "libz.so.1", "libm.so.6"),
+    }
+    return _archive(Image([SQLITE], [], [busybox_layer(), tar(files)]))
 
 
 def helm() -> bytes:

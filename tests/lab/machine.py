@@ -8,6 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from . import conda
 from .base import CACHE, SHARED, LabError, locked, run, say
 
 USER = "lab"
@@ -26,6 +27,8 @@ PACKAGE_OF = {
 }
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 ROOT = CACHE / f"{SUITE}-{hashlib.sha256(HOST_PACKAGES.encode()).hexdigest()[:8]}"
+# Every host has a link to it, as if it were installed there.
+RESTIC = SHARED / "restic"
 
 
 def unavailable() -> str | None:
@@ -52,6 +55,9 @@ def prepare() -> None:
         SHARED.mkdir(parents=True, exist_ok=True)
         if not ROOT.exists():
             _build_root()
+        if not RESTIC.exists():
+            shutil.copy(conda.programs(CACHE / "restic", "restic ==0.18.1") / "restic", f"{RESTIC}.part")
+            os.replace(f"{RESTIC}.part", RESTIC)
 
 
 def _install_programs() -> None:

@@ -55,11 +55,11 @@ def folder(kubectl: Kubectl, name: str) -> str:
     return str((spec.get("local") or spec["hostPath"])["path"])
 
 
-def deployment(name: str, command: list[str]) -> dict[str, Any]:
-    """Return a Deployment of one BusyBox pod, which has the claim of the same name at /data."""
+def deployment(name: str, command: list[str], image: str = images.BUSYBOX) -> dict[str, Any]:
+    """Return a Deployment of one pod, which has the claim of the same name at /data."""
     container = {
         "name": name,
-        "image": images.BUSYBOX,
+        "image": image,
         "command": command,
         "securityContext": RESTRICTED,
         "volumeMounts": [{"name": "data", "mountPath": "/data"}],

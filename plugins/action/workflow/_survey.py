@@ -83,6 +83,7 @@ class ActionModule(Action):
             "upgrade_to": settings.version if settings.upgrade or not channel(settings.version) else None,
             "disabled": names(config.get("disable")) if purpose in ("site", "status") else None,
             "leaving": purpose in ("remove_node", "reset"),
+            "sizes": purpose == "status",
         }
         asked_for = features.survey_options(settings.variables, config) | drain_survey.asked_for(purpose, settings)
         before = time.time()

@@ -13,6 +13,11 @@ from ..errors import KeelsonError
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
+def environment() -> dict[str, str]:
+    """Return the environment in which programs run."""
+    return {**os.environ, "PATH": f"{_PATH}:{os.environ.get('PATH', _PATH)}", "LC_ALL": "C"}
+
+
 def run(
     *argv: str, timeout: float = 60, check: bool = True, env: Mapping[str, str] | None = None, stdin: str = ""
 ) -> subprocess.CompletedProcess[str]:
@@ -20,7 +25,6 @@ def run(
 
     Without `check`, a missing program gives status 127, as in a shell. Never put a secret in `argv`.
     """
-    environment = {**os.environ, "PATH": f"{_PATH}:{os.environ.get('PATH', _PATH)}", "LC_ALL": "C", **(env or {})}
     try:
         done = subprocess.run(
             argv,
@@ -29,7 +33,7 @@ def run(
             encoding="utf-8",
             errors="replace",
             timeout=timeout,
-            env=environment,
+            env={**environment(), **(env or {})},
             check=False,
         )
     except subprocess.TimeoutExpired:

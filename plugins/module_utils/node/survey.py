@@ -31,7 +31,8 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
 
     `named` has the paths that the inventory names: `data_dir`, `token_files`, `files`. Its `upgrade_to` is the wanted
     version or channel, if that may mean an upgrade. `disabled` are the Addons that the settings switch off, if the
-    run may change manifests. `leaving` says that the host may be uninstalled. `asked_for` is what the features need.
+    run may change manifests. `leaving` says that the host may be uninstalled, and `sizes` asks for its
+    volumes' sizes. `asked_for` is what the features need.
 
     A node with no record does not know its own profile; the controller works it out, and asks again with `assumed`.
     """
@@ -71,7 +72,7 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
         "backups": backup_notes.collect(data_dir),
         "host": host.collect(data_dir, asked_for),
         "contents": contents.collect(data_dir, asked_for),
-        "storage": storage.collect(data_dir, measure=bool(named.get("leaving"))),
+        "storage": storage.collect(data_dir, measure=bool(named.get("leaving") or named.get("sizes"))),
         "not_ready_reason": "k3s to be started",
         "cluster": {},
     }

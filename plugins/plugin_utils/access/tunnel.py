@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import socket
 import subprocess
@@ -11,32 +10,14 @@ import tempfile
 import threading
 from typing import Any
 
-from ansible.plugins.loader import connection_loader
-
-from ...module_utils.errors import KeelsonError
-
-
-def is_mitogen(connection: Any) -> bool:
-    return hasattr(connection, "get_chain")
-
-
-def _plain(connection: Any) -> Any:
-    """Return the connection or, for Mitogen's SSH, Ansible's own with the same settings."""
-    if not (is_mitogen(connection) and connection.transport == "ssh"):
-        return connection
-    ssh = connection_loader.get("ansible.builtin.ssh", connection._play_context)
-    ssh.set_options(direct=connection.get_options())
-    return ssh
+from . import ssh
 
 
 class Tunnel:
     """Each connection is one `ssh -W`, which ends with its socket. So nothing outlives even a run that is killed."""
 
     def __init__(self, connection: Any, address: str, port: int) -> None:
-        connection = _plain(connection)
-        if not hasattr(connection, "_build_command"):
-            raise KeelsonError(f"a tunnel needs Ansible's ssh connection, not {connection.transport}")
-        self._connection = connection
+        self._connection = ssh.plain(connection, "a tunnel")
         self._target = f"[{address}]:{port}"
         self._processes: list[subprocess.Popen[bytes]] = []
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
@@ -49,9 +30,7 @@ class Tunnel:
     def trouble(self) -> str:
         """Return the last that SSH said of a failure."""
         self._errors.seek(0)
-        lines = [line for line in self._errors.read().decode(errors="replace").splitlines() if line.strip()]
-        said = [line for line in lines if not line.startswith(("debug", "Warning", "OpenSSH"))]
-        return "; ".join(dict.fromkeys(said[-2:])) or "the connection was closed"
+        return ssh.last_words(self._errors.read().decode(errors="replace").splitlines())
 
     def close(self) -> None:
         self._closing = True
@@ -62,9 +41,7 @@ class Tunnel:
             process.wait()
         self._listener.close()
         self._errors.close()
-        if shared := getattr(self._connection, "shm", None):
-            with contextlib.suppress(FileNotFoundError):
-                shared.unlink()
+        ssh.forget_password(self._connection)
 
     def _serve(self) -> None:
         while True:
@@ -77,18 +54,5 @@ class Tunnel:
                     os.write(self._errors.fileno(), f"{error}\n".encode())
 
     def _start(self, accepted: socket.socket) -> subprocess.Popen[bytes]:
-        ssh = self._connection
-        host = ssh.get_option("host") or ssh.host
-        command = ssh._build_command(ssh.get_option("ssh_executable"), "ssh", "-W", self._target, host)
-        # A password goes as the connection would send it: by SSH_ASKPASS from ansible-core 2.19, or by sshpass.
-        extras = ssh._init_shm() if hasattr(ssh, "_init_shm") else {}
-        pipe = ssh.sshpass_pipe if command[0] == b"sshpass" else ()
-        try:
-            if pipe:
-                os.write(pipe[1], f"{ssh.get_option('password') or ssh._play_context.password}\n".encode())
-            accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            handle = accepted.fileno()
-            return subprocess.Popen(command, stdin=handle, stdout=handle, stderr=self._errors, pass_fds=pipe, **extras)
-        finally:
-            for end in pipe:
-                os.close(end)
+        accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return ssh.start(self._connection, ["-W", self._target], [], accepted, self._errors.fileno())

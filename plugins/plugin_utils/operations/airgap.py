@@ -7,10 +7,13 @@ import itertools
 import os
 from typing import Any
 
+from ansible.utils.display import Display
+
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import flag, text
 from ..features.host.options import words
 from ..inventory import table
+from ..releases import restic
 from ..releases.assets import architecture
 from ..releases.folder import Folder, local_path
 from ..releases.route import Routes
@@ -45,6 +48,12 @@ class Stages(BaseStages):
                 raise KeelsonError(f"Could not fill {directory}: {error.strerror}. Check k3s_airgap_dir.") from None
             if not self.check_mode:
                 Folder(folder).assets(stop, arch)  # the checks that an install will make
+        try:
+            for arch in architectures:
+                url, place = text(given.get("k3s_restic_url")), os.path.join(folder, restic.FOLDER)
+                fetched += source.fill_restic(url, place, arch, write=not self.check_mode)
+        except KeelsonError as error:
+            Display().warning(f"The folder lacks restic, which only a backup of volumes needs. {error}")
         summary = {"folder": directory, "version": str(version), "architectures": architectures, "fetched": fetched}
         return {"changed": bool(fetched), "summary": {**summary, "route": list(map(str, route))}}
 

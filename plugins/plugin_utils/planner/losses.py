@@ -16,23 +16,22 @@ VARIABLE = "k3s_delete_data"
 _MOST_SHOWN = 40
 
 
-def check(nodes: Iterable[Node], losses: Iterable[Loss], findings: Findings) -> None:
-    """Refuse the plan unless the hosts of the run name all these losses."""
+def allowed(nodes: Iterable[Node]) -> set[str]:
+    """Return what the hosts of the run give up, in lower case."""
     given = (node.wanted.variables.get(VARIABLE) for node in nodes if node.selected)
-    allowed = {name.lower() for each in given for name in names(each)}
+    return {name.lower() for each in given for name in names(each)}
+
+
+def check(nodes: Iterable[Node], losses: Iterable[Loss], findings: Findings, other_way: str = "") -> None:
+    """Refuse the plan unless the hosts of the run name all these losses. `other_way` says how to keep the data."""
+    named = allowed(nodes)
     going = {loss.name: loss.what for loss in losses}
-    if unnamed := [f"{name}: {what}" for name, what in going.items() if name.lower() not in allowed]:
+    if unnamed := [f"{name}: {what}" for name, what in going.items() if name.lower() not in named]:
         shown = unnamed[:_MOST_SHOWN] + [f"and {len(unnamed) - _MOST_SHOWN} more"] * (len(unnamed) > _MOST_SHOWN)
         line = shlex.quote(f"{VARIABLE}={','.join(going)}")
-        advice = f"No backup holds the files of a volume. If all this is meant to go, add: -e {line}"
+        advice = f"{other_way} If all this is meant to go, add: -e {line}".strip()
         findings.refuse("delete-data", [], "\n    ".join(["This run would destroy data:", *shown]) + f"\n  {advice}")
     elif going:
         findings.warn([], f"As {VARIABLE} allows, this run destroys {listed(going, _MOST_SHOWN)}.")
-    if idle := sorted(allowed - {name.lower() for name in going}):
+    if idle := sorted(named - {name.lower() for name in going}):
         findings.warn([], f"{VARIABLE} names {listed(idle)}, which this run does not destroy. Give it for one run.")
-
-
-def size(count: int) -> str:
-    """Return a number of bytes in the largest unit that it fills."""
-    power = min(max(count.bit_length() - 1, 0) // 10, 4)
-    return f"{count / 1024**power:.1f} {'KMGT'[power - 1]}iB" if power else f"{count} bytes"

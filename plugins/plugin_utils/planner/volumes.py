@@ -4,14 +4,14 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Collection
 
 from ...module_utils.wire import Volume
-from ...module_utils.wording import listed
+from ...module_utils.wording import listed, size
 from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Loss
-from .losses import size
 
 
 def pinned_to(cluster: Cluster, node_name: str) -> list[Volume]:
@@ -28,8 +28,8 @@ def name_of(volume: Volume) -> str:
     return volume["claim"] if volume["phase"] == "Bound" else volume["name"]
 
 
-def deleted_with(cluster: Cluster, host: Node, node_name: str) -> list[Loss]:
-    """Return the volumes whose files go when k3s is uninstalled from the host."""
+def deleted_with(cluster: Cluster, host: Node, node_name: str, moved: Collection[str] = ()) -> list[Loss]:
+    """Return the volumes whose files go when k3s is uninstalled from the host, but for the folders that are `moved`."""
     disk = host.survey["storage"]
     local = [each for each in cluster.live.get("volumes", []) if _has_files(each) and each["node"] in (node_name, "")]
     by_path = {each["path"]: each for each in local}
@@ -38,6 +38,7 @@ def deleted_with(cluster: Cluster, host: Node, node_name: str) -> list[Loss]:
     paths = {path for path in by_path if path in disk["folders"] or posixpath.dirname(path) != listed_in}
     # A folder whose volume is gone or unknown holds data all the same. It goes by the folder's name.
     paths |= {path for path, count in disk["folders"].items() if count != 0}
+    paths -= set(moved)
     found = []
     for path in sorted(each for each in paths if _is_in(each, disk["removed"]) and not _is_in(each, disk["kept"])):
         volume, count = by_path.get(path), disk["folders"].get(path)
@@ -60,14 +61,13 @@ def _is_in(path: str, folders: list[str]) -> bool:
     return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
 
 
-def warn_of_stranded(cluster: Cluster, node_name: str, deleted: list[Loss], findings: Findings) -> None:
-    """Warn of the claims whose Node goes while their files stay."""
-    gone = {loss.name for loss in deleted}
+def warn_of_stranded(cluster: Cluster, node_name: str, gone: Collection[str], findings: Findings) -> None:
+    """Warn of the claims whose Node goes while their files stay. Those that are `gone` are deleted or moved."""
     bound = [each for each in pinned_to(cluster, node_name) if each["phase"] == "Bound" and each["claim"] not in gone]
     if bound:
         claims = listed(f"{each['claim']} ({each['path']})" for each in bound)
         findings.warn(
             [],
             f"These claims are pinned to {node_name}, so their pods can run nowhere else: {claims}. This run does not "
-            "delete their files.",
+            "delete their files. k3s_volumes_to would move them.",
         )

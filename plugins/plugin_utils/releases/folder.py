@@ -26,12 +26,12 @@ def local_path(text: str | None) -> str | None:
 
 class Folder:
     def __init__(self, path: str) -> None:
-        self._path = path
+        self.path = path
 
     def versions(self) -> set[Version]:
         with self._reading():
             versions = set(self._subfolders())
-            for binary in filter(os.path.isfile, (os.path.join(self._path, name) for name in BINARIES.values())):
+            for binary in filter(os.path.isfile, (os.path.join(self.path, name) for name in BINARIES.values())):
                 versions.add(_only_version(binary))
         return versions
 
@@ -48,14 +48,14 @@ class Folder:
         if not fitting:
             held = ", ".join(map(str, sorted(versions))) or "no k3s binary"
             raise KeelsonError(
-                f"k3s_airgap_dir {self._path} has no release of the channel {channel}: it holds {held}."
+                f"k3s_airgap_dir {self.path} has no release of the channel {channel}: it holds {held}."
                 " Add the release's files, or change k3s_version."
             )
         return max(fitting)
 
     def assets(self, version: Version, arch: str) -> list[Asset]:
         with self._reading():
-            directory = self._subfolders().get(version, self._path)
+            directory = self._subfolders().get(version, self.path)
             name, listing = BINARIES[arch], checksums_name(arch)
             if missing := [file for file in (name, listing) if not os.path.isfile(os.path.join(directory, file))]:
                 raise KeelsonError(
@@ -70,12 +70,12 @@ class Folder:
                     f"{os.path.join(directory, listing)} has no line for {name}, so the file cannot be checked."
                     f" Copy the list from the release {version} again."
                 )
-            assets = [Asset("binary", name, _checked(path, checksums), path, None)]
+            assets = [Asset("binary", name, checked(path, checksums), path, None)]
             _check_architecture(path, arch)
             _check_version(path, version)
             archives = (os.path.join(directory, each) for each in images_names(arch))
             if archive := next(filter(os.path.isfile, archives), None):
-                assets.append(Asset("images", os.path.basename(archive), _checked(archive, checksums), archive, None))
+                assets.append(Asset("images", os.path.basename(archive), checked(archive, checksums), archive, None))
             return assets
 
     def images(self, version: Version, arch: str) -> tuple[str | None, list[str]]:
@@ -84,7 +84,7 @@ class Folder:
         `assets` reports an unreadable folder.
         """
         with contextlib.suppress(OSError):
-            directory = self._subfolders().get(version, self._path)
+            directory = self._subfolders().get(version, self.path)
             with open(os.path.join(directory, checksums_name(arch)), "rb") as file:
                 checksums = parse_checksums(file.read(CHECKSUMS_LIMIT))
             present = (name for name in images_names(arch) if os.path.isfile(os.path.join(directory, name)))
@@ -93,8 +93,8 @@ class Folder:
 
     def _subfolders(self) -> dict[Version, str]:
         found = {}
-        for name in sorted(os.listdir(self._path)):
-            if os.path.isdir(path := os.path.join(self._path, name)):
+        for name in sorted(os.listdir(self.path)):
+            if os.path.isdir(path := os.path.join(self.path, name)):
                 with contextlib.suppress(KeelsonError):
                     found[Version.parse(name)] = path
         return found
@@ -105,12 +105,12 @@ class Folder:
             yield
         except OSError as error:
             raise KeelsonError(
-                f"Could not read {error.filename or self._path}: {error.strerror}. k3s_airgap_dir must name a folder"
+                f"Could not read {error.filename or self.path}: {error.strerror}. k3s_airgap_dir must name a folder"
                 " of release files on the controller."
             ) from None
 
 
-def _checked(path: str, checksums: dict[str, str]) -> str:
+def checked(path: str, checksums: dict[str, str]) -> str:
     """Verify the file, and return its checksum. One in no list, such as the user's own archive, is taken as it is."""
     found = str(sha256_of(path))
     wanted = checksums.get(os.path.basename(path), found)

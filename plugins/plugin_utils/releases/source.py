@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from ...module_utils.download import BINARY_LIMIT, Client, below, checked_url, r
 from ...module_utils.errors import KeelsonError
 from ...module_utils.files import write_file
 from ...module_utils.partial import building, locked
+from . import restic
 from .assets import BINARIES, CHECKSUMS_LIMIT, Asset, architecture, checksums_name, images_names, parse_checksums
 from .folder import Folder, local_path
 from .version import Version
@@ -70,9 +72,7 @@ class Source:
             return self._folder.assets(version, arch)
         name = BINARIES[arch]
         url = below(self._release_url, str(version), name)
-        # Two mirrors may hold different builds under one version.
-        origin = hashlib.sha256(redact(self._release_url).rstrip("/").encode()).hexdigest()[:12]
-        directories = [os.path.join(cache, _CACHE_FORMAT, origin, str(version)) for cache in self._caches]
+        directories = self._cache_folders(self._release_url, str(version))
         for directory in directories:
             if sha256 := _cached(directory, arch):
                 return [Asset("binary", name, sha256, os.path.join(directory, name) if download else None, url)]
@@ -100,10 +100,17 @@ class Source:
                     "mirror with the whole release, or set k3s_airgap_images: false."
                 )
             limits[listed[0]] = _IMAGES_LIMIT
+        base = below(self._release_url, str(version))
+        return self._fill(directory, base, limits, checksums_name(arch), checksums, write)
+
+    def _fill(
+        self, directory: str, base: str, limits: dict[str, int], list_name: str, checksums: dict[str, str], write: bool
+    ) -> list[str]:
+        """Fetch those of the files that the folder lacks, each up to its limit, and write their list."""
         listing = "".join(f"{sha256}  {name}\n" for name, sha256 in checksums.items())
         wanted = {name: checksums[name] for name in limits}
         # The list comes last: a folder without it is refused, so an interrupted fetch is never taken for a whole one.
-        wanted[checksums_name(arch)] = hashlib.sha256(listing.encode()).hexdigest()
+        wanted[list_name] = hashlib.sha256(listing.encode()).hexdigest()
         lacking = [name for name, sha256 in wanted.items() if sha256_of(os.path.join(directory, name)) != sha256]
         if write and lacking:
             os.makedirs(directory, mode=0o755, exist_ok=True)
@@ -111,11 +118,41 @@ class Source:
                 for name in lacking:
                     with building(os.path.join(directory, name), 0o644) as partial, open(partial, "wb") as file:
                         if name in limits:
-                            url = below(self._release_url, str(version), name)
-                            self._client.save(url, file, wanted[name], limits[name])
+                            self._client.save(below(base, name), file, wanted[name], limits[name])
                         else:
                             file.write(listing.encode())
         return lacking
+
+    def restic(self, url: str, arch: str) -> str:
+        """Return restic's checked archive, from the folder, the cache or a download. `url` is k3s_restic_url."""
+        if self._folder and not url:
+            return restic.checked(os.path.join(self._folder.path, restic.FOLDER), arch)
+        directory = self._first_writable(self._cache_folders(self._restic_url(url), restic.FOLDER))
+        with contextlib.suppress(KeelsonError):
+            return restic.checked(directory, arch)
+        self.fill_restic(url, directory, arch, write=True)
+        return restic.checked(directory, arch)
+
+    def fill_restic(self, url: str, directory: str, arch: str, *, write: bool) -> list[str]:
+        """Fetch what the folder lacks of restic's release, and return those files' names."""
+        base = self._restic_url(url)
+        try:
+            listing = restic.published(self._client, base, arch)
+            files = {restic.archive_name(arch): BINARY_LIMIT}
+            return self._fill(directory, base, files, restic.CHECKSUMS, listing, write)
+        except KeelsonError as error:
+            raise KeelsonError(f"{error} {restic.WAY_OUT}") from None
+
+    def _restic_url(self, url: str) -> str:
+        """Return where restic's files are. Whoever has a mirror of k3s is not sent to another site."""
+        if url:
+            return below(checked_url(url, "k3s_restic_url"), f"v{restic.VERSION}")
+        return restic.URL if self._release_url == RELEASE_URL else below(self._release_url, restic.FOLDER)
+
+    def _cache_folders(self, url: str, name: str) -> list[str]:
+        # Two mirrors may hold different builds under one version.
+        origin = hashlib.sha256(redact(url).rstrip("/").encode()).hexdigest()[:12]
+        return [os.path.join(cache, _CACHE_FORMAT, origin, name) for cache in self._caches]
 
     def _checksum(self, version: Version, arch: str) -> str:
         return self._checksums(version, arch)[BINARIES[arch]]

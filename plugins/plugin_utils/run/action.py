@@ -75,6 +75,11 @@ class Action(ActionBase):
         return Variables(self._templar, self.task_vars, {*self._task.play.get_vars(), *self._task.get_vars()})
 
     @property
+    def connection(self) -> Any:
+        """Ansible's connection to the host that calls go to."""
+        return self._connection
+
+    @property
     def check_mode(self) -> bool:
         return bool(self._task.check_mode)
 

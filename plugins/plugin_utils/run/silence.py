@@ -16,7 +16,7 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
-from ..access.tunnel import is_mitogen
+from ..access.ssh import is_mitogen
 
 # SIGALRM belongs to Ansible's own `timeout` keyword.
 _SIGNAL = signal.SIGUSR2

@@ -30,15 +30,28 @@
       delegate_to: "{{ k3s_common_backup.storage_host }}"
       register: k3s_common_stored
 
-    - name: Note the time on the server
+    - name: Note the backup on the server
       keelson.k3s.workflow._stage:
         stage: backup.note
-        options:
-          where: "{{ k3s_common_stored.summary.location }}"
       delegate_to: "{{ k3s_common_backup.server }}"
+      register: k3s_common_noted
 
+- name: Back up the volumes
+  ansible.builtin.include_tasks: backup_volumes.yml
+  when: k3s_common_stored.repository | default(false)
+  run_once: "{{ not k3s_common_stored.repository | default(false) }}"
+
+- name: End the backup
+  run_once: true
+  when: not ansible_check_mode
+  block:
     - name: Publish the summary
       ansible.builtin.set_stats:
         data:
-          k3s_backup: "{{ k3s_common_stored.summary }}"
+          k3s_backup: "{{ k3s_common_noted.summary }}"
         aggregate: false
+
+    - name: Report what the backup lacks
+      ansible.builtin.fail:
+        msg: "{{ k3s_common_noted.failure | default('') or k3s_common_pruned.failure }}"
+      when: k3s_common_noted.failure is defined or k3s_common_pruned.failure is defined

@@ -8,10 +8,22 @@
   run_once: true
   register: k3s_common_plan
 
+- name: Check that the volumes can move
+  ansible.builtin.import_tasks: volumes/move.yml
+  vars:
+    k3s_common_turns: "{{ k3s_common_plan.checks }}"
+    k3s_common_title: Check that the volumes can move
+
 - name: Run your tasks for the nodes that leave
   ansible.builtin.include_tasks: remove_hooks.yml
   when: k3s_common_plan.hooked | length > 0
   run_once: "{{ not k3s_common_plan.hooked | default([]) }}"
+
+- name: Move the volumes
+  ansible.builtin.import_tasks: volumes/move.yml
+  vars:
+    k3s_common_turns: "{{ k3s_common_plan.moves }}"
+    k3s_common_title: Move the volumes
 
 - name: Drain, stop, remove and uninstall
   ansible.builtin.import_tasks: engine/steps.yml

@@ -13,6 +13,12 @@
   keelson.k3s.workflow._stage:
     stage: restore.review
   run_once: true
+  register: k3s_common_volumes
+
+- name: Fetch the volumes
+  ansible.builtin.include_tasks: volumes/fetch.yml
+  when: k3s_common_volumes.hosts | length > 0
+  run_once: "{{ not k3s_common_volumes.hosts | default([]) }}"
 
 - name: Replace the data
   when: k3s_common_restore.stage == 'new' and not ansible_check_mode
@@ -43,6 +49,13 @@
     - name: Move the old data aside
       keelson.k3s.workflow._stage:
         stage: restore.clear
+
+    - name: Put the volumes in their places
+      keelson.k3s.workflow._stage:
+        stage: restore.place_volumes
+        options:
+          stopped: true
+      when: inventory_hostname in k3s_common_volumes.hosts
 
     - name: Put the backup in its place
       keelson.k3s.workflow._stage:

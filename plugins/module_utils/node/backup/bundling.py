@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import io
 import json
@@ -12,6 +13,7 @@ import time
 from typing import IO, Any
 
 from ...download import sha256_of
+from ...errors import KeelsonError
 from ...files import read_text
 from ...replies import File, Reply
 from .. import notes
@@ -20,9 +22,11 @@ from ..facts.datastore import KEYS, KEYS_STATE
 from ..layout import CONFIG, SERVICES
 from . import backups, storage
 
-FORMAT = 1
+# Format 2 added the volumes.
+FORMAT, READABLE = 2, (1, 2)
+_MOST_NOTED = 5000
 KIND = "keelson.k3s backup"
-MANIFEST, DATASTORE, TOKEN = "manifest.json", "datastore", "token"
+MANIFEST, DATASTORE, TOKEN, VOLUMES_PASSWORD = "manifest.json", "datastore", "token", "volumes-password"
 
 
 def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str) -> File:
@@ -54,8 +58,14 @@ def pack(file: IO[bytes], snapshot: str, texts: dict[str, str], facts: dict[str,
             archive.addfile(_entry(DATASTORE, os.path.getsize(snapshot)), source)
 
 
-def note_backup(location: str) -> Reply:
-    notes.save("backup", {"time": int(time.time()), "location": location})
+def note_backup(location: str, taken: dict[str, int], missed: list[str]) -> Reply:
+    """Note the backup for `status`: the size of each volume that was `taken`, by name, and the claims that it lacks."""
+    now, volumes = int(time.time()), {}
+    with contextlib.suppress(KeelsonError):
+        volumes = (notes.load("backup") or {}).get("volumes", {})
+    volumes.update({name: {"time": now, "bytes": count} for name, count in taken.items()})
+    newest = dict(sorted(volumes.items(), key=lambda item: item[1]["time"])[-_MOST_NOTED:])
+    notes.save("backup", {"time": now, "location": location, "volumes": newest, "missed": missed})
     return {}
 
 

@@ -23,7 +23,7 @@ def collect(data_dir: str) -> dict[str, Any]:
     """Return the times (Unix) of the `last_backup` and the `last_snapshot`, the `node_id`, and the notes.
 
     `restore`, `token` and `keys` are of unfinished work, `retired` of the tokens that older snapshots need, and
-    `restored` of the last restore.
+    `backup` and `restored` of the last backup and restore.
     """
     found: dict[str, Any] = {}
     for name in ("backup", "restore", "token", "keys", "retired", "restored"):
@@ -40,5 +40,4 @@ def collect(data_dir: str) -> dict[str, Any]:
             with contextlib.suppress(OSError):
                 if not path.endswith(".part"):
                     times.append(int(os.stat(path).st_mtime))
-    last = (found.pop("backup") or {}).get("time")
-    return {**found, "last_backup": last, "last_snapshot": max(times, default=None)}
+    return {**found, "last_backup": (found["backup"] or {}).get("time"), "last_snapshot": max(times, default=None)}

@@ -12,7 +12,7 @@ from ..api import Api
 from ..features.manifests import holders
 from ..profile import Profile
 from ..workloads import survey as workloads
-from . import cluster, datastore, deprecated_apis
+from . import cluster, datastore, deprecated_apis, volumes
 
 
 def add(found: Survey, profile: Profile | None, named: dict[str, Any], asked_for: dict[str, Any]) -> None:
@@ -28,4 +28,7 @@ def add(found: Survey, profile: Profile | None, named: dict[str, Any], asked_for
     if "nodes" in view and named.get("disabled") is not None:
         with contextlib.suppress(KeelsonError):
             view["holders"] = holders.collect(Api.as_admin(profile), named["disabled"])
+    if "nodes" in view and named.get("leaving"):
+        with contextlib.suppress(KeelsonError):  # the old files then count as data that would be lost
+            view["moves"] = volumes.moves(Api.as_admin(profile))
     workloads.add(view, profile, asked_for)

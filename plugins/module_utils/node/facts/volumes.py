@@ -3,18 +3,39 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
-from ...wire import Volume
+from ...errors import KeelsonError
+from ...wire import Move, Volume
 from ..api import Api
 
-_HOSTNAME = "kubernetes.io/hostname"
+HOSTNAME = "kubernetes.io/hostname"
+# The label of a ConfigMap that notes a volume's move to another Node.
+MOVE, MOVE_FORMAT = "keelson.k3s/move", 1
 
 
 def listed(api: Api, labels: Mapping[str, Mapping[str, str]]) -> list[Volume]:
     """Return every PersistentVolume. `labels` are those of each Node, by its name."""
     return [describe(each, labels) for each in api.items("/api/v1/persistentvolumes")]
+
+
+def moves(api: Api) -> list[Move]:
+    """Return the moves that a run has begun to pin, and not settled."""
+    notes = api.items("/api/v1/namespaces/kube-system/configmaps", f"labelSelector={MOVE}")
+    return [
+        {"volume": describe(read_move(note), {}), "source": note["data"]["from"], "node": note["data"]["to"]}
+        for note in notes
+    ]
+
+
+def read_move(note: dict[str, Any]) -> dict[str, Any]:
+    """Return the PersistentVolume that a move's note holds."""
+    if note["data"].get("format") != str(MOVE_FORMAT):
+        raise KeelsonError(f"{note['metadata']['name']} is from a newer keelson.k3s. Upgrade the collection.")
+    volume: dict[str, Any] = json.loads(note["data"]["volume"])
+    return volume
 
 
 def describe(volume: dict[str, Any], labels: Mapping[str, Mapping[str, str]]) -> Volume:
@@ -38,7 +59,7 @@ def _pinned_to(terms: list[dict[str, Any]], labels: Mapping[str, Mapping[str, st
     for term in terms:
         rules = [*term.get("matchExpressions", []), *term.get("matchFields", [])]
         wanted = {rule["key"]: rule["values"] for rule in rules if rule["operator"] == "In"}
-        named |= {*wanted.get(_HOSTNAME, []), *wanted.get("metadata.name", [])}
+        named |= {*wanted.get(HOSTNAME, []), *wanted.get("metadata.name", [])}
         for name, own in labels.items():
             if all({**own, "metadata.name": name}.get(key) in values for key, values in wanted.items()):
                 admitted.add(name)

@@ -24,9 +24,13 @@ def parse_mounts(mountinfo: bytes) -> list[str]:
 
     A path that is mounted twice is listed twice. Unlike device numbers, this shows bind mounts.
     """
-    escaped = (line.split(b" ")[4] for line in mountinfo.split(b"\n") if line)
-    paths = [os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), path)) for path in escaped]
+    paths = [unescaped(line.split(b" ")[4]) for line in mountinfo.split(b"\n") if line]
     return sorted(paths, key=lambda path: -path.count("/"))
+
+
+def unescaped(field: bytes) -> str:
+    """Return a field of the mount table as text."""
+    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), field))
 
 
 def unmount(prefixes: tuple[str, ...]) -> None:

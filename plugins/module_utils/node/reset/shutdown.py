@@ -29,7 +29,12 @@ def stop(profile: dict[str, Any], guard: dict[str, Any] | None, grace_period: in
         stopped.append("k3s")
         if guard:
             Guard(node, **guard).leave()
-    asked, deadline = leftovers.terminate_containers([node.data_dir]), time.monotonic() + grace_period
-    while asked.intersection(leftovers.processes([node.data_dir])) and time.monotonic() < deadline:
+    return {"stopped": [*stopped, *end_containers(node.data_dir, grace_period)]}
+
+
+def end_containers(data_dir: str, grace_period: int) -> list[str]:
+    """Ask a stopped k3s's containers to end, and then remove all that is left of the pods. Return what there was."""
+    asked, deadline = leftovers.terminate_containers([data_dir]), time.monotonic() + grace_period
+    while asked.intersection(leftovers.processes([data_dir])) and time.monotonic() < deadline:
         time.sleep(0.2)
-    return {"stopped": [*stopped, *uninstall.end_pods([node.data_dir])]}
+    return uninstall.end_pods([data_dir])

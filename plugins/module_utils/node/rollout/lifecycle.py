@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     _Arguments = ParamSpec("_Arguments")
 
 
-def _repeated(attempt: Callable[_Arguments, str | None]) -> Callable[_Arguments, Reply]:
+def repeated(attempt: Callable[_Arguments, str | None]) -> Callable[_Arguments, Reply]:
     """Make an operation of a function that returns what it still waits for. An API in trouble is waited for too."""
 
     @functools.wraps(attempt)
@@ -50,7 +50,7 @@ def _repeated(attempt: Callable[_Arguments, str | None]) -> Callable[_Arguments,
     return operation
 
 
-@_repeated
+@repeated
 def drain(
     profile: dict[str, Any],
     name: str,
@@ -76,12 +76,12 @@ def drain(
     if not begun and any(map(pods.must_leave, present)) and (reason := controllers.not_ready_reason(api)):
         return reason
     if not node["spec"].get("unschedulable"):
-        _set_cordon(api, node, True)
+        set_cordon(api, node, True)
         return f"{name} to be cordoned"  # a pod may have been placed since the list was read
     if note:
         evicted.note(api, node, present)
     moving = coredns.move(api, present)
-    waiting = [_evict(api, pod, grace_period) for pod in present if _is_evictable(pod) and controller(pod)]
+    waiting = [evict(api, pod, grace_period) for pod in present if _is_evictable(pod) and controller(pod)]
     return f"{len(waiting)} pod(s) to leave {name}: {max(waiting, key=len)}" if waiting else moving
 
 
@@ -100,18 +100,18 @@ def _check_losses(name: str, going: list[pods.Pod], leaving: bool, keep_local_da
         )
 
 
-@_repeated
+@repeated
 def uncordon(profile: dict[str, Any], name: str) -> None:
     """Lift our cordon, and finish a move of CoreDNS that an interrupted drain began."""
     api = Api.as_admin(Profile(**profile))
     node = api.get(f"/api/v1/nodes/{name}")
     if node and CORDONED in node["metadata"].get("annotations", {}):
-        _set_cordon(api, node, False)
+        set_cordon(api, node, False)
     replaced = [pod for pod in pods.labelled(api, coredns.REPLACED) if pod["spec"]["nodeName"] == name]
     coredns.settle(api, replaced, patience=0)
 
 
-@_repeated
+@repeated
 def wait_for_workloads(profile: dict[str, Any], names: list[str], wait: bool) -> str | None:
     """Wait until what the drains of these Nodes took down is back. Without `wait`, only drop the notes of that."""
     api = Api.as_admin(Profile(**profile))
@@ -122,18 +122,18 @@ def wait_for_workloads(profile: dict[str, Any], names: list[str], wait: bool) ->
     return None
 
 
-@_repeated
+@repeated
 def lend_dns(profile: dict[str, Any], avoiding: str) -> str | None:
     return coredns.start_spare(Api.as_admin(Profile(**profile)), avoiding)
 
 
-@_repeated
+@repeated
 def return_dns(profile: dict[str, Any]) -> str | None:
     api = Api.as_admin(Profile(**profile))
     return controllers.not_ready_reason(api) or coredns.end_spare(api)
 
 
-@_repeated
+@repeated
 def forget(profile: dict[str, Any], name: str, member: str | None, unless_ready: bool) -> str | None:
     """Delete the Node, its password and the etcd member of that name. k3s removes a member when its Node goes."""
     server = Profile(**profile)
@@ -178,7 +178,7 @@ def _stand_for(api: Api, name: str, node: Any, member: Member) -> None:
         api.send("POST", "/api/v1/nodes", {"metadata": metadata, "spec": {"unschedulable": True}})
 
 
-def _set_cordon(api: Api, node: dict[str, Any], on: bool) -> None:
+def set_cordon(api: Api, node: dict[str, Any], on: bool) -> None:
     metadata = {"resourceVersion": node["metadata"]["resourceVersion"], "annotations": {CORDONED: "1" if on else None}}
     patch = {"metadata": metadata, "spec": {"unschedulable": on or None}}
     api.send("PATCH", f"/api/v1/nodes/{node['metadata']['name']}", patch)
@@ -192,7 +192,7 @@ def _is_evictable(pod: pods.Pod) -> bool:
     return pods.must_leave(pod) and not coredns.is_ours(pod)
 
 
-def _evict(api: Api, pod: pods.Pod, grace_period: int | None) -> str:
+def evict(api: Api, pod: pods.Pod, grace_period: int | None) -> str:
     metadata = {key: pod["metadata"][key] for key in ("name", "namespace")}
     eviction = {"kind": "Eviction", "metadata": metadata, "deleteOptions": {"gracePeriodSeconds": grace_period}}
     # policy/v1 has evictions from v1.22.

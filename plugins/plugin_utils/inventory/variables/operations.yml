@@ -7,14 +7,14 @@ variables:
     description: The folder for backups, as a path on the controller, C(HOST:/path) or C(s3://bucket/path).
     form: text
     default: ""
-    read_by: [backup]
+    read_by: [backup, remove_node]
     example: vault:/srv/backups
   k3s_backup_passphrase:
     description: Encrypts a backup's bundle, and opens it for a restore.
     form: text
     default: ""
     secret: whole
-    read_by: [backup, restore]
+    read_by: [backup, restore, remove_node]
     example: a long random text
   k3s_backup_unencrypted:
     description: Let a bundle go to a bucket or another host without a passphrase.
@@ -28,12 +28,31 @@ variables:
     default: all
     read_by: [backup]
     example: 14
+  k3s_backup_volumes:
+    description: The local volumes to back up. V(true), V(false), or a list of C(NAMESPACE) and C(NAMESPACE/CLAIM).
+    form: list or text
+    default: true
+    read_by: [backup]
+    example: [shop, wiki/db]
+  k3s_backup_pause:
+    description: The longest that a volume's pods are paused, while its last changes are copied.
+    form: time
+    default: 60
+    read_by: [backup]
+    example: 3m
+  k3s_restic_url:
+    description: A mirror of restic's releases.
+    form: text
+    default: ""
+    secret: parts
+    read_by: [backup, restore, remove_node, airgap]
+    example: https://mirror.example.org/restic
   k3s_backup_s3:
     description: How to reach S3. Each key replaces the server's C(etcd-s3-*) setting.
     form: mapping
     default: {}
     secret: parts
-    read_by: [backup, restore]
+    read_by: [backup, restore, remove_node]
     keys: [endpoint, region, access_key, secret_key, session_token, bucket_lookup_type, ca_file]
     example: {endpoint: s3.example.org, region: eu-1}
   k3s_restore_from:
@@ -42,6 +61,20 @@ variables:
     default: ""
     read_by: [restore]
     example: vault:/srv/backups
+  k3s_restore_volumes:
+    description: >-
+      A list of C(NAMESPACE) and C(NAMESPACE/CLAIM) brings only those volumes back, into the running cluster. V(false)
+      restores the datastore alone.
+    form: list or text
+    default: true
+    read_by: [restore]
+    example: [shop/db]
+  k3s_volumes_to:
+    description: The host that gets the volumes whose node goes, or a mapping from each such node to a host.
+    form: mapping or text
+    default: ""
+    read_by: [restore, remove_node]
+    example: {agent-3: agent-4}
   k3s_restore_confirm:
     description: Must be true. The cluster loses whatever it was given since the backup.
     form: flag

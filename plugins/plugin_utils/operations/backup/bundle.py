@@ -18,7 +18,7 @@ from typing import IO, Any, Self
 
 from ....module_utils.download import sha256_of
 from ....module_utils.errors import KeelsonError
-from ....module_utils.node.backup.bundling import DATASTORE, FORMAT, KIND, MANIFEST, TOKEN
+from ....module_utils.node.backup.bundling import DATASTORE, KIND, MANIFEST, READABLE, TOKEN
 from . import age
 from .datastore import Datastore, examine, kind_of
 
@@ -165,7 +165,7 @@ def _unpack(path: str, label: str, target: str) -> tuple[dict[str, Any], dict[st
             member = archive.extractfile(entry) if entry.isfile() else None
             if not manifest:
                 manifest = _manifest(member.read(_SMALL) if member and entry.name == MANIFEST else b"{}", label)
-                if manifest.get("format") != FORMAT:
+                if manifest.get("format") not in READABLE:
                     break
             elif member and entry.name == DATASTORE:
                 sums[entry.name] = _copy(member, target, entry.size)
@@ -177,7 +177,7 @@ def _unpack(path: str, label: str, target: str) -> tuple[dict[str, Any], dict[st
                 texts[entry.name] = data.decode("utf-8", "surrogateescape")
         while stream.read(_SMALL):  # gzip checks its own sum only at the very end
             pass
-    if manifest and manifest.get("format") != FORMAT:  # only now is it known not to be damage
+    if manifest and manifest.get("format") not in READABLE:  # only now is it known not to be damage
         raise KeelsonError(f"{label} has format {manifest.get('format')}, from a newer keelson.k3s. Upgrade to that.")
     expected = manifest.get("sha256", {})
     wrong = [name for name in sorted({*expected, DATASTORE, TOKEN}) if sums.get(name, "") != expected.get(name)]

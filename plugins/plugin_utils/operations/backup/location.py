@@ -49,6 +49,10 @@ class Location:
     def __truediv__(self, name: str) -> Location:
         return replace(self, path=posixpath.join(self.path, name))
 
+    @property
+    def parent(self) -> Location:
+        return replace(self, path=posixpath.dirname(self.path))
+
     def __str__(self) -> str:
         return (
             f"s3://{self.bucket}/{self.path}" if self.bucket else f"{self.host}:{self.path}" if self.host else self.path

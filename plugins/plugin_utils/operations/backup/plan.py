@@ -1,10 +1,14 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Which server a backup is taken on."""
+"""Which server a backup is taken on, and which hosts give its volumes."""
 
 from __future__ import annotations
 
+from dataclasses import asdict
+from typing import Any
+
 from ....module_utils.errors import KeelsonError
 from ...model import tokens
+from ...model.cluster import same_ca
 from ...model.findings import Findings, refusal
 from ...model.node import Node
 from ...model.plan import Request
@@ -40,6 +44,22 @@ def choose_server(servers: list[Node], request: Request) -> Node:
         f"{node.name}: has no datastore, or is outside --limit." for node in cluster.servers if node not in holders
     ]
     raise KeelsonError("\n- ".join(["No server can give a backup.", *reasons]))
+
+
+def hosts_of_nodes(nodes: list[Node], server: Node) -> tuple[dict[str, tuple[str, dict[str, Any]]], dict[str, str]]:
+    """Return, by Node, the host and profile of each that can give its volumes; and why others cannot."""
+    hosts, reasons = {}, {}
+    for node in nodes:
+        name = node.survey.get("registered_name") or node.name.lower()
+        if not node.survey:
+            reasons[name] = node.unreachable or node.error or ""
+        elif not node.selected:
+            reasons[name] = "Its host is outside --limit."
+        elif not (node.profile and same_ca(node.ca or "", server.ca or "")):
+            reasons[name] = f"{node.name} does not have this cluster's files. Is its disk mounted?"
+        else:
+            hosts[name] = node.name, asdict(node.profile)
+    return hosts, reasons
 
 
 def check_sealed(folder: Location, passphrase: str, unencrypted: bool) -> None:

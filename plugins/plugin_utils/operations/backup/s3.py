@@ -9,7 +9,7 @@ import importlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ....module_utils.download import redact
@@ -201,3 +201,47 @@ class Bucket:
             advice = _ADVICE.get(code) or getattr(error, "strerror", None) or "Check k3s_backup_s3."
             kind = _Denied if code == "AccessDenied" else KeelsonError
             raise kind(f"Could not {doing} {self._where} ({code}). {advice}") from None
+
+
+class BucketFiles(Bucket):
+    """A restic repository under a prefix of the bucket."""
+
+    def __init__(self, name: str, options: Mapping[str, str], prefix: str) -> None:
+        super().__init__(name, options)
+        self._prefix = prefix
+        # A restore reads a file in many parts. No file ever changes.
+        self._sizes: dict[str, int] = {}
+
+    def size(self, name: str) -> int | None:
+        if name not in self._sizes:
+            self._sizes.update(self._list(name))
+        return self._sizes.get(name)
+
+    def sizes(self, kind: str) -> dict[str, int]:
+        return {name.rpartition("/")[2]: size for name, size in self._list(f"{kind}/").items()}
+
+    def _list(self, start: str) -> dict[str, int]:
+        with self._explained("list"):
+            pages = self._client.get_paginator("list_objects_v2")
+            found = pages.paginate(Bucket=self._name, Prefix=f"{self._prefix}/{start}").search("Contents[]")
+            return {each["Key"].removeprefix(f"{self._prefix}/"): each["Size"] for each in found if each}
+
+    def read(self, name: str, start: int, length: int) -> bytes:
+        with self._explained("read a volume from"):
+            span = f"bytes={start}-{start + length - 1}"
+            reply = self._client.get_object(Bucket=self._name, Key=f"{self._prefix}/{name}", Range=span)
+            return bytes(reply["Body"].read())
+
+    def write(self, name: str, chunks: Iterable[bytes]) -> None:
+        body = b"".join(chunks)
+        with self._explained("write a volume to"):
+            self._client.put_object(Bucket=self._name, Key=f"{self._prefix}/{name}", Body=body)
+
+    def remove(self, path: str) -> None:
+        self._sizes.pop(path, None)
+        try:
+            super().remove(f"{self._prefix}/{path}")
+        except _Denied:
+            # A backup needs no right to delete. The locks that then stay hold up only a prune, which does.
+            if not path.startswith("locks/"):
+                raise

@@ -6,7 +6,8 @@ from __future__ import annotations
 import os
 import shutil
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
@@ -14,30 +15,22 @@ from ansible.utils.display import Display
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.backup import bundling
-from ....module_utils.parse import flag, text
+from ....module_utils.parse import flag, seconds, text
+from ....module_utils.replies import Taken
+from ....module_utils.wording import size
 from ...access import work_tree
 from ...model.findings import Findings
 from ...model.plan import EarlierBackups, Operation, Plan
 from ...planner.founding import discover
 from ...run.planning import Run
 from ...run.surveys import Surveys
-from . import age, bundle, location, s3, source, storage, volumes
+from . import age, bundle, location, repository, s3, source, storage, volumes
 from . import plan as backup
+from .copying import CopyingStages
 from .location import Location
 from .plan import check_restorable
-from .remote import BackupStages
-
-
-@dataclass
-class Job:
-    folder: Location
-    name: str
-    s3: dict[str, str]
-    passphrase: str
-    keep: int
-    # Of the server that it is taken on.
-    profile: dict[str, Any]
-    facts: dict[str, Any]
+from .selection import Selection
+from .state import Job, Result
 
 
 def plan(run: Run) -> dict[str, Any]:
@@ -50,8 +43,10 @@ def plan(run: Run) -> dict[str, Any]:
     )
     # Any server that can give a backup will do, whatever became of the others.
     request = replace(run.request, operation=Operation.BACKUP, failed=[])
-    nodes = [node for node in run.nodes if node.selected or node.role == "server"]
+    selection = Selection.read(given["k3s_backup_volumes"], "k3s_backup_volumes")
+    nodes = [node for node in run.nodes if node.role == "server"]
     server, now = backup.choose_server(nodes, request), time.time()
+    hosts, out_of_reach = backup.hosts_of_nodes(run.nodes, server)
     backup.check_sealed(folder, passphrase, flag(given["k3s_backup_unencrypted"], "k3s_backup_unencrypted"))
     for node in nodes:
         if not node.survey:
@@ -74,6 +69,11 @@ def plan(run: Run) -> dict[str, Any]:
             "datastore": server.datastore,
             "settings": source.fixed_settings(server),
         },
+        selection=selection,
+        longest_pause=seconds(given["k3s_backup_pause"], "k3s_backup_pause"),
+        hosts=hosts,
+        out_of_reach=out_of_reach,
+        live=volumes.claimed(server.view.get("volumes", [])),
     )
     findings = Findings()
     if not (folder.host or folder.bucket or passphrase) and (exposure := work_tree.exposure((folder / job.name).path)):
@@ -81,12 +81,19 @@ def plan(run: Run) -> dict[str, Any]:
     run.hand_on(Plan(discover(nodes, 0, 0, Findings()), findings))
     run.state[Job].put(job)
     if run.check_mode:  # a real run reads them from the snapshot itself
-        for warning in volumes.left_out(volumes.claimed(server.view.get("volumes", []))):
-            Display().warning(warning)
+        wanted = [each for each in volumes.takeable(job.live) if each["claim"] in selection]
+        _warn(volumes.left_out([each for each in job.live if each not in wanted]))
+        for each in wanted:
+            Display().display(f"Would back up the volume {each['claim']} on {each['node']}")
     return {"server": server.name, "storage_host": folder.host or server.name}
 
 
-class Stages(BackupStages):
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        Display().warning(warning)
+
+
+class Stages(CopyingStages):
     def reach(self) -> dict[str, Any]:
         job = self.state[Job].get()
         folder = job.folder
@@ -105,34 +112,104 @@ class Stages(BackupStages):
         return {}
 
     def store(self) -> dict[str, Any]:
-        job, work = self.state[Job].get(), self.workroom()
-        folder, path = job.folder, os.path.join(work, "bundle")
-        try:
-            if job.passphrase:
-                with open(path, "rb") as clear, open(f"{path}.age", "wb") as sealed:
-                    age.encrypt(clear, sealed, job.passphrase)
-                os.replace(f"{path}.age", path)
-            # The same checks as a restore's, on the very bytes that are stored.
-            backup = bundle.open_backup(path, "The new backup", job.passphrase, work)
-            os.unlink(backup.datastore.path)
-            left_out = volumes.claimed(backup.datastore.volumes)
-            for warning in (*check_restorable(backup, job.facts["server"]), *volumes.left_out(left_out)):
-                Display().warning(warning)
-            size = os.path.getsize(path)
-            if not (folder.host or folder.bucket):
-                work_tree.keep_out((folder / job.name).path, like=bundle.ANY_NAME)
-            pruned = storage.deposit(self.storage(folder, job.s3), folder, path, job.name, job.keep)
-        finally:
-            shutil.rmtree(work)
-        where = str(folder / job.name)
-        Display().display(f"Backup: {where} ({size / 2**20:.1f} MiB, read back and checked)")
-        facts = {key: value for key, value in job.facts.items() if key != "settings"}
-        summary = {"location": where, "bytes": size, "encrypted": bool(job.passphrase), "pruned": pruned, **facts}
-        return {"changed": True, "summary": {**summary, "volumes": volumes.rows(left_out)}}
+        """Store the datastore's bundle. Return whether the volumes' repository is needed, and which hosts add to it."""
+        job = self.state[Job].get()
+        made, count = self._deposit(job)
+        _warn(check_restorable(made, job.facts["server"]))
+        known = volumes.claimed(made.datastore.volumes) or job.live
+        wanted = [each for each in volumes.takeable(known) if each["claim"] in job.selection]
+        result = Result(made, count, known, wanted)
+        Display().display(f"Backup: {job.folder / job.name} ({count / 2**20:.1f} MiB, read back and checked)")
+        _warn(volumes.left_out([each for each in known if each not in wanted]))
+        if trouble := job.selection.unmatched((each["claim"] for each in volumes.takeable(known)), "the cluster has"):
+            result.failures[""] = trouble
+        if not wanted:
+            self._end(job, result)
+        self.state[Result].put(result)
+        needed = bool(wanted or result.pruned) and self._name_repository(job, bool(wanted))
+        hosts = [job.hosts[each["node"]][0] for each in wanted if each["node"] in job.hosts]
+        return {"changed": True, "repository": needed, "hosts": sorted(set(hosts))}
 
-    def note(self, where: str) -> dict[str, Any]:
-        self.call(bundling.note_backup, location=where)
+    def _deposit(self, job: Job) -> tuple[bundle.Backup, int]:
+        """Seal, check and store the bundle in the workroom. Return it, with its size."""
+        path = os.path.join(self.workroom(), "bundle")
+        if job.passphrase:
+            with open(path, "rb") as clear, open(f"{path}.age", "wb") as sealed:
+                age.encrypt(clear, sealed, job.passphrase)
+            os.replace(f"{path}.age", path)
+        # The same checks as a restore's, on the very bytes that are stored.
+        made = bundle.open_backup(path, "The new backup", job.passphrase, self.workroom())
+        check_restorable(made, job.facts["server"])
+        if not (job.folder.host or job.folder.bucket):
+            work_tree.keep_out((job.folder / job.name).path, like=bundle.ANY_NAME)
+        storage.deposit(self.storage(job.folder, job.s3), job.folder, path, job.name)
+        return made, os.path.getsize(path)
+
+    def _name_repository(self, job: Job, adding: bool) -> bool:
+        """Work out the repository's place and password. Return whether it is to be opened."""
+        (cluster,) = bundle.by_cluster([job.name])
+        password = repository.password_for(job.passphrase, cluster)
+        place = job.folder / repository.name_for(cluster, password)
+        self.state[repository.Repository].put(repository.Repository(place, job.s3, password))
+        if adding and not (place.host or place.bucket):
+            work_tree.keep_out(place.path)
+        return adding or self.storage(place, job.s3).look((place / "config").path)["is_file"]
+
+    def record(self) -> dict[str, Any]:
+        """Store the bundle again, with what became of its volumes."""
+        job, result, found = self.state[Job].get(), self.state[Result].get(), self.state[repository.Repository].get()
+        if not result.wanted:
+            return {}
+        reports = self.state[Taken].all()
+        no_folder = [each for each in result.wanted if any(each["claim"] in taken["no_folder"] for taken in reports)]
+        result.wanted = [each for each in result.wanted if each not in no_folder]
+        result.copies = {claim: copy for taken in reports for claim, copy in taken["copies"].items()}
+        reasons = {claim: why for taken in reports for claim, why in taken["failures"].items()}
+        _warn([*volumes.left_out(no_folder), *(warning for taken in reports for warning in taken["warnings"])])
+        for each in result.wanted:
+            claim, node = each["claim"], each["node"]
+            if copy := result.copies.get(claim):
+                how = f"paused for {copy['pause']} s" if copy["how"] == "paused" else copy["how"]
+                Display().display(f"Volume {claim} on {node}: {size(copy['bytes'])}, {how}")
+            else:
+                why = reasons.get(claim) or job.out_of_reach.get(node) or "That node is down, or no host of this run."
+                result.failures[claim] = f"{claim} on {node}: {why}"
+        made = result.backup
+        texts = {bundling.TOKEN: f"{made.token}\n", **made.texts, bundling.VOLUMES_PASSWORD: found.password}
+        facts = {**job.facts, "repository": Path(found.location.path).name, "volumes": result.rows()}
+        with open(os.path.join(self.workroom(), "bundle"), "wb") as file:
+            bundling.pack(file, made.datastore.path, texts, facts)
+        result.bytes = self._deposit(job)[1]
+        try:
+            self.forget([each for taken in reports for each in taken["spare"]])
+        except KeelsonError as error:
+            Display().warning(f"The copies from before the pause stay in the repository. {error}")
+        self._end(job, result)
+        self.state[Result].put(result)
         return {}
+
+    def _end(self, job: Job, result: Result) -> None:
+        """Prune the older bundles, unless this one lacks a volume of which they may have the last copy."""
+        shutil.rmtree(self.workroom())
+        if not result.failures:
+            place = self.storage(job.folder, job.s3)
+            result.pruned, result.oldest_kept = storage.prune(place, job.folder, job.name, job.keep)
+
+    def note(self) -> dict[str, Any]:
+        """Note the backup on the server, as far as it has got. Return its summary, and its `failure` if it has one."""
+        job, result = self.state[Job].get(), self.state[Result].get()
+        where, copies = str(job.folder / job.name), result.copies
+        self.call(
+            bundling.note_backup,
+            location=where,
+            taken={each["name"]: copies[each["claim"]]["bytes"] for each in result.wanted if each["claim"] in copies},
+            missed=[each["claim"] for each in result.wanted if each["claim"] not in copies],
+        )
+        facts = {key: value for key, value in job.facts.items() if key != "settings"}
+        summary = {"location": where, "bytes": result.bytes, "encrypted": bool(job.passphrase), "pruned": result.pruned}
+        heading = "The datastore is backed up, but not every volume. No older backup was pruned."
+        failure = {"failure": "\n- ".join([heading, *result.failures.values()])} if result.failures else {}
+        return {"summary": {**summary, **facts, "volumes": result.rows()}, **failure}
 
     def look_for_earlier(self) -> dict[str, Any]:
         """Look for backups of a cluster that is about to be founded. It never fails: the plan judges."""

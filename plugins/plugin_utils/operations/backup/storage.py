@@ -36,8 +36,8 @@ class Folder:
         storage.remove(path)
 
 
-def deposit(place: Storage, folder: Location, source: str, name: str, keep: int) -> list[str]:
-    """Store the bundle and read it back. Only then prune this cluster's older ones, and return their names."""
+def deposit(place: Storage, folder: Location, source: str, name: str) -> None:
+    """Store the bundle, and read it back."""
     target = folder / name
     place.put(source, target.path)
     returned = f"{source}.back"
@@ -47,8 +47,12 @@ def deposit(place: Storage, folder: Location, source: str, name: str, keep: int)
     if not same:
         place.remove(target.path)
         raise KeelsonError(f"{target} read back differently than it was written, and was removed. Check that storage.")
+
+
+def prune(place: Storage, folder: Location, name: str, keep: int) -> tuple[list[str], str]:
+    """Delete the bundles of this one's cluster that are not kept. Return their names, and the oldest that stays."""
     if not keep:
-        return []
+        return [], ""
     (cluster,) = bundle.by_cluster([name])
     others = [
         each for each in bundle.by_cluster(place.look(folder.path)["names"] or []).get(cluster, []) if each != name
@@ -56,4 +60,4 @@ def deposit(place: Storage, folder: Location, source: str, name: str, keep: int)
     old = others[: max(0, len(others) - keep + 1)]
     for each in old:
         place.remove((folder / each).path)
-    return old
+    return old, min([*others[len(old) :], name], key=bundle.taken)

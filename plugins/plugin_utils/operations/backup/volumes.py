@@ -15,17 +15,8 @@ from ...planner.volumes import name_of
 
 _MOST = 40
 # What a restore finds of a volume that has its files on one node. Any other's state is `unknown`.
-PRESENT, NO_FOLDER, NO_NODE, UNKNOWN = "present", "no-folder", "no-node", "unknown"
-_TROUBLE = {
-    NO_NODE: (
-        "These volumes are pinned to a Node that is not among the hosts: {}. Their pods stay Pending until a node of "
-        "that name has their folders. If that is not to be, delete the claim and its pod, to get an empty volume."
-    ),
-    NO_FOLDER: (
-        "These volumes have no folder on their host: {}. Their pods start with no data, or do not start. Copy the "
-        "files there, best before the restore."
-    ),
-}
+RESTORED, PRESENT, NO_FOLDER, NO_NODE, UNKNOWN = "restored", "present", "no-folder", "no-node", "unknown"
+_TROUBLE = (NO_NODE, NO_FOLDER)
 
 
 def _place(volume: Volume) -> str:
@@ -47,6 +38,11 @@ def is_local(volume: Volume) -> bool:
 def claimed(volumes: Iterable[Volume]) -> list[Volume]:
     """Return the volumes that a claim has, or had. The others hold nothing of the cluster's."""
     return [volume for volume in volumes if volume["claim"]]
+
+
+def takeable(volumes: Iterable[Volume]) -> list[Volume]:
+    """Return the volumes whose files a backup can hold: local, pinned to one node, and bound."""
+    return [volume for volume in volumes if is_local(volume) and volume["phase"] == "Bound"]
 
 
 def left_out(volumes: list[Volume]) -> list[str]:
@@ -77,11 +73,15 @@ def states_of(volumes: list[Volume], folders: Mapping[str, Collection[str] | Non
 
 def check_restore(volumes: list[Volume], states: Mapping[str, str], now: list[Volume], findings: Findings) -> None:
     """Warn of the backup's volumes that will lack their files, and of those of today, `now`, that it does not have."""
-    for warning in left_out(volumes):
+    for warning in left_out([volume for volume in volumes if states.get(volume["name"]) != RESTORED]):
         findings.warn([], warning)
-    for state, message in _TROUBLE.items():
-        if troubled := [volume for volume in volumes if states.get(volume["name"]) == state]:
-            findings.warn([], message.format(_named(troubled, with_folder=True)))
+    if stranded := [volume for volume in volumes if states.get(volume["name"]) == NO_NODE]:
+        findings.warn(
+            [],
+            f"These volumes are pinned to a Node that is not among the hosts: {_named(stranded, with_folder=True)}. "
+            "Their pods stay Pending until a node of that name has their folders. If that is not to be, delete the "
+            "claim and its pod, to get an empty volume.",
+        )
     known = {(volume["node"], volume["path"]) for volume in volumes}
     if newer := [volume for volume in now if is_local(volume) and (volume["node"], volume["path"]) not in known]:
         findings.warn(
@@ -91,12 +91,17 @@ def check_restore(volumes: list[Volume], states: Mapping[str, str], now: list[Vo
         )
 
 
-def check_erased(erased: list[Volume], states: Mapping[str, str], nodes: list[Node], findings: Findings) -> None:
-    """Count as losses the volumes that a provisioner erases after the restore, unless their files are gone already."""
+def check_losses(
+    kept: list[Volume], erased: list[Volume], states: Mapping[str, str], nodes: list[Node], findings: Findings
+) -> None:
+    """Count as losses the volumes that would be served empty, and those that a provisioner erases after the restore."""
     why = "its claim was being deleted when the backup was taken, so its provisioner would erase it"
     at_risk = [volume for volume in erased if states.get(volume["name"]) not in _TROUBLE]
-    lost = (Loss(name_of(each), f"the volume {_place(each) or each['name']}: {why}") for each in at_risk)
-    losses.check(nodes, lost, findings)
+    lost = [Loss(name_of(each), f"the volume {_place(each) or each['name']}: {why}") for each in at_risk]
+    empty = [volume for volume in takeable(kept) if states.get(volume["name"]) == NO_FOLDER]
+    lost += [Loss(each["claim"], f"a volume whose files are neither restored nor in {_place(each)}") for each in empty]
+    other_way = "Name a bundle that holds those files, or copy them there first." if empty else ""
+    losses.check(nodes, lost, findings, other_way)
 
 
 def reminder(volumes: list[Volume], states: Mapping[str, str]) -> list[str]:

@@ -5,27 +5,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
 
-from ...module_utils.errors import KeelsonError
-from ...module_utils.node.reset import uninstall
-from ...module_utils.node.rollout import lifecycle, service
-from ...module_utils.parse import host_names
-from ...module_utils.replies import Reply
-from ...module_utils.wire import Member, Registered
-from ...module_utils.wording import listed
-from ..model.calls import Call, call
-from ..model.cluster import Cluster
-from ..model.findings import Findings
-from ..model.node import Node
-from ..model.plan import Plan
-from ..model.rollouts import AFTER, DRAINED, Hooks, Rollout, Wave
-from ..model.steps import Step
-from ..planner import cluster_steps, compose, forecast, hooks, losses, release_checks, volumes
-from ..planner.preflight import observe
-from ..planner.quorum import Count
-from ..planner.waves import peers_of
-from ..run.planning import Run
+from ....module_utils.node.reset import uninstall
+from ....module_utils.node.rollout import lifecycle, service
+from ....module_utils.node.volumes import pins
+from ....module_utils.replies import Reply
+from ....module_utils.wire import Member, Registered
+from ....module_utils.wording import listed
+from ...model.calls import Call, call
+from ...model.cluster import Cluster
+from ...model.findings import Findings
+from ...model.node import Node
+from ...model.rollouts import AFTER, DRAINED, Hooks, Rollout, Wave
+from ...model.steps import Step
+from ...planner import cluster_steps, compose, forecast, losses, release_checks, volumes
+from ...planner.quorum import Count
+from ...planner.waves import peers_of
+from ..backup.selection import Destinations
+from . import moves
 
 
 @dataclass
@@ -38,22 +35,13 @@ class Leaver:
     member: Member | None
 
 
-def plan(run: Run) -> dict[str, Any]:
-    """Plan the removal. The play's first host gets all steps and delegates them, so that they happen in order."""
-    leaving, findings = host_names(run.variables["k3s_remove"]), Findings()
-    if not leaving:
-        raise KeelsonError("Name the hosts to remove: `-e k3s_remove=agent-3`. No host was changed.")
-    cluster = observe(run.nodes, run.request, findings)
-    deciding = [node for node in cluster.selected if node.name in leaving] or cluster.selected[:1]
-    steps = removal_steps(cluster, leaving, any(node.wanted.drain for node in deciding), findings)
-    waves = hooked(cluster, leaving, hooks.read(cluster.selected, run.hook_folders, findings), findings)
-    run.hand_on(Plan(cluster, findings, waves=waves, assigned={run.selected[0]: steps}))
-    with_hooks = [rollout.host for wave in waves for rollout in wave.rollouts]
-    return {"removed": leaving, "steps": [step.what for step in steps], "hooked": with_hooks}
+def removal_steps(
+    cluster: Cluster, names: list[str], drain: bool, findings: Findings, to: Destinations
+) -> tuple[list[Step], list[moves.Route]]:
+    """Return the steps, and the routes of the volumes that move ahead of them.
 
-
-def removal_steps(cluster: Cluster, names: list[str], drain: bool, findings: Findings) -> list[Step]:
-    """Return the steps. `names` are inventory hosts or, for a machine that has left the inventory, Nodes."""
+    `names` are inventory hosts or, for a machine that has left the inventory, Nodes.
+    """
     leavers = [leaver for name in names if (leaver := _identify(cluster, name, findings))]
     hosts = [leaver.host for leaver in leavers if leaver.host]
     server = cluster_steps.api_server(cluster, *hosts)
@@ -63,7 +51,7 @@ def removal_steps(cluster: Cluster, names: list[str], drain: bool, findings: Fin
             [],
             "No healthy server would be left to run the API. To mend the cluster run site.yml; to wipe it, reset.yml.",
         )
-        return []
+        return [], []
     count = Count.of(cluster)
     count.check_known(hosts, findings)
     voters = list(count.voters)
@@ -83,17 +71,39 @@ def removal_steps(cluster: Cluster, names: list[str], drain: bool, findings: Fin
         steps += _steps(cluster, leaver, server, drain, stop_first=member not in voters or len(up) > len(voters) // 2)
         voters = staying
     forecast.check(cluster, steps, findings)
-    lost = []
-    for leaver in leavers:
-        deleted = volumes.deleted_with(cluster, leaver.host, leaver.node_name) if leaver.host else []
-        volumes.warn_of_stranded(cluster, leaver.node_name, deleted, findings)
-        lost += deleted
-    losses.check(cluster.selected, lost, findings)
+    routes = _route_volumes(cluster, leavers, to, findings)
     if any(leaver.member for leaver in leavers):
         release_checks.check_member_removal(cluster, findings)
     if len(voters) == 2 and len(count.voters) > 2:
         findings.warn([], "Two etcd members are left, and the cluster stops if either fails. Add a third soon.")
-    return steps
+    if moved := [each.volume for route in routes for each in route.transfers]:
+        settle = call(pins.settle, profile=cluster_steps.profile_of(server), volumes=moved)
+        steps.append(Step("after", "end the volumes' move", settle, on=server.name))
+    return steps, routes
+
+
+def _route_volumes(cluster: Cluster, leavers: list[Leaver], to: Destinations, findings: Findings) -> list[moves.Route]:
+    """Return the routes of the volumes that move, and count the others as lost or stranded."""
+    routes, lost = [], []
+    for leaver in leavers:
+        name, host = leaver.node_name, leaver.host
+        own = moves.routes_from(
+            cluster, name, host, to.of(leaver.given, name), [each.given for each in leavers], findings
+        )
+        moved = [each for route in own for each in route.transfers]
+        deleted = volumes.deleted_with(cluster, host, name, [each.path for each in moved]) if host else []
+        volumes.warn_of_stranded(
+            cluster, name, [*(each.claim for each in moved), *(each.name for each in deleted)], findings
+        )
+        routes += own
+        lost += deleted
+    moves.check(cluster, routes, findings)
+    losses.check(
+        cluster.selected, lost, findings, "" if to.hosts else "To move a claim's volume, add -e k3s_volumes_to=HOST."
+    )
+    for warning in to.unused(name for each in leavers for name in (each.given, each.node_name)):
+        findings.warn([], warning)
+    return routes
 
 
 def hooked(cluster: Cluster, names: list[str], files: Mapping[str, dict[str, str]], findings: Findings) -> list[Wave]:

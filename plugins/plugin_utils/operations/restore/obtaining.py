@@ -12,6 +12,7 @@ from ...model.findings import Findings
 from ...model.node import Node
 from ..backup import bundle, choosing
 from ..backup.location import Location
+from ..backup.selection import Destinations, Selection
 from ..backup.storage import Storage
 from . import sqlite_log
 
@@ -27,6 +28,8 @@ class Wanted:
     # The whole inventory, whatever the limit.
     everyone: list[str]
     cluster_name: str
+    volumes: Selection
+    volumes_to: Destinations
 
 
 def obtain(

@@ -14,8 +14,8 @@ from ....module_utils.errors import KeelsonError
 from ....module_utils.node.backup import bolt
 from ....module_utils.node.rollout import grpc
 from ....module_utils.parse import text
+from ....module_utils.wording import size
 from ...model.findings import Findings
-from ...planner.losses import size
 from . import compacting
 
 _DEFAULT = 2 << 30

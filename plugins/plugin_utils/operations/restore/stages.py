@@ -7,7 +7,7 @@ import contextlib
 import os
 import shutil
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
@@ -31,13 +31,16 @@ from ...run.planning import Run, stop_on, tell
 from ...run.surveys import Surveys
 from .. import verify as verification
 from ..backup import bundle, location, s3, volumes
+from ..backup.bringing import Transfer, copies_in, repository_of
 from ..backup.location import Location
-from ..backup.remote import BackupStages
+from ..backup.repository import Repository
+from ..backup.selection import Destinations, Selection
 from ..site import stages as site
 from . import checks as restore
-from . import obtaining, quota
+from . import obtaining, quota, volume_stages
 from . import plan as restore_plan
-from .state import HostReport, Restore
+from .state import HostReport, Restore, Returning
+from .volumes import with_cluster
 
 _AGAIN = "The old data is kept. Run keelson.k3s.restore again to go on."
 _OUTLOOK = {
@@ -55,24 +58,30 @@ def locate(run: Run) -> dict[str, Any]:
     """Check that the restore is confirmed and its hosts can take part. Return the host that reaches the backup."""
     given = run.variables
     source = Location.parse(given["k3s_restore_from"], "k3s_restore_from", run.hosts)
+    selection = Selection.read(given["k3s_restore_volumes"], "k3s_restore_volumes")
     if not flag(given["k3s_restore_confirm"], "k3s_restore_confirm") and not run.check_mode:
+        what = f"stops the cluster on {listed(run.selected)} and takes it"
+        what = f"restarts the pods of {listed(selection.named)} and takes their volumes" if selection.named else what
         raise KeelsonError(
-            f"This stops the cluster on {listed(run.selected)} and takes it back to {source}. No host was changed. "
-            "To go ahead, add `-e k3s_restore_confirm=true`; to verify the backup only, use --check."
+            f"This {what} back to {source}. No host was changed. To go ahead, add `-e k3s_restore_confirm=true`; to "
+            "verify the backup only, use --check."
         )
     everyone = list(dict.fromkeys([*run.request.servers, *run.request.agents, *run.selected]))
     nodes, findings = sorted(run.nodes, key=lambda node: everyone.index(node.name)), Findings()
-    restore.check_hosts(nodes, run.request, findings)
-    stop_on(findings)
-    first = next(node for node in nodes if node.role == "server")
+    api_server = volume_stages.plan_alone(run) if selection.named else ""
+    if not api_server:
+        restore.check_hosts(nodes, run.request, findings)
+        stop_on(findings)
+    first = min(nodes, key=lambda node: not (node.role == "server" and node.survey and node.selected))
     options = s3.for_server(given["k3s_backup_s3"], first) if source.bucket else {}
     over_other = flag(given["k3s_restore_over_other_cluster"], "k3s_restore_over_other_cluster")
     passphrase = location.passphrase(given["k3s_backup_passphrase"])
+    name, to = text(given["k3s_cluster_name"]), Destinations.read(given["k3s_volumes_to"], run.hosts)
     run.state[obtaining.Wanted].put(
-        obtaining.Wanted(source, options, passphrase, over_other, everyone, text(given["k3s_cluster_name"]))
+        obtaining.Wanted(source, options, passphrase, over_other, everyone, name, selection, to)
     )
     run.state[HostReport].clear()
-    return {"storage_host": source.host or first.name}
+    return {"storage_host": source.host or first.name, "volumes_only": bool(api_server), "server": api_server}
 
 
 def plan(run: Run) -> dict[str, Any]:
@@ -94,7 +103,7 @@ def plan(run: Run) -> dict[str, Any]:
     return {**result, "first": job.first, "api_server": job.api_server, "verify": verifies}
 
 
-class Stages(BackupStages):
+class Stages(volume_stages.VolumeStages):
     def verify(self) -> dict[str, Any]:
         request, findings = self.state[obtaining.Wanted].get(), Findings()
         nodes = [node for node in Surveys().load(request.everyone) if node.survey and node.selected]
@@ -102,6 +111,9 @@ class Stages(BackupStages):
         try:
             place = self.storage(request.source, request.s3)
             source, backup, spare_token = obtaining.obtain(request, place, self.workroom(), nodes, findings)
+            if copies := [row for row in copies_in(backup) if row["claim"] in request.volumes]:
+                snapshots = [row["snapshot"] for row in copies]
+                self.state[Repository].put(repository_of(backup, source, request.s3, place, snapshots))
         except KeelsonError as error:
             raise KeelsonError(f"{error} No host was changed.") from None
         unlocked = restore.unlock(backup, spare_token, servers, findings)
@@ -124,8 +136,12 @@ class Stages(BackupStages):
             versions=versions,
             first=first,
             stamp=bundle.stamp(time.time()),
+            copies=copies,
         )
         self.state[Restore].put(job)
+        # Once the datastore is in place the volumes are too, wherever that run put them.
+        placed = job.hosts[first].survey["backups"]["restore"].get("volumes", []) if first else []
+        self.state[Returning].put(Returning([Transfer(**each) for each in placed], {}, job.stamp))
         summary = {"source": str(source), "datastore": job.backup.kind, "created": backup.manifest.get("created")}
         if left_out := [name for name in request.everyone if name not in job.hosts]:
             findings.warn([], f"{listed(left_out)}: Is left out of the restore. Restart k3s-agent there afterwards.")
@@ -162,11 +178,25 @@ class Stages(BackupStages):
         folders |= {job.node_of(host)[0]: self._report_of(host).folders for host in job.planned}
         kept, erased = volumes.claimed(job.datastore.volumes), job.datastore.erased
         job.volume_states = volumes.states_of(kept + erased, folders)
+        if not job.backup.holder:
+            self._plan_volumes(job, outside, findings)
+        transfers = self.state[Returning].get().transfers
+        job.volume_states |= {each.volume: volumes.RESTORED for each in transfers}
         self.state[Restore].put(job)
         volumes.check_restore(kept, job.volume_states, volumes.claimed(live.get("volumes", [])), findings)
-        volumes.check_erased(erased, job.volume_states, list(job.hosts.values()), findings)
+        volumes.check_losses(kept, erased, job.volume_states, list(job.hosts.values()), findings)
         tell(findings)
-        return {}
+        return {"hosts": [] if job.backup.holder else volume_stages.announce(transfers)}
+
+    def _plan_volumes(self, job: Restore, outside: list[str], findings: Findings) -> None:
+        hosts = {job.node_of(host)[0]: host for host, rollout in job.planned.items() if rollout.profile["kubelet"]}
+        to = self.state[obtaining.Wanted].get().volumes_to
+        transfers = with_cluster(job.copies, hosts, {*outside} - {*hosts}, to, findings)
+        notes = (node.survey["backups"]["restore"] or {} for node in job.hosts.values())
+        resuming = any(note.get("backup") == job.note["backup"] for note in notes)
+        data_dirs = {host: rollout.profile["data_dir"] for host, rollout in job.planned.items()}
+        self.state[Returning].put(Returning(transfers, data_dirs, job.stamp, resuming))
+        job.note["volumes"] = list(map(asdict, transfers))
 
     def send(self) -> dict[str, Any]:
         job = self.state[Restore].get()
@@ -252,14 +282,19 @@ class Stages(BackupStages):
     def report(self) -> dict[str, Any]:
         """Say what is left to the operator. Return the summary's volumes, and a server that runs the API."""
         job = self.state[Restore].get()
-        kept = volumes.claimed(job.datastore.volumes)
+        kept, transfers = volumes.claimed(job.datastore.volumes), self.state[Returning].get().transfers
+        job.volume_states |= {each.volume: volumes.RESTORED for each in transfers}
         _warn(volumes.reminder(kept, job.volume_states))
         if restore.has_manifests(job.hosts.values()):
             Display().warning(
                 "The cluster has the objects and Helm releases of the backup. Run site.yml to apply the inventory's "
                 "manifests and charts."
             )
-        return {"volumes": volumes.rows(kept, job.volume_states), "server": job.api_server}
+        return {
+            "volumes": volumes.rows(kept, job.volume_states),
+            "server": job.api_server,
+            "hosts": sorted({each.host for each in transfers}),
+        }
 
     def wait_for_dns(self) -> dict[str, Any]:
         """Wait for DNS. A `failure` is returned and not raised, since the restore must end before it can be mended."""

@@ -6,9 +6,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...model.cluster import Cluster
 from ...model.node import Node
 from ...model.plan import FromBackup
 from ...model.rollouts import Rollout
+from ...planner.cluster_steps import profile_of
+from ..backup.bringing import Transfer
 from ..backup.datastore import Datastore
 from . import plan as restore_plan
 
@@ -21,7 +24,7 @@ class Restore:
     files: dict[str, Any]
     password: str
     # What the servers note of the restore while it is under way.
-    note: dict[str, str]
+    note: dict[str, Any]
     # The hosts that take part, as they were before it, and the version that each is to run.
     hosts: dict[str, Node]
     versions: dict[str, str]
@@ -29,6 +32,8 @@ class Restore:
     first: str | None
     # Names the folders to which the old data is moved.
     stamp: str
+    # The manifest's rows of the volumes that are to come back.
+    copies: list[dict[str, Any]] = field(default_factory=list)
     # From the plan: each host's first rollout, and those that bring up an API.
     planned: dict[str, Rollout] = field(default_factory=dict)
     starters: dict[str, Rollout] = field(default_factory=dict)
@@ -47,6 +52,33 @@ class Restore:
         if self.starters:
             return [*self.starters][-1]
         return next(name for name, node in self.hosts.items() if node.profile and node.profile.apiserver)
+
+    @property
+    def api_profile(self) -> dict[str, Any]:
+        rollout = self.starters.get(self.api_server)
+        return rollout.profile if rollout else profile_of(self.hosts[self.api_server])
+
+
+@dataclass
+class Returning:
+    """The volumes that come back."""
+
+    transfers: list[Transfer]
+    # By host.
+    data_dirs: dict[str, str]
+    # Names the folders to which the present data is moved.
+    stamp: str
+    # Whether an earlier run of this restore has stopped the cluster, and so may have put some in place.
+    resuming: bool = False
+
+
+@dataclass
+class Running:
+    """The cluster into which only volumes are restored."""
+
+    cluster: Cluster
+    # The profile of the server that makes the calls to the API.
+    server: dict[str, Any]
 
 
 @dataclass

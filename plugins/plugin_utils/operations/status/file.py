@@ -84,6 +84,8 @@ def _evidence(status: dict[str, Any], condition: str, limit: int) -> str:
     age = status[f"{condition}_age_hours"]
     if age is None:
         return "none is known"
+    if condition == "backup" and status["backup_lacks"]:
+        return f"the newest lacks {listed(status['backup_lacks'])}"
     return f"the newest is {age} hours old" if age * 3600 > limit else ""
 
 
@@ -126,3 +128,7 @@ def _metrics(status: dict[str, Any]) -> Iterator[Gauge]:
     for kind in ("backup", "snapshot"):
         hours = status[f"{kind}_age_hours"]
         yield f"{kind}_age_seconds", f"The age of the newest {kind}.", [({}, hours and round(hours * 3600))]
+    volumes = [({"claim": each["claim"], "node": each["node"]}, each) for each in status["volumes"]]
+    yield "volume_bytes", "A local volume's size.", [(labels, each["bytes"]) for labels, each in volumes]
+    ages = [(labels, (hours := each["backup_age_hours"]) and round(hours * 3600)) for labels, each in volumes]
+    yield "volume_backup_age_seconds", "The age of a local volume's newest backup.", ages

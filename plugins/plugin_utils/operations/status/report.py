@@ -9,6 +9,7 @@ from typing import Any
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.wire import Ailing
+from ....module_utils.wording import listed, size
 from ...features.certs.soonest import soonest
 from ...features.cni import plan as cni
 from ...features.rancher import plan as rancher
@@ -17,6 +18,7 @@ from ...model.node import Node
 from ...model.plan import Plan
 from ...planner import cluster_steps, release_checks, report
 from ...planner.waves import owed_restart
+from ..backup.volumes import takeable
 from .file import FORMAT
 
 
@@ -39,6 +41,7 @@ def describe(plan: Plan, now: datetime) -> dict[str, Any]:
         "time": int(now.timestamp()),
         "nodes": nodes,
         "workloads": _workloads(cluster),
+        "volumes": _volumes(cluster, now),
         "datastore": cluster.datastore,
         "etcd_members": [
             {"name": each["name"], "address": each["address"], "learner": each["learner"]}
@@ -48,8 +51,32 @@ def describe(plan: Plan, now: datetime) -> dict[str, Any]:
         "problems": plan.findings.problems,
         "known_faults": _known_faults(cluster),
         "backup_age_hours": _age([each["last_backup"] for each in backups], now),
+        "backup_lacks": max(_notes(cluster), key=lambda note: note.get("time", 0), default={}).get("missed", []),
         "snapshot_age_hours": _age([each["last_snapshot"] for each in backups], now),
     }
+
+
+def _notes(cluster: Cluster) -> list[dict[str, Any]]:
+    return [node.survey["backups"]["backup"] or {} for node in cluster.members]
+
+
+def _volumes(cluster: Cluster, now: datetime) -> list[dict[str, Any]]:
+    """Return the local volumes. One that its host did not measure has the size of its last backup."""
+    folders = {node.survey.get("registered_name"): node.survey["storage"]["folders"] for node in cluster.nodes}
+    found = []
+    for volume in takeable(cluster.live.get("volumes", [])):
+        copies = (note.get("volumes", {}).get(volume["name"], {}) for note in _notes(cluster))
+        last = max(copies, key=lambda copy: copy.get("time", 0))
+        measured = folders.get(volume["node"], {}).get(volume["path"])
+        found.append(
+            {
+                "claim": volume["claim"],
+                "node": volume["node"],
+                "bytes": last.get("bytes") if measured is None else measured,
+                "backup_age_hours": _age([last.get("time")], now),
+            }
+        )
+    return sorted(found, key=lambda each: each["claim"])
 
 
 def _known_faults(cluster: Cluster) -> list[str]:
@@ -91,6 +118,16 @@ def _age(times: list[float | None], now: datetime) -> float | None:
     return None if newest is None else round((now.timestamp() - newest) / 3600, 1)
 
 
+def _volume_row(volume: dict[str, Any]) -> list[str]:
+    count, age = volume["bytes"], volume["backup_age_hours"]
+    return [
+        volume["claim"],
+        volume["node"],
+        "-" if count is None else size(count),
+        "none known" if age is None else f"{age} hours ago",
+    ]
+
+
 def text(status: dict[str, Any]) -> str:
     columns = {"node": "NODE", "role": "ROLE", "version": "VERSION", "ready": "READY", "etcd": "ETCD"}
     columns |= {"certificate_days": "CERT DAYS", "restart_owed": "RESTART OWED", "drift": "SITE.YML WOULD"}
@@ -113,5 +150,9 @@ def text(status: dict[str, Any]) -> str:
     for kind in ("backup", "snapshot"):
         age = status[f"{kind}_age_hours"]
         lines.append(f"Last {kind}: {'none known' if age is None else f'{age} hours ago'}")
+    if status["backup_lacks"]:
+        lines.append(f"The last backup lacks {listed(status['backup_lacks'])}")
+    if status["volumes"]:
+        lines.append(report.table(["VOLUME", "NODE", "SIZE", "LAST BACKUP"], list(map(_volume_row, status["volumes"]))))
     lines += [f"Known fault: {fault}" for fault in status["known_faults"]]
     return "\n".join([*lines, *(f"Problem: {problem}" for problem in status["problems"])])

@@ -1,0 +1,102 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Brings volumes out of a repository to their hosts, for a restore and for a move."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ansible.utils.display import Display
+
+from ....module_utils.errors import KeelsonError
+from ....module_utils.node.backup.bundling import VOLUMES_PASSWORD
+from ....module_utils.node.volumes import placing, rest_server
+from ....module_utils.replies import Reply
+from ....module_utils.wording import listed
+from ...model.calls import Call
+from ...model.findings import Findings
+from ...model.steps import Step
+from ...run.service import Service
+from .bundle import Backup
+from .location import Location
+from .repository import Repository, RepositoryStages
+from .storage import Storage
+
+
+@dataclass
+class Transfer:
+    """One volume's way to a host."""
+
+    claim: str
+    volume: str
+    # The Node that it was pinned to, and the inventory host that gets it.
+    source: str
+    host: str
+    path: str
+    snapshot: str = ""
+    bytes: int = 0
+
+    @property
+    def arrival(self) -> placing.Arrival:
+        return {"claim": self.claim, "path": self.path, "snapshot": self.snapshot, "bytes": self.bytes}
+
+
+def copies_in(backup: Backup) -> list[dict[str, Any]]:
+    """Return the manifest's rows of the volumes whose files the backup holds."""
+    return [row for row in backup.manifest.get("volumes", []) if row.get("snapshot")]
+
+
+def repository_of(
+    backup: Backup, source: Location, s3: dict[str, str], place: Storage, wanted: Iterable[str]
+) -> Repository:
+    """Return the repository beside the bundle, once it is seen to have these snapshots."""
+    location = source.parent / backup.manifest["repository"]
+    present = place.look((location / "snapshots").path)["names"] or []
+    if lacking := [row["claim"] for row in copies_in(backup) if row["snapshot"] in {*wanted} - {*present}]:
+        raise KeelsonError(
+            f"The files of {listed(lacking)} belong in {location}, which lacks them. Keep it beside the bundle."
+        )
+    return Repository(location, s3, backup.texts[VOLUMES_PASSWORD])
+
+
+def check_folders(transfers: Iterable[Transfer], staying: Iterable[Transfer], findings: Findings) -> None:
+    """Refuse to put a volume where another has its folder on the same host."""
+    transfers = list(transfers)
+    for one in transfers:
+        for other in (*transfers, *staying):
+            nested = any(f"{a.path}/".startswith(f"{b.path}/") for a, b in ((one, other), (other, one)))
+            if one.host == other.host and one.source != other.source and nested:
+                both = " and ".join(sorted([one.claim, other.claim]))
+                findings.refuse(
+                    "volumes", [], f"{both} would share a folder on {one.host}. Name another host in k3s_volumes_to."
+                )
+
+
+class BringingStages(RepositoryStages):
+    def make_room(self, transfers: list[Transfer], moving: bool = False) -> None:
+        try:
+            self.call(placing.check_space, arrivals=[each.arrival for each in transfers], moving=moving)
+        except KeelsonError as error:
+            raise KeelsonError(f"{self.host}: {error} No host was changed.") from None
+
+    def bring(
+        self, transfers: list[Transfer], data_dir: str, key: str = "", resuming: bool = False, verify: bool = False
+    ) -> None:
+        """Restore the volumes beside their folders on this host."""
+        arrivals = [each.arrival for each in transfers]
+        with self.access(data_dir, rest_server.READ, key) as access:
+            self.call(placing.fetch, access=access, arrivals=arrivals, resuming=resuming, verify=verify)
+
+    def swap(self, transfers: list[Transfer], stamp: str, end_pods_in: str | None = None) -> None:
+        """Put what `bring` restored in place, and say where the present data went."""
+        arrivals = [each.arrival for each in transfers]
+        for folder in self.call(placing.place, arrivals=arrivals, stamp=stamp, end_pods_in=end_pods_in)["aside"]:
+            Display().display(f"Old data: {self.host}:{folder}")
+
+    def until_done(self, wanted: Call[Reply], timeout: int | None = None) -> None:
+        """Send the call until it waits for nothing, within k3s_timeout."""
+        shared = self.progress.shared()
+        Service(self.action.send_call, self.host, shared.timeout, shared.run).do(
+            Step("after", "", wanted, timeout=timeout)
+        )
