@@ -67,7 +67,7 @@ awx_job_templates:
         required: false
 
   - name: backup
-    description: Take a backup of the datastore and the token, store it and check it.
+    description: Take a backup of the datastore, the token and the local volumes, store it and check it.
     survey:
       - variable: k3s_backup_to
         question_name: The folder for the backup
@@ -103,6 +103,18 @@ awx_job_templates:
         choices: ["false", "true"]
         default: "false"
         required: true
+      - variable: k3s_restore_volumes
+        question_name: Only these volumes, into the running cluster
+        question_description: NAMESPACE or NAMESPACE/CLAIM, with commas between. If blank, the whole cluster.
+        type: text
+        required: false
+      - &volumes_to
+        variable: k3s_volumes_to
+        question_name: The host that gets the volumes of a node that goes
+        question_description: One host, or pairs such as agent-3=agent-4 with commas between.
+        type: text
+        required: false
+      - *delete_data
 
   - name: reboot
     description: Reboot the nodes, servers one at a time and then agents in batches.
@@ -143,6 +155,7 @@ awx_job_templates:
         choices: ["false", "true"]
         default: "true"
         required: true
+      - *volumes_to
       - *delete_data
 
   - name: reset

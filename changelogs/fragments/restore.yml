@@ -1,9 +1,6 @@
 ---
 minor_changes:
   - >-
-    ``backup`` and ``restore`` name the volumes whose files a backup does not hold, and publish them as ``volumes``. Before it stops
-    anything, ``restore`` says which are pinned to a Node that is gone, or have no folder on their host.
-  - >-
     ``restore`` ends when DNS serves, and fails if that takes longer than ``k3s_timeout`` with no known cause. It deletes the pods of
     the Nodes that it removes, and ``verify`` skips Nodes that are being deleted.
   - >-

@@ -6,7 +6,7 @@ import sys
 from tests.lab.base import LabError
 from tests.lab.release import release
 
-from . import clusters, datastore, planning, traffic
+from . import clusters, datastore, planning, traffic, volumes
 from .peer import PEERS
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "plan": planning.plan,
     "roll": planning.roll,
     "backup": datastore.backup_and_restore,
+    "volumes": volumes.beside_restic,
     "requests": traffic.lost,
 }
 

@@ -13,7 +13,7 @@ SIZE = 2 * 10**9  # etcd's default quota is 2 GiB
 _DATABASE = "/var/lib/rancher/k3s/server/db/etcd/member/snap/db"
 _TLS = "/var/lib/rancher/k3s/server/tls/etcd"
 # It prints the memory of the largest process below it, in KiB.
-_METER = (
+METER = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
@@ -30,7 +30,7 @@ def backup_and_restore(_):
         fill = f"while [ $(stat -c %s {_DATABASE}) -lt {SIZE} ]; do {etcdctl} put /bench/$((++n)) < /root/value; done"
         values = server.run(f"head -c 1M /dev/urandom > /root/value && {fill}", timeout=1800).stdout.count("OK")
         for name in ("backup", "restore"):
-            argv = [sys.executable, "-c", _METER, "ansible-playbook", "--inventory", inventory, f"playbooks/{name}.yml"]
+            argv = [sys.executable, "-c", METER, "ansible-playbook", "--inventory", inventory, f"playbooks/{name}.yml"]
             seconds, output = timed(lab, argv)
             say(f"The {name} of {values} values of 1 MiB took {seconds:.0f} s.")
             yield Row(

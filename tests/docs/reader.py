@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shlex
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,6 +80,17 @@ def by_playbook(folder):
             "bundling.export": {"path": str(bundle)},
             "verify.run": {"results": seen, "image": "busybox", "problems": []},
         }
+        if command.playbook == "backup":
+            world.claim("agent-1", "default/data-clock-0")
+            copy = {"snapshot": "0" * 64, "how": "paused", "pause": 0.9, "bytes": 4096, "files": 1}
+            taken = {
+                "copies": {"default/data-clock-0": copy},
+                "failures": {},
+                "no_folder": [],
+                "spare": [],
+                "warnings": [],
+            }
+            replies |= {"restic.find": {"program": "restic", "python": sys.executable}, "taking.take": taken}
         done = play(world, folder, command.playbook, *command.options, *offline, replies=dict.fromkeys(seen, replies))
         assert done.failed == (command.playbook == "site" and bool(world.plan().findings.problems)), done.output
         return done.output

@@ -4,8 +4,9 @@ import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import FromBackup, Operation
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import remove_node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.selection import Destinations
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.remove_node import plan as remove_node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import checks as restore
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import plan as restore_plan
 
@@ -45,7 +46,7 @@ def test_the_readme_opens_with_a_run_on_its_own_inventory(output_of):
 def test_each_command_of_the_tutorial_prints_what_follows_it(output_of):
     world, output, compared = Hosts(inventory_of(TUTORIAL)), None, 0
     for kind, text in blocks(TUTORIAL, "yaml", "sh", "text"):
-        if kind == "yaml" and "server" not in (edit := yaml.safe_load(text)):
+        if kind == "yaml" and not {"server", "kind"} & {*(edit := yaml.safe_load(text))}:
             world.set(**edit)
         elif kind == "text" and output is not None:
             assert shows(output, text), output
@@ -61,7 +62,7 @@ def test_a_dead_server_is_replaced_only_in_the_runbooks_order(cluster):
     cluster.switch_off("server-1")
     assert backup.choose_server(cluster.nodes(cluster.servers), cluster.request()).name == "server-2"
     observed, findings = cluster.observe()
-    [step] = remove_node.removal_steps(observed, ["server-1"], True, findings)
+    [step], _ = remove_node.removal_steps(observed, ["server-1"], True, findings, Destinations({}))
     assert (findings.problems, step.what) == ([], "remove Node server-1")
 
     replace_host(cluster, "server-1", "server-4", "192.0.2.14")

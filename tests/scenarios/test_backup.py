@@ -110,17 +110,21 @@ def test_sqlite_is_restored_onto_new_hosts_which_keep_their_nodes(site):
     assert site.get("nodes")["agent-1"]["metadata"]["labels"]["kept"] == "yes"
 
 
-def test_a_copy_of_sqlite_on_a_host_is_restored_with_its_log_and_a_volume_is_named(site, release):
+def test_a_copy_of_sqlite_on_a_host_is_restored_with_its_log_and_a_volume_is_not_served_empty(site, release):
     # A real provisioner needs pods, as in test_whole_restore.py.
     folder = site.claim("agent-1", "shop/db") if release.is_standin else None
     write(site, "last")
     copy = f"sleep 2 && systemctl stop k3s && cp -a {SERVER}/db /root/db && test -s /root/db/state.db-wal"
     site.lab.hosts["server-1"].run(copy)
     site.lab.hosts["agent-1"].run("rm -rf /var/lib/rancher/k3s/storage")
-    output = flat(restore(site, "server-1:/root/db/state.db"))
-    assert re.findall(r"no folder on their host: shop/db on agent-1:(\S+)\.", output) == ([folder] if folder else [])
+    if folder:
+        refused = flat(restore(site, "server-1:/root/db/state.db", fails=True))
+        assert f"shop/db: a volume whose files are neither restored nor in agent-1:{folder}" in refused
+    restore(site, "server-1:/root/db/state.db", k3s_delete_data="shop/db")
     assert_restored(site, "before", "last")
     site.kubectl("delete", "secret", "mine-last")
+    if folder:
+        site.kubectl("delete", "--namespace=shop", "pvc", "db")
 
 
 @pytest.mark.long

@@ -43,7 +43,7 @@ class Sequence:
         can_upgrade = release.is_standin or os.environ.get("K3S_OLDER_RELEASE")
         first = older_release() if can_upgrade and self.chance.random() < 0.5 else release
         servers = SERVERS[: self.chance.choice([1, 1, 3])]
-        self.base, self.rows = with_provisioner(lab, release), []
+        self.base, self.rows, self.given_up = with_provisioner(lab, release), [], []
         variables = {**variables_of(first), "k3s_server_config": self.base}
         self.site = Site(lab, servers, [], {**variables, "k3s_manifests": [{"name": "shop", "content": [SHOP]}]})
         self.folder = str(lab.folder / "backups")
@@ -118,6 +118,7 @@ class Sequence:
 
     def _give_up(self, *names):
         """Return the claims of these hosts, and expect their files no more."""
+        self.given_up += [rows.claim for rows in self.rows if rows.host.name in names]
         self.rows = [rows for rows in self.rows if rows.host.name not in names]
         pinned = self.site.get("pv", server=next(each for each in self.site.servers if each not in names)).values()
         claims = (each["spec"]["claimRef"] for each in pinned if any(name in str(each["spec"]) for name in names))
@@ -192,6 +193,8 @@ class Sequence:
             self.site.variables = before
 
     def back_up(self):
+        while self.given_up:  # or the backup would fail for them
+            self.site.kubectl("delete", "--namespace=shop", "pvc", self.given_up.pop().removeprefix("shop/"))
         self.site.run(playbook=BACKUP, k3s_backup_to=self.folder, k3s_backup_keep=1)
         self.newest = list(self.names), copy.deepcopy(self.site.variables), list(self.rows)
 
@@ -204,13 +207,15 @@ class Sequence:
                 for name in site.servers[1:]:
                     self._wipe(name)
                 site.servers = site.servers[:1]
-        restore(site, self.folder)
-        self.names = list(names)
+        restore(site, self.folder, k3s_volumes_to=site.servers[0])
+        for each in (each for each in rows if each.host.name not in site.servers + site.agents):
+            each.host = site.lab.hosts[site.servers[0]]
         assert all(each.on_disk() for each in self.rows)
-        self.rows = [each for each in self.rows if each in rows]
+        self.names, self.rows, self.given_up = list(names), list(rows), []
 
     def _refusal(self, playbook):
-        done = self.site.lab.playbook(playbook, self.site.inventory(k3s_restore_from=self.folder), "--check")
+        inventory = self.site.inventory(k3s_restore_from=self.folder, k3s_volumes_to=self.site.servers[0])
+        done = self.site.lab.playbook(playbook, inventory, "--check")
         assert "PLAY RECAP" in done.stdout, f"The run broke off: {done.stderr}"
         refusal = flat(done.stdout).rpartition("fatal:")[2] if done.returncode else ""
         print(f"REFUSED: {refusal}" if refusal else "ACCEPTED")

@@ -21,6 +21,7 @@ from tests.scenarios.driver import Site, changes, flat, variables_of
 from tests.scenarios.faults import EVERYTHING, kill_tree, run_killed
 from tests.unit.backup.programs import program, s3_server
 
+pytestmark = pytest.mark.lab
 BACKUP, RESTORE, REMOVE, STATUS = (f"playbooks/{name}.yml" for name in ("backup", "restore", "remove_node", "status"))
 PASSPHRASE = "correct horse é battery"
 DB, FILES = database.CLAIM, "shop/files"
@@ -47,7 +48,7 @@ def prepare(host):
 
 
 def airgap_folder(lab, release):
-    folder, name = lab.folder / "airgap", "restic_0.18.1_linux_amd64.bz2".replace("amd64", images.ARCH)
+    folder, name = lab.folder / "airgap", f"restic_0.18.1_linux_{images.ARCH}.bz2"
     (folder / "restic-0.18.1").mkdir(parents=True)
     (folder / release.version).symlink_to(release.folder)
     packed = bz2.compress(machine.RESTIC.read_bytes(), 1)

@@ -168,7 +168,7 @@ class TestAfterALoneServerLostItsDisk:
         fill(site, "a1", "shop/cache")
         make(site, "kept")
         site.lab.hosts["s1"].run("sleep 2")
-        output = site.run(playbook=BACKUP, k3s_backup_to=folder)
+        output = site.run(playbook=BACKUP, k3s_backup_to=folder, k3s_backup_volumes=False)
         assert "does not hold the files of these volumes: shop/cache on a1, shop/db on s1." in flat(output)
         assert published_volumes(output) == {"shop/cache": "a1", "shop/db": "s1"}
         site.lab.hosts[site.agents.pop()].stop(hard=True)
@@ -181,7 +181,7 @@ class TestAfterALoneServerLostItsDisk:
     def test_the_good_one_restores_and_dns_leaves_the_agent_that_is_gone(self, site):
         good = min((site.lab.folder / "backups").iterdir(), key=lambda path: path.stat().st_mtime)
         renew(site, "s1")
-        output = restore(site, str(good))
+        output = restore(site, str(good), k3s_delete_data="shop/db")
         assert_dns_serves(site)
         assert made(site) == ["kept"]
         assert published_volumes(output) == {"shop/cache": "a1 no-node", "shop/db": "s1 no-folder"}
@@ -195,7 +195,7 @@ class TestOntoOtherNames:
     def site(cls, release):
         yield from cluster_of(release, ["s1", "s2", "s3"])
 
-    def test_the_cluster_serves_when_the_restore_ends_and_its_pinned_volume_is_named(self, site):
+    def test_the_cluster_serves_when_the_restore_ends_and_the_only_host_has_the_volume(self, site):
         folder = site.lab.folder / "backups"
         move_dns_to(site, "s1")
         path = fill(site, "s2", "shop/db", mounted=True).removesuffix("/rows")
@@ -208,8 +208,10 @@ class TestOntoOtherNames:
         output = flat(restore(site, str(folder)))
         assert_dns_serves(site)
         site.run(playbook=VERIFY)
-        assert f"pinned to a Node that is not among the hosts: shop/db on s2:{path}." in checked
-        assert "these volumes lack their files: shop/db on s2." in output
+        assert f"goes to n1:{path}" in checked
+        assert published_volumes(output) == {"shop/db": "s2 restored"}
+        site.kubectl("rollout", "status", "--namespace=shop", "deployment/db")
+        assert site.kubectl("exec", "--namespace=shop", "deployment/db", "--", "cat", "/data/rows") == "of shop/db"
 
 
 def test_a_snapshot_that_was_taken_while_etcd_was_full_restores(lab_up):

@@ -258,7 +258,7 @@ def test_hardening_reaches_the_kubelet_and_pods_are_made_again(site, workload, w
 
 
 def test_a_restore_brings_back_the_data_and_the_workload(site, workload, witness):
-    """A backup holds no volume, so the database must keep the rows that came after it too."""
+    """The datastore alone is restored, so the database must keep the rows that came after the backup too."""
     folder = site.lab.folder / "backups"
     with witness(always_two=False) as seen:
         before = len(seen.writer.acknowledged)
@@ -267,7 +267,12 @@ def test_a_restore_brings_back_the_data_and_the_workload(site, workload, witness
         workload.kubectl("delete", "deployment/web")
         assert seen.writer.writes_again()
         undone = seen.writer.acknowledged[after + 1]
-        site.run(playbook="playbooks/restore.yml", k3s_restore_from=folder, k3s_restore_confirm=True)
+        site.run(
+            playbook="playbooks/restore.yml",
+            k3s_restore_from=folder,
+            k3s_restore_confirm=True,
+            k3s_restore_volumes=False,
+        )
         assert undone in seen.writer.lost(SERVERS[0])
         del seen.writer.acknowledged[before:]
 

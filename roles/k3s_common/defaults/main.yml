@@ -25,8 +25,13 @@ k3s_backup_to: ""
 k3s_backup_passphrase: ""
 k3s_backup_unencrypted: false
 k3s_backup_keep: all
+k3s_backup_volumes: true
+k3s_backup_pause: 60
+k3s_restic_url: ""
 k3s_backup_s3: {}
 k3s_restore_from: ""
+k3s_restore_volumes: true
+k3s_volumes_to: ""
 k3s_restore_confirm: false
 k3s_restore_over_other_cluster: false
 k3s_remove: []

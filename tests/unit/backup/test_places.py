@@ -80,13 +80,16 @@ def test_pruning_and_choosing_keep_clusters_apart(place, tmp_path):
     source = tmp_path / "source"
     source.write_bytes(os.urandom(9 << 20))  # in parts, for S3
     names = [bundle.file_name("k3s", "ours", moment, False) for moment in (100, 200, 300)]
-    storage.deposit(kept, folder, str(source), names[0], 2)
+    storage.deposit(kept, folder, str(source), names[0])
     assert choose(kept, folder) == folder / names[0]
     source.write_bytes(b"small")
     foreign = bundle.file_name("shop", "theirs", 50, True)
-    storage.deposit(kept, folder, str(source), foreign, 1)
+    storage.deposit(kept, folder, str(source), foreign)
+    assert storage.prune(kept, folder, foreign, 1) == ([], foreign)
     kept.put(str(source), (folder / "notes.txt").path)
-    assert [storage.deposit(kept, folder, str(source), name, 2) for name in names[1:]] == [[], names[:1]]
+    for name, outcome in zip(names[1:], [([], names[0]), (names[:1], names[1])]):
+        storage.deposit(kept, folder, str(source), name)
+        assert storage.prune(kept, folder, name, 2) == outcome
     assert sorted(kept.look(folder.path)["names"]) == sorted([*names[1:], foreign, "notes.txt"])
     assert choose(kept, folder) == folder / names[2]
     assert choose(kept, folder / foreign) == folder / foreign
@@ -104,9 +107,9 @@ def test_storage_that_loses_bytes_costs_no_older_backup(tmp_path):
 
     (tmp_path / "source").write_text("whole")
     folder, old = Location(str(tmp_path / "kept")), bundle.file_name("k3s", "ca", 1, False)
-    storage.deposit(storage.Folder(), folder, str(tmp_path / "source"), old, 1)
+    storage.deposit(storage.Folder(), folder, str(tmp_path / "source"), old)
     with pytest.raises(KeelsonError, match="read back differently"):
-        storage.deposit(Lossy(), folder, str(tmp_path / "source"), bundle.file_name("k3s", "ca", 2, False), 1)
+        storage.deposit(Lossy(), folder, str(tmp_path / "source"), bundle.file_name("k3s", "ca", 2, False))
     assert os.listdir(folder.path) == [old]
 
 

@@ -18,20 +18,18 @@ STORED = [volume("nfs", ""), volume("db", "s1"), volume("wiped", "s1"), volume("
 STATES = volumes.states_of(STORED, {"s1": ["/data/db"], "a1": None})
 
 
-def checked(erased=(), now=(), **variables):
+def checked(erased=(), now=(), kept=(), **variables):
     findings = Findings()
     volumes.check_restore(STORED, STATES, list(now), findings)
-    volumes.check_erased(
-        [each for each in STORED if each["name"] in erased], STATES, World(**variables).nodes(), findings
-    )
+    going = [each for each in STORED if each["name"] in erased]
+    volumes.check_losses(list(kept), going, STATES, World(**variables).nodes(), findings)
     return findings
 
 
 def test_each_volume_is_named_with_what_it_lacks():
-    every, no_node, no_folder, newer = checked(now=[volume("db", "s1"), volume("new", "s1")]).warnings
+    every, no_node, newer = checked(now=[volume("db", "s1"), volume("new", "s1")]).warnings
     assert every.endswith(": shop/db on s1, shop/far on a1, shop/old on s2, shop/wiped on s1, shop/nfs.")
     assert "not among the hosts: shop/old on s2:/data/old. " in no_node
-    assert "no folder on their host: shop/wiped on s1:/data/wiped. " in no_folder
     assert "forgets them: shop/new on s1:/data/new. " in newer
     states = [row["state"] for row in volumes.rows(STORED, STATES)]
     assert states == ["unknown", "present", "no-folder", "unknown", "no-node"]
@@ -46,6 +44,12 @@ def test_each_volume_is_named_with_what_it_lacks():
 def test_a_volume_that_would_be_erased_is_a_loss_only_if_its_files_may_be_there(name, allowed, refused):
     problems = checked({f"pvc-{name}"}, k3s_delete_data=allowed).problems
     assert [f"k3s_delete_data=shop/{name}" in each for each in problems] == [True] * refused
+
+
+def test_a_volume_that_would_be_served_empty_is_a_loss():
+    (problem,) = checked(kept=STORED).problems
+    assert problem.endswith("-e k3s_delete_data=shop/wiped")
+    assert not checked(kept=STORED, k3s_delete_data="shop/wiped").problems
 
 
 def test_the_collections_manifests_go_aside_and_volumes_and_other_manifests_stay(tmp_path):

@@ -7,8 +7,10 @@ from ansible_collections.keelson.k3s.plugins.module_utils import parse
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import reboot, remove_node, reset
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import reboot, reset
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.selection import Destinations
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.remove_node import plan as remove_node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
 from ansible_collections.keelson.k3s.plugins.plugin_utils.run.planning import Run
 from ansible_collections.keelson.k3s.plugins.plugin_utils.run.state import RunState
@@ -18,7 +20,7 @@ from tests.unit.plan.world import NOW, VERSION, World, authority, converged, ref
 
 def remove(world, *names, limit=None, drain=True):
     cluster, findings = world.observe(limit)
-    return remove_node.removal_steps(cluster, list(names), drain, findings), findings
+    return remove_node.removal_steps(cluster, list(names), drain, findings, Destinations({}))[0], findings
 
 
 def removed(world, *names, **options):

@@ -18,9 +18,10 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.facts.identity im
 from ansible_collections.keelson.k3s.plugins.plugin_utils.config.options import OPTIONS
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import FromBackup, Operation
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.tokens import Token
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import remove_node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import source
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.selection import Destinations
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.remove_node import plan as remove_node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import plan as restore_plan
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.rotation import checks
 
@@ -168,7 +169,7 @@ class Sequence:
         world = self.world
         leaving = world.servers[-2:] if len(world.servers) > 2 else world.agents[1:][-1:]
         cluster, findings = world.observe()
-        remove_node.removal_steps(cluster, leaving, False, findings)
+        remove_node.removal_steps(cluster, leaving, False, findings, Destinations({}))
         for name in () if findings.checks else leaving:
             (world.servers if name in world.servers else world.agents).remove(name)
             for each in (world.hosts, world.disks, world.members, world.registered):

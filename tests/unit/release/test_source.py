@@ -153,3 +153,32 @@ def test_missing_files_are_named(source, tmp_path):
         source(release(tmp_path, elf())).obtain(VERSION, "arm64", download=True)
     with pytest.raises(KeelsonError, match="absent: No such file"):
         source(tmp_path / "absent").resolve("stable")
+
+
+def publish_restic(mirror, folder, served=b"packed"):
+    name = "restic_0.18.1_linux_arm.bz2"
+    mirror.routes |= {f"{folder}/{name}": served, f"{folder}/SHA256SUMS": f"{sha(b'packed')}  {name}\n".encode()}
+
+
+@pytest.mark.parametrize(("own", "folder"), [("", "/restic-0.18.1"), ("/own/", "/own/v0.18.1")])
+def test_restic_is_fetched_once_from_its_own_mirror_or_that_of_k3s(source, mirror, own, folder):
+    url = own and mirror.url + own
+    publish_restic(mirror, folder, b"damaged")
+    with pytest.raises(KeelsonError, match=r"its SHA-256 is .* k3s_restic_url") as error:
+        source().restic(url, "arm")
+    assert "s3cr" not in str(error.value)
+    publish_restic(mirror, folder)
+    path = source().restic(url, "arm")
+    mirror.routes.clear()
+    assert (source().restic(url, "arm"), Path(path).read_bytes()) == (path, b"packed")
+
+
+def test_a_folder_gives_the_restic_that_airgap_put_there(source, mirror, tmp_path):
+    publish_restic(mirror, "/restic-0.18.1")
+    with pytest.raises(KeelsonError, match=r"lacks restic_0\.18\.1_linux_arm\.bz2"):
+        source(tmp_path).restic("", "arm")
+    fetched = [source().fill_restic("", f"{tmp_path}/restic-0.18.1", "arm", write=True) for _ in range(2)]
+    assert fetched == [["restic_0.18.1_linux_arm.bz2", "SHA256SUMS"], []]
+    Path(source(tmp_path).restic("", "arm")).write_bytes(b"damaged")
+    with pytest.raises(KeelsonError, match="It is damaged"):
+        source(tmp_path).restic("", "arm")

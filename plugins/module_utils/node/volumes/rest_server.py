@@ -23,7 +23,7 @@ from typing import Any, Protocol
 from ...errors import KeelsonError
 from ...files import move_into_place, remove_file
 from ...replies import Reply, Served
-from ..backup.backups import require_space
+from ..backup import backups
 from .relay import CHUNK, LOOPBACK
 
 # What a login may do. One that adds cannot change or delete what is there, but for locks.
@@ -74,7 +74,7 @@ class FolderFiles:
         os.makedirs(self._folder, mode=0o700, exist_ok=True)
         os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
         if name.startswith("data/"):
-            require_space(self._folder, 0, "the volumes' backup")
+            backups.require_space(self._folder, 0, "the volumes' backup")
         descriptor, partial = tempfile.mkstemp(dir=self._folder, prefix=".part-")
         try:
             with open(descriptor, "wb") as file:

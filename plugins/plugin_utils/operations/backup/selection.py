@@ -60,7 +60,7 @@ class Destinations:
     @classmethod
     def read(cls, value: Any, inventory: Collection[str]) -> Destinations:
         given = value if isinstance(value, str) and text(value) in inventory else structure(value, _TO)
-        given = given[0] if isinstance(given, list) and len(given) == 1 else given
+        given = ",".join(map(text, given)) if isinstance(given, list) else given
         if isinstance(given, str) and re.search("[=:]", given) and text(given) not in inventory:
             given = dict(re.split("[=:]", f"{word}=", maxsplit=2)[:2] for word in names(given))
         pairs = given.items() if isinstance(given, Mapping) else [("", given)] if given else []

@@ -208,7 +208,8 @@ class Stages(CopyingStages):
         facts = {key: value for key, value in job.facts.items() if key != "settings"}
         summary = {"location": where, "bytes": result.bytes, "encrypted": bool(job.passphrase), "pruned": result.pruned}
         heading = "The datastore is backed up, but not every volume. No older backup was pruned."
-        failure = {"failure": "\n- ".join([heading, *result.failures.values()])} if result.failures else {}
+        advice = "\nIf one is not needed, delete its claim, or list the others in k3s_backup_volumes."
+        failure = {"failure": "\n- ".join([heading, *result.failures.values()]) + advice} if result.failures else {}
         return {"summary": {**summary, **facts, "volumes": result.rows()}, **failure}
 
     def look_for_earlier(self) -> dict[str, Any]:
