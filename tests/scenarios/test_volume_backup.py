@@ -133,8 +133,8 @@ def frozen(host):
 
 def test_a_backup_takes_a_database_in_a_pause_and_leaks_nothing(site):
     output = back_up(site, "-vvv")
-    assert re.search(rf"Volume {DB} on a1: 2\d\.\d MiB, paused for \d", output)
-    assert re.search(rf"Volume {FILES} on s1: .*, idle", output)
+    said = dict(re.findall(r"^Volume (\S+) on (.*)", output, re.M))
+    assert re.fullmatch(r"a1: \d\d\.\d MiB, paused for \d+\.\d s", said[DB]) and said[FILES].endswith("KiB, idle"), said
     vault = site.lab.hosts["vault"]
     sealed = subprocess.run(["cat", *vault._disk.glob("upper/srv/k3s backups/*.age")], capture_output=True, check=True)
     clear = io.BytesIO()
@@ -152,7 +152,7 @@ def test_a_backup_takes_a_database_in_a_pause_and_leaks_nothing(site):
     snapshots = json.loads(vault.run(f"{plain} check -q --read-data && {plain} snapshots --json").stdout)
     assert sorted(each["id"] for each in snapshots) == sorted(row["snapshot"] for row in manifest["volumes"])
     assert wait_for(lambda: vault.run("pgrep -c python", check=False).stdout.strip() == "0", 10)
-    assert re.search(rf"{DB} +a1 +2\d\.\d MiB +0\.0 hours ago", site.run(playbook=STATUS, k3s_status_fail_on="backup"))
+    assert re.search(rf"{DB} +a1 +\d\d\.\d MiB +0\.0 hours ago", site.run(playbook=STATUS, k3s_status_fail_on="backup"))
     assert_holds(site, site.db.acknowledged)
 
 

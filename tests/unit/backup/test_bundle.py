@@ -122,7 +122,12 @@ def test_damage_to_a_zip_files_headers_is_called_damage(etcd_file, opened):
 def test_a_damaged_manifest_is_not_taken_for_a_newer_format(sqlite_file, opened, tmp_path):
     stored = gzip.compress(gzip.decompress(packed(sqlite_file, tmp_path)), compresslevel=0)
     with pytest.raises(KeelsonError, match="is damaged"):
-        opened(stored.replace(b'"format": 1', b'"format": 3', 1))
+        opened(stored.replace(b'"format": 2', b'"format": 3', 1))
+
+
+def test_format_1_still_opens(sqlite_file, opened, tmp_path):
+    earlier = gzip.decompress(packed(sqlite_file, tmp_path)).replace(b'"format": 2', b'"format": 1', 1)
+    assert opened(gzip.compress(earlier)).manifest["format"] == 1
 
 
 def test_a_member_that_was_swapped_is_refused(sqlite_file, opened, tmp_path):
@@ -133,7 +138,7 @@ def test_a_member_that_was_swapped_is_refused(sqlite_file, opened, tmp_path):
 
 @pytest.mark.parametrize(
     ("manifest", "message"),
-    [({"kind": "keelson.k3s backup", "format": 2, "sha256": {}}, "format 2, from a newer"), ([], "not one made by")],
+    [({"kind": "keelson.k3s backup", "format": 3, "sha256": {}}, "format 3, from a newer"), ([], "not one made by")],
 )
 def test_other_archives_are_named(manifest, message, opened):
     target, text = io.BytesIO(), json.dumps(manifest).encode()

@@ -31,7 +31,7 @@ def copied(tmp_path):
 @pytest.fixture
 def obtain(tmp_path_factory):
     def run(source, kept=None):
-        wanted = obtaining.Wanted(source, {}, "", False, [], "k3s")
+        wanted = obtaining.Wanted(source, {}, "", False, [], "k3s", None, None)
         work, findings = str(tmp_path_factory.mktemp("work")), Findings()
         _, backup, token = obtaining.obtain(wanted, kept or storage.Folder(), work, [], findings)
         return backup, token, findings.warnings

@@ -93,7 +93,7 @@ def bare(name, role, address):
         "files": {},
         "certificates": {},
         "backups": {
-            **dict.fromkeys(["restore", "token", "keys", "retired", "last_backup", "last_snapshot"]),
+            **dict.fromkeys(["backup", "restore", "token", "keys", "retired", "last_backup", "last_snapshot"]),
             "node_id": "",
         },
         "host": {
