@@ -62,6 +62,8 @@ def profiled_site(lab, inventory):
 def no_change(work, lab, inventory, repeats):
     """Return the rows of a run with nothing to do: beside a ping, and under Mitogen beside both kinds of ping."""
     ours, ping = _no_change_and_ping(work, lab, inventory, repeats, {})
+    _, tasks = profiled_site(lab, inventory)
+    say(f"{work}, by task: " + "; ".join(f"{name} {took:.2f} s" for name, took in tasks))
     faster = f"{work}, under Mitogen"
     ours_there, ping_there = _no_change_and_ping(faster, lab, inventory, repeats, MITOGEN)
     return [
