@@ -68,3 +68,8 @@ def move_into_place(source: str, path: str) -> None:
 def remove_file(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
+
+
+def is_in(path: str, folder: str) -> bool:
+    """Return whether the path is the folder or lies in it, by their text alone."""
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")

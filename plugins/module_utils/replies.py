@@ -103,6 +103,7 @@ class Served(TypedDict):
 
     exists: bool
     locked: bool
+    snapshots: list[str]
     # On a host: the server that has been started for it, and that host's Python.
     port: int
     pid: int

@@ -268,7 +268,12 @@ def test_after_all_hosts_are_lost_one_restore_onto_others_brings_every_file_back
     site.servers, site.agents, site.db.node = ["n1"], ["n2"], "n2"
     asked = restore(site, fails=True)
     assert "-e k3s_volumes_to=HOST" in flat(asked) and changes(asked) == {}
-    restore(site, k3s_volumes_to="a1=n2, s1=n1")
+    options = {"k3s_restore_from": site.variables["k3s_backup_to"], "k3s_volumes_to": "a1=n2, s1=n1"}
+    if EVERYTHING:  # and one host loses its disk in between
+        inventory = site.inventory(k3s_restore_confirm=True, **options)
+        assert run_killed(site.lab, RESTORE, inventory, at=1, marks=r"TASK \[.*Match the backup's Nodes")
+        site.lab.hosts["n2"].run(f"rm -r {STORAGE}")
+    restore(site, **options)
     assert_holds(site, site.backed_up)
     assert describe(site, "n1") == site.described
     assert pinned_to(site) == {"db": (["n2"], "Delete"), "files": (["n1"], "Delete")}
@@ -305,7 +310,7 @@ def test_a_dead_nodes_volume_comes_from_the_last_backup_that_holds_it(site):
     host.put(f"{folder}/rows", "of the dead")
     site.run(playbook=BACKUP)
     host.stop(hard=True)
-    site.run(playbook=BACKUP, k3s_backup_volumes=False)
+    site.run(playbook=BACKUP, k3s_backup_volumes=DB, k3s_backup_keep=1)
     assert wait_for(lambda: "n3" not in site.ready(), 120, pause=2)
     assert "shop/cache comes to n1 from the backup of" in flat(
         site.run(playbook=REMOVE, k3s_remove="n3", k3s_volumes_to="n1")

@@ -6,6 +6,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Collection
 
+from ...module_utils.files import is_in
 from ...module_utils.wire import Volume
 from ...module_utils.wording import listed, size
 from ..model.cluster import Cluster
@@ -58,7 +59,7 @@ def missing_from(cluster: Cluster, host: Node, node_name: str) -> list[Loss]:
 
 
 def _is_in(path: str, folders: list[str]) -> bool:
-    return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
+    return any(is_in(path, folder) for folder in folders)
 
 
 def warn_of_stranded(cluster: Cluster, node_name: str, gone: Collection[str], findings: Findings) -> None:

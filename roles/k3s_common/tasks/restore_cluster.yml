@@ -6,6 +6,11 @@
   run_once: true
   register: k3s_common_restore
 
+- name: Bring back the volumes that have gone since the earlier run
+  ansible.builtin.include_tasks: volumes/again.yml
+  when: k3s_common_restore.hosts | length > 0
+  run_once: "{{ not k3s_common_restore.hosts | default([]) }}"
+
 - name: Bring up the first server with the backup's data
   ansible.builtin.include_tasks: restore_first.yml
   when: k3s_common_restore.stage != 'serving'

@@ -17,6 +17,8 @@
 
 - name: Fetch the volumes
   ansible.builtin.include_tasks: volumes/fetch.yml
+  vars:
+    k3s_common_takers: "{{ k3s_common_volumes.hosts }}"
   when: k3s_common_volumes.hosts | length > 0
   run_once: "{{ not k3s_common_volumes.hosts | default([]) }}"
 

@@ -14,6 +14,8 @@
 
 - name: Fetch the volumes
   ansible.builtin.import_tasks: volumes/fetch.yml
+  vars:
+    k3s_common_takers: "{{ k3s_common_volumes.hosts }}"
 
 - name: Replace the data
   when: not ansible_check_mode

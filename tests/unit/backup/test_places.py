@@ -90,6 +90,7 @@ def test_pruning_and_choosing_keep_clusters_apart(place, tmp_path):
     for name, outcome in zip(names[1:], [([], names[0]), (names[:1], names[1])]):
         storage.deposit(kept, folder, str(source), name)
         assert storage.prune(kept, folder, name, 2) == outcome
+    assert storage.prune(kept, folder, names[2], 1, spared=names[1:2]) == ([], names[2])
     assert sorted(kept.look(folder.path)["names"]) == sorted([*names[1:], foreign, "notes.txt"])
     assert choose(kept, folder) == folder / names[2]
     assert choose(kept, folder / foreign) == folder / foreign

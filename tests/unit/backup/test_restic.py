@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import hashlib
 import http.client
 import os
 import subprocess
@@ -42,10 +43,10 @@ class Store:
         way = {"port": self.line.port, "news": self.line.news, "user": right, "login": LOGINS[right]}
         return {"program": str(program), "data_dir": str(self.folder), "password": "p", "locked": False, **way}
 
-    def take(self, folders, bundle=OLD):
+    def take(self, folders, bundle=OLD, pause=0):
         folders = {claim: str(path) for claim, path in folders.items()}
         profile = asdict(Profile("agent", "a1"))
-        return taking.take(self.access(rest_server.ADD), profile, folders, restic.BUNDLE_TAG + bundle, 0)
+        return taking.take(self.access(rest_server.ADD), profile, folders, restic.BUNDLE_TAG + bundle, pause)
 
     def fetch(self, copy, path, resuming=False):
         arrivals = [{"claim": "shop/db", "path": str(path), "snapshot": copy["snapshot"], "bytes": copy["bytes"]}]
@@ -95,9 +96,10 @@ def test_pruning_in_a_bucket_frees_only_what_the_kept_bundle_does_not_need(s3_op
         store.take({"shop/db": volume}, OLD)
         (volume / "large").unlink()
         newer = store.take({"shop/db": volume}, NEW)["copies"]["shop/db"]
-        restic.prune(store.access(rest_server.PRUNE), OLD)
+        restic.prune(store.access(rest_server.PRUNE), OLD, [])
+        restic.prune(store.access(rest_server.PRUNE), NEW, [OLD])
         assert sum(store.files.sizes("data").values()) > 20 << 20
-        restic.prune(store.access(rest_server.PRUNE), NEW)
+        restic.prune(store.access(rest_server.PRUNE), NEW, [])
         assert sum(store.files.sizes("data").values()) < 1 << 20
         placing.place(store.fetch(newer, tmp_path / "back"), "now")
     assert contents(tmp_path / "back") == {"kept": "in both"}
@@ -126,21 +128,36 @@ def test_present_data_is_set_aside_once_though_the_run_is_repeated(store, copy, 
     )
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")
-def test_a_mount_point_is_filled_in_place_and_must_have_room(store, copy, tmp_path):
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=100m", "volume", tmp_path], check=True)
-    try:
-        (tmp_path / "rows").write_text("of today")
-        arrivals = store.fetch(copy, tmp_path)
-        placing.check_space([{**arrivals[0], "bytes": 30 << 20}], moving=False)
-        with pytest.raises(KeelsonError, match=r"are needed for shop/db"):
-            placing.check_space([{**arrivals[0], "bytes": 30 << 20}], moving=True)
-        placing.place(arrivals, "now")
-        placing.tidy([str(tmp_path)])
-        assert contents(tmp_path) == {"deep/rows": "backed up", ".keelson-volume-before-restore-now/rows": "of today"}
-        assert store.take({"shop/db": tmp_path})["copies"]["shop/db"]["files"] == 1
-    finally:
-        subprocess.run(["umount", tmp_path], check=True)
+@pytest.fixture
+def disk(tmp_path):
+    if os.geteuid():
+        pytest.skip("mounting needs root")
+    (folder := tmp_path / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=100m", "volume", folder], check=True)
+    yield folder
+    subprocess.run(["umount", folder], check=True)
+
+
+def test_a_link_in_the_place_of_a_work_folder_leads_nowhere(store, copy, disk, tmp_path):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/passwd").write_text("the host's")
+    (disk / f"{placing.OURS}incoming-{copy['snapshot'][:8]}").symlink_to(tmp_path / "etc")
+    with pytest.raises(KeelsonError, match="is a link"):
+        store.fetch(copy, disk)
+    placing.tidy([str(disk)])
+    assert (contents(tmp_path), os.listdir(disk)) == ({"etc/passwd": "the host's"}, [])
+
+
+def test_a_mount_point_is_filled_in_place_and_must_have_room(store, copy, disk):
+    (disk / "rows").write_text("of today")
+    arrivals = store.fetch(copy, disk)
+    placing.check_space([{**arrivals[0], "bytes": 30 << 20}], moving=False)
+    with pytest.raises(KeelsonError, match=r"are needed for shop/db"):
+        placing.check_space([{**arrivals[0], "bytes": 30 << 20}], moving=True)
+    placing.place(arrivals, "now")
+    placing.tidy([str(disk)])
+    assert contents(disk) == {"deep/rows": "backed up", ".keelson-volume-before-restore-now/rows": "of today"}
+    assert store.take({"shop/db": disk})["copies"]["shop/db"]["files"] == 1
 
 
 def test_a_node_can_neither_delete_nor_replace_a_backup(store, copy):
@@ -149,6 +166,22 @@ def test_a_node_can_neither_delete_nor_replace_a_backup(store, copy):
     assert [store.ask(right, "DELETE", path) for right in ("stranger", "read", "add")] == [401, 403, 403]
     assert [store.ask("add", "POST", each) for each in (path, "/config", "/../outside")] == [200, 403, 404]
     assert store.files.read(path[1:], 0, 9999) == before
+
+
+def test_a_node_can_add_neither_a_key_nor_a_file_that_belies_its_name(store):
+    key, pack = hashlib.sha256(b"new").hexdigest(), "0" * 64
+    assert [store.ask("add", "POST", path) for path in (f"/keys/{key}", f"/data/{pack}")] == [403, 507]
+    assert (store.files.size(f"keys/{key}"), store.files.size(f"data/00/{pack}")) == (None, None)
+
+
+def test_a_copy_during_which_the_host_wrote_is_not_called_idle(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(taking, "CONFIG_DIR", str(store.folder))
+    (tmp_path / "rows").write_text("just written")
+    assert store.take({"shop/db": tmp_path}, pause=60)["copies"]["shop/db"]["how"] == "idle"
+    with subprocess.Popen(["sh", "-c", "while sleep 0.05; do echo >> rows; done"], cwd=tmp_path) as writer:
+        taken = store.take({"shop/db": tmp_path}, pause=60)
+        writer.kill()
+    assert taken["copies"]["shop/db"]["how"] == "live" and "not of one instant" in taken["warnings"][0]
 
 
 def test_a_full_store_is_named_at_once(store, tmp_path, monkeypatch):

@@ -18,11 +18,11 @@ STORED = [volume("nfs", ""), volume("db", "s1"), volume("wiped", "s1"), volume("
 STATES = volumes.states_of(STORED, {"s1": ["/data/db"], "a1": None})
 
 
-def checked(erased=(), now=(), kept=(), **variables):
+def checked(erased=(), now=(), kept=(), expected=(), **variables):
     findings = Findings()
     volumes.check_restore(STORED, STATES, list(now), findings)
     going = [each for each in STORED if each["name"] in erased]
-    volumes.check_losses(list(kept), going, STATES, World(**variables).nodes(), findings)
+    volumes.check_losses(list(kept), going, STATES, World(**variables).nodes(), findings, expected)
     return findings
 
 
@@ -50,6 +50,11 @@ def test_a_volume_that_would_be_served_empty_is_a_loss():
     (problem,) = checked(kept=STORED).problems
     assert problem.endswith("-e k3s_delete_data=shop/wiped")
     assert not checked(kept=STORED, k3s_delete_data="shop/wiped").problems
+
+
+def test_so_is_one_that_the_backup_missed_and_no_host_has():
+    (problem,) = checked(kept=STORED, expected=[each["claim"] for each in STORED]).problems
+    assert problem.endswith("-e k3s_delete_data=shop/wiped,shop/old")
 
 
 def test_the_collections_manifests_go_aside_and_volumes_and_other_manifests_stay(tmp_path):

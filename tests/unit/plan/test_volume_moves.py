@@ -1,10 +1,16 @@
 """Which volumes a backup, a restore and a removal take, and where they go."""
 
+import contextlib
+from types import SimpleNamespace
+
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.scheduling import keeps_off
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.bringing import Transfer, arrivals_of
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.selection import Destinations, Selection
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.remove_node import moves, stages
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.remove_node import plan as remove_node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import volumes as restore
 
@@ -116,3 +122,75 @@ def test_a_backup_takes_no_volume_from_a_host_without_its_disk():
     nodes = world.nodes()
     hosts, reasons = backup.hosts_of_nodes(nodes, nodes[0])
     assert list(hosts) == ["s1", "a1"] and "Is its disk mounted?" in reasons["a2"]
+
+
+def test_a_volume_in_anothers_folder_comes_with_it_and_never_without_it():
+    paths = ["/mnt/all/db", "/mnt/all", "/mnt/all", "/mnt/all2"]
+    found = arrivals_of([Transfer(f"shop/{n}", str(n), "a1", "a2", path) for n, path in enumerate(paths)])
+    assert [each["path"] for each in found] == ["/mnt/all", "/mnt/all2"]
+    world = converged(1, 1).claim("a1", "shop/db", path="/mnt/all/db").claim("a1", "wiki/all", path="/mnt/all")
+    cluster, findings = world.observe()
+    restore.into_running([{"claim": "wiki/all"}], Selection.read("wiki", "it"), cluster, findings)
+    assert findings.problems == ["The folder of wiki/all also holds shop/db. Name them all, or none."]
+
+
+def test_a_restore_that_is_taken_up_again_sends_only_a_lost_hosts_volumes_elsewhere():
+    placed = [Transfer(f"shop/{host}", host, "old", host, f"/{host}") for host in ("a1", "a2")]
+    for to, hosts in (("s1", ["a1", "s1"]), ("a2=s1", ["a1", "s1"]), (None, ["a1", "a2"])):
+        assert [each.host for each in restore.taken_up(placed, ["s1", "a1"], Destinations.read(to, HOSTS))] == hosts
+
+
+def test_a_move_that_was_begun_is_finished_where_it_went_or_given_up():
+    def begun(world, to):
+        cluster, findings = world.observe()
+        cluster.live["moves"] = [{"volume": world.volumes[0], "source": "a1", "node": "a2"}]
+        steps, routes = remove_node.removal_steps(cluster, ["a1"], True, findings, Destinations.read(to, HOSTS))
+        assert steps[-1].what == "end the volumes' move"
+        return [each.claim for route in routes for each in route.copied], " ".join(findings.problems)
+
+    world = converged(1, 2).claim("a2", "shop/db")
+    assert begun(world, "a2") == begun(world, None) == (["shop/db"], "")
+    assert "Finish that with -e k3s_volumes_to=a2" in begun(world, "s1")[1]
+    assert "Bring that host into this run" in begun(world.switch_off("a2"), None)[1]
+    assert begun(world.set(k3s_delete_data="shop/db"), None) == ([], "")
+
+
+@pytest.mark.parametrize("error", [KeelsonError, OSError])
+def test_after_any_failure_a_move_only_cleans_up(error):
+    order = [("verify_copy", 0), ("put_in_place", 0), ("pin", 0), ("tidy", 0), ("pin", 1), ("tidy", 1)]
+    job, done = stages.Moving([moves.Route("a1", None, "a2")] * 2, {}, None, list(order)), []
+
+    def fail(_):
+        raise error
+
+    turns = {f"_{do}": lambda _, do=do: done.append(do) for do, _ in order} | {"_put_in_place": fail}
+    own = SimpleNamespace(state={stages.Moving: SimpleNamespace(get=lambda: job, put=lambda _: None)}, **turns)
+    for turn in order:
+        with contextlib.suppress(error):
+            stages.Stages.move(own, *turn)
+    assert done == ["verify_copy", "tidy"]
+
+
+def wanting(operator, *values):
+    terms = [{"matchExpressions": [{"key": "disk", "operator": operator, "values": values}]}]
+    return {
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+    }
+
+
+@pytest.mark.parametrize(
+    ("spec", "why"),
+    [
+        ({"nodeSelector": {"disk": "ssd"}}, None),
+        ({"nodeSelector": {"disk": "hdd"}}, "its nodeSelector asks for disk=hdd"),
+        *((each, None) for each in (wanting("In", "x", "ssd"), wanting("NotIn", "hdd"), wanting("Exists"))),
+        *((each, "its nodeAffinity asks for other labels") for each in (wanting("In", "x"), wanting("DoesNotExist"))),
+        ({"tolerations": [{"operator": "Exists"}]}, None),
+        ({"tolerations": [{"key": "gpu", "value": "no"}]}, "it does not tolerate the taint gpu"),
+        ({"tolerations": [{"operator": "Exists", "effect": "NoExecute"}]}, "it does not tolerate the taint gpu"),
+    ],
+)
+def test_a_pod_that_could_not_follow_its_volume_is_known_beforehand(spec, why):
+    taints = [{"key": "soft", "effect": "PreferNoSchedule"}, {"key": "gpu", "value": "yes", "effect": "NoSchedule"}]
+    node = {"metadata": {"labels": {"disk": "ssd"}}, "spec": {"taints": taints}}
+    assert keeps_off(node, {"spec": {"tolerations": [{"key": "gpu", "value": "yes"}], **spec}}) == why

@@ -63,7 +63,8 @@ def note_backup(location: str, taken: dict[str, int], missed: list[str]) -> Repl
     now, volumes = int(time.time()), {}
     with contextlib.suppress(KeelsonError):
         volumes = (notes.load("backup") or {}).get("volumes", {})
-    volumes.update({name: {"time": now, "bytes": count} for name, count in taken.items()})
+    bundle = location.rpartition("/")[2]
+    volumes.update({name: {"time": now, "bytes": count, "bundle": bundle} for name, count in taken.items()})
     newest = dict(sorted(volumes.items(), key=lambda item: item[1]["time"])[-_MOST_NOTED:])
     notes.save("backup", {"time": now, "location": location, "volumes": newest, "missed": missed})
     return {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import signal
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -71,10 +72,13 @@ def _hook(pod: dict[str, Any], phase: str) -> Hook | None:
 @contextlib.contextmanager
 def around(pair: Pair, data_dir: str, warnings: list[str]) -> Iterator[bool]:
     """Run the first hook, and yield whether it has made the volume fit to be copied. Run the second in any case."""
+    # Without pipelining, the end of the run hangs up on this process.
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
         yield _run(pair[0], data_dir, warnings)
     finally:
         _run(pair[1], data_dir, warnings)
+        signal.signal(signal.SIGHUP, before)
 
 
 def _run(hook: Hook | None, data_dir: str, warnings: list[str]) -> bool:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import KeelsonError
+from ...files import is_in
 from ..reset.removal import unescaped
 
 _CGROUPS = "/sys/fs/cgroup"
@@ -57,9 +58,7 @@ def writers(folder: str) -> set[Pod]:
     """Return the pods that have the folder, or a part of it, mounted for writing."""
     folder = os.path.realpath(folder)
     # Of several mounts on one point, the last is on top.
-    above = max(
-        (each for each in _mounts("self")[::-1] if _is_in(folder, each.point)), key=lambda each: len(each.point)
-    )
+    above = max((each for each in _mounts("self")[::-1] if is_in(folder, each.point)), key=lambda each: len(each.point))
     root = os.path.normpath(os.path.join(above.root, os.path.relpath(folder, above.point)))
     found, seen = set(), set()
     for pid, pod in _processes():
@@ -76,16 +75,12 @@ def _writes(mounts: list[_Mount], device: str, root: str, folder: str) -> bool:
     tops = {each.number for each in mounts if each.point == "/"}
     return any(
         each.device == device
-        and _is_in(each.root, root)
+        and is_in(each.root, root)
         and each.options.startswith("rw")
         and not re.search(r"/pods/[^/]+/(volumes|volume-subpaths)/", each.point)
         and (each.parent in tops or not each.point.endswith(folder))
         for each in mounts
     )
-
-
-def _is_in(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def _mounts(pid: str) -> list[_Mount]:

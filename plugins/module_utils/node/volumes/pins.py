@@ -11,7 +11,7 @@ import json
 from typing import Any
 
 from ...errors import KeelsonError
-from ...kube import pods
+from ...kube import pods, scheduling
 from ...kube.objects import Object, controller, ref
 from ...replies import Reply, Users
 from ...wording import listed
@@ -39,15 +39,19 @@ def _users(api: Api, claim: str) -> list[pods.Pod]:
     return [pod for pod in found if any(uses(pod, each) for each in pod["spec"].get("volumes", []))]
 
 
-def find_users(profile: dict[str, Any], claims: list[str], moving: bool) -> Users:
-    """Return the pods that use the claims, by UID. Refuse one that would not come back, or would not move."""
-    api = Api.as_admin(Profile(**profile))
+def find_users(profile: dict[str, Any], claims: list[str], to: str = "") -> Users:
+    """Return the pods that use the claims, by UID. Refuse one that would not come back, or not move `to` that Node."""
+    api, moving = Api.as_admin(Profile(**profile)), bool(to)
     found = [pod for claim in claims for pod in _users(api, claim)]
     if stuck := [ref(pod) for pod in found if not controller(pod) or (moving and not pods.must_leave(pod))]:
         raise KeelsonError(
             f"Nothing would start pod {listed(stuck)} again{' on another node' * moving}, and it uses one of these "
             f"volumes: {listed(claims)}. Delete it first."
         )
+    node = api.get(f"/api/v1/nodes/{to}") if to else None
+    for pod in found:
+        if why := node and scheduling.keeps_off(node, pod):
+            raise KeelsonError(f"Pod {ref(pod)} could not run on {to}: {why}. Change that, or name another host.")
     lasting = {ref(pod) for pod in found if pods.is_live(pod) and pods.kind(pod) != "Job"}
     return {"pods": {pod["metadata"]["uid"]: pods.path(pod) for pod in found}, "lasting": len(lasting)}
 
@@ -91,7 +95,7 @@ def pin(profile: dict[str, Any], volume: str, source: str, node: str) -> str | N
         live = api.get(path)
     own = api.get(claim_path)
     if not own or own["metadata"]["uid"] != claim["uid"]:
-        raise KeelsonError(f"The claim of the volume {volume} was deleted meanwhile. The volume is kept, with Retain.")
+        return None  # it was deleted meanwhile; the volume stays, with Retain
     if not live or any(each.get("status", {}).get("phase") != "Bound" for each in (live, own)):
         return f"the claim {ref(own)} to be bound again"
     api.send("PATCH", claim_path, {"metadata": {"annotations": {"volume.kubernetes.io/selected-node": node}}})

@@ -7,6 +7,7 @@ import contextlib
 import glob
 import os
 import shutil
+from collections.abc import Iterator
 from typing import TypedDict
 
 from ...errors import KeelsonError
@@ -23,6 +24,7 @@ from .restic import Access, Restic
 # Begins the names of our own folders, which no backup takes.
 OURS = ".keelson-volume-"
 _SPARE = 64 * 1024 * 1024
+_LONGEST_RESTORE = 7 * 86400
 # In a work folder: what restic restores; the same once the present data is aside; and a sign that all is done.
 _RESTORED, _ENTERING, _PLACED = "restored", "entering", "placed"
 
@@ -56,7 +58,7 @@ def _repository_for(path: str) -> str:
 
 def make_repository(path: str) -> File:
     """Return an empty folder, for the repository through which a volume that moves here is sent."""
-    removal.remove_tree(_repository_for(path), removal.mount_points())
+    _remove(_repository_for(path))
     _make_private(_repository_for(path))
     return {"path": _repository_for(path)}
 
@@ -101,19 +103,36 @@ def fetch(access: Access, arrivals: list[Arrival], resuming: bool, verify: bool)
             work = _work(arrival)
             if os.path.exists(f"{work}/{_ENTERING}") or (resuming and os.path.exists(f"{work}/{_PLACED}")):
                 continue
-            for earlier in set(_works(arrival["path"])) - {work}:
-                removal.remove_tree(earlier, removal.mount_points())
-            _make_private(work)
-            with contextlib.suppress(FileNotFoundError):
-                os.rmdir(f"{work}/{_PLACED}")
-            options = ["--no-lock", "--sparse", f"--target={work}/{_RESTORED}", *["--verify"] * verify]
-            restic.run(f"restoring {arrival['claim']}", "restore", *options, arrival["snapshot"])
+            with _out_of_reach(os.path.realpath(arrival["path"]), work):
+                for earlier in set(_works(arrival["path"])) - {work}:
+                    _remove(earlier)
+                _make_private(work)
+                with contextlib.suppress(FileNotFoundError):
+                    os.rmdir(f"{work}/{_PLACED}")
+                options = ["--no-lock", "--sparse", f"--target={work}/{_RESTORED}", *["--verify"] * verify]
+                restic.run(f"restoring {arrival['claim']}", "restore", *options, arrival["snapshot"])
             run("sync", "-f", work, timeout=3600)
     return {}
 
 
+@contextlib.contextmanager
+def _out_of_reach(folder: str, work: str) -> Iterator[set[pause.Pod]]:
+    """Pause and yield the pods that could put a link in our way, as they can when the work is inside their volume."""
+    pods = pause.writers(folder) if _is_mount(folder) else set()
+    with pause.paused(pods, _LONGEST_RESTORE):
+        for path in (work, f"{work}/{_RESTORED}", f"{work}/{_ENTERING}"):
+            if os.path.islink(path):
+                raise KeelsonError(f"{path} is a link, which no restore has made. Find out who did, and remove it.")
+        yield pods
+
+
 def _works(path: str) -> list[str]:
     return glob.glob(glob.escape(_beside(path, "incoming-")) + "?" * 8)
+
+
+def _remove(folder: str) -> None:
+    """Remove a folder of ours. A pod may have put a link in its place, which is not followed."""
+    run("rm", "-rf", "--", folder, timeout=3600)
 
 
 def _make_private(folder: str) -> None:
@@ -138,8 +157,8 @@ def place(arrivals: list[Arrival], stamp: str, end_pods_in: str | None = None) -
 def _place(folder: str, work: str, stamp: str) -> str:
     name = f"before-restore-{stamp}"
     if _is_mount(folder):
-        aside, pods = f"{folder}/{OURS}{name}", pause.writers(folder)
-        with pause.paused(pods, 60):
+        aside = f"{folder}/{OURS}{name}"
+        with _out_of_reach(folder, work) as pods:
             pause.kill(pods)
             _replace_contents(folder, work, aside)
     else:
@@ -167,7 +186,7 @@ def _replace_contents(folder: str, work: str, aside: str) -> None:
         status = os.stat(restored)
         os.chown(folder, status.st_uid, status.st_gid)
         shutil.copystat(restored, folder)
-    shutil.rmtree(f"{work}/{_ENTERING}")
+    _remove(f"{work}/{_ENTERING}")
 
 
 def _children(folder: str) -> list[str]:
@@ -182,6 +201,6 @@ def tidy(paths: list[str]) -> Tidied:
     """Remove the work folders of these volumes, and return the name of this host's Node."""
     for path in paths:
         for folder in (*_works(path), _repository_for(path)):
-            removal.remove_tree(folder, removal.mount_points())
+            _remove(folder)
     started = record.load().get("started")
     return {"node": Profile(**started["profile"]).registered_name() if started else ""}

@@ -6,6 +6,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import glob
+import hashlib
 import hmac
 import json
 import os
@@ -30,8 +31,8 @@ from .relay import CHUNK, LOOPBACK
 READ, ADD, PRUNE = "read", "add", "prune"
 _PATH = re.compile(r"/(?:config|(data|index|keys|locks|snapshots)/([0-9a-f]{64})?)")
 _LISTING = "application/vnd.x.restic.rest.v2"
-# restic renews its lock every five minutes, so a server that hears nothing for longer has lost its run.
-_LONGEST_IDLE = 900
+# A run that is killed leaves its server. One that goes on may be silent for as long as a drain or a verification takes.
+_LONGEST_IDLE = 6 * 3600
 
 
 class Files(Protocol):
@@ -150,8 +151,10 @@ class _Handler(BaseHTTPRequestHandler):
         elif self.command == "DELETE":
             files.remove(name)
             self._reply(200)
+        elif kind == "keys" and files.size("config") is not None:  # restic tries only so many
+            self._reply(403)
         elif files.size(name) is None:
-            files.write(name, self._body())
+            files.write(name, _checked(self._body(), key))
             self._reply(200)
         else:  # a file's name is its checksum, so this is a repeat
             self._reply(200 if kind else 403)
@@ -187,13 +190,24 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
+def _checked(chunks: Iterable[bytes], sha256: str) -> Iterator[bytes]:
+    """Pass the chunks on, and raise at their end unless they have this checksum, if one is given."""
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+        yield chunk
+    if sha256 not in ("", digest.hexdigest()):
+        raise KeelsonError("A file was damaged on its way to the repository.")
+
+
 def look(files: Files, adding: bool) -> Served:
-    """Return whether the repository exists, and has locks. With `adding`, clear what a killed `restic init` left."""
-    exists = files.size("config") is not None
-    if adding and not exists and not files.sizes("snapshots"):
+    """Return what the repository has. With `adding`, clear what a killed `restic init` left."""
+    exists, snapshots = files.size("config") is not None, list(files.sizes("snapshots"))
+    if adding and not exists and not snapshots:
         for key in files.sizes("keys"):
             files.remove(f"keys/{key}")
-    return {"exists": exists, "locked": adding and bool(files.sizes("locks")), "port": 0, "pid": 0, "python": ""}
+    locked = adding and bool(files.sizes("locks"))
+    return {"exists": exists, "locked": locked, "snapshots": snapshots, "port": 0, "pid": 0, "python": ""}
 
 
 def start(folder: str, logins: dict[str, str]) -> Served:

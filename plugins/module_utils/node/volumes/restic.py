@@ -170,8 +170,8 @@ def prepare(access: Access, create: bool) -> Reply:
     return {}
 
 
-def prune(access: Access, oldest_kept: str) -> Reply:
-    """Delete the snapshots of the bundles that are older than this one, and the data that only they need.
+def prune(access: Access, oldest_kept: str, spared: list[str]) -> Reply:
+    """Delete the snapshots of older bundles than this one, but for the spared, and the data that only they need.
 
     A bundle's name ends in its time. Those of a run that began meanwhile are newer, and so are safe.
     """
@@ -180,7 +180,9 @@ def prune(access: Access, oldest_kept: str) -> Reply:
             each["id"]
             for each in restic.run("listing the snapshots", "snapshots")[1]
             for tag in each.get("tags", [])
-            if tag.startswith(BUNDLE_TAG) and tag.rpartition("-")[2][:16] < oldest_kept.rpartition("-")[2][:16]
+            if tag.startswith(BUNDLE_TAG)
+            and tag.removeprefix(BUNDLE_TAG) not in spared
+            and tag.rpartition("-")[2][:16] < oldest_kept.rpartition("-")[2][:16]
         ]
         if old:
             restic.run("pruning", "forget", "--prune", *old)

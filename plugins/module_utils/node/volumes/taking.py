@@ -122,8 +122,8 @@ class _Copier:
 
     def _copy_live(self, volume: _Volume) -> None:
         # A write to a mapped file moves its times only if the page was clean.
-        run("sync", "-f", volume.folder, timeout=600, check=False)
         began = time.time()
+        run("sync", "-f", volume.folder, timeout=600, check=False)
         self._copy(volume, "copying", allowed=INCOMPLETE)
         volume.used, volume.changing = _measure(volume.folder, since=began - _CLOCK_TICK)
 
@@ -142,17 +142,25 @@ class _Copier:
                 ]
                 began = time.monotonic()
                 stack.enter_context(pause.paused(paused, self.longest_pause))
-                self._copy_difference(group, began + self.longest_pause if paused else None)
+                since = self._copy_difference(group, began + self.longest_pause if paused else None)
                 if _writers(group) <= pods and all(map(pause.is_paused, paused)):
-                    how = HOOK if len(paused) < len(pods) else PAUSED if pods else IDLE
+                    how = HOOK if len(paused) < len(pods) else PAUSED if pods else self._without_pods(group, since)
                     return how, time.monotonic() - began if paused else 0
         raise KeelsonError(f"In each of {_MOST_TRIES} tries, a pod began to use it while it was copied.")
 
-    def _copy_difference(self, group: list[_Volume], until: float | None) -> None:
+    def _without_pods(self, group: list[_Volume], since: float) -> str:
+        """Return how volumes that no pod can write to were taken, and warn if something else wrote meanwhile."""
+        busy = [volume.claim for volume in group if _measure(volume.folder, since)[1]]
+        self.warnings += [f"A program on the host wrote to {each}, so its copy is not of one instant." for each in busy]
+        return LIVE if busy else IDLE
+
+    def _copy_difference(self, group: list[_Volume], until: float | None) -> float:
+        """Copy what has changed, and return the time at which that began."""
+        # restic trusts a file's times, and a write may have come just after it read them.
+        for path in (path for volume in group for path in volume.changing):
+            _mark_as_changed(path)
+        began = time.time()
         for volume in group:
-            # restic trusts a file's times, and a write may have come just after it read them.
-            for path in volume.changing:
-                _mark_as_changed(path)
             try:
                 self._copy(volume, "copying what has changed in", until=until)
             except TooSlow:
@@ -160,6 +168,7 @@ class _Copier:
                     f"Its changes were not copied within k3s_backup_pause, {self.longest_pause} seconds, and its pods "
                     "run again. Raise that, or give the pod a hook."
                 ) from None
+        return began
 
     def _copy(self, volume: _Volume, doing: str, allowed: int = 0, until: float | None = None) -> None:
         above, name = os.path.split(volume.folder)

@@ -10,7 +10,9 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ....module_utils.errors import KeelsonError
+from ....module_utils.files import is_in
 from ....module_utils.node.backup.bundling import VOLUMES_PASSWORD
+from ....module_utils.node.backup.restore import find_folders
 from ....module_utils.node.volumes import placing, rest_server
 from ....module_utils.replies import Reply
 from ....module_utils.wording import listed
@@ -37,9 +39,14 @@ class Transfer:
     snapshot: str = ""
     bytes: int = 0
 
-    @property
-    def arrival(self) -> placing.Arrival:
-        return {"claim": self.claim, "path": self.path, "snapshot": self.snapshot, "bytes": self.bytes}
+
+def arrivals_of(transfers: list[Transfer]) -> list[placing.Arrival]:
+    """Return what one host is to restore. A volume in another's folder comes with that one."""
+    found: list[placing.Arrival] = []
+    for each in sorted(transfers, key=lambda each: len(each.path)):
+        if not any(is_in(each.path, outer["path"]) for outer in found):
+            found.append({"claim": each.claim, "path": each.path, "snapshot": each.snapshot, "bytes": each.bytes})
+    return found
 
 
 def copies_in(backup: Backup) -> list[dict[str, Any]]:
@@ -65,7 +72,7 @@ def check_folders(transfers: Iterable[Transfer], staying: Iterable[Transfer], fi
     transfers = list(transfers)
     for one in transfers:
         for other in (*transfers, *staying):
-            nested = any(f"{a.path}/".startswith(f"{b.path}/") for a, b in ((one, other), (other, one)))
+            nested = is_in(one.path, other.path) or is_in(other.path, one.path)
             if one.host == other.host and one.source != other.source and nested:
                 both = " and ".join(sorted([one.claim, other.claim]))
                 findings.refuse(
@@ -74,9 +81,14 @@ def check_folders(transfers: Iterable[Transfer], staying: Iterable[Transfer], fi
 
 
 class BringingStages(RepositoryStages):
+    def present(self, transfers: list[Transfer]) -> list[Transfer]:
+        """Return those whose folders this host has."""
+        found = self.call(find_folders, paths=[each.path for each in transfers])["present"]
+        return [each for each in transfers if each.path in found]
+
     def make_room(self, transfers: list[Transfer], moving: bool = False) -> None:
         try:
-            self.call(placing.check_space, arrivals=[each.arrival for each in transfers], moving=moving)
+            self.call(placing.check_space, arrivals=arrivals_of(transfers), moving=moving)
         except KeelsonError as error:
             raise KeelsonError(f"{self.host}: {error} No host was changed.") from None
 
@@ -84,13 +96,13 @@ class BringingStages(RepositoryStages):
         self, transfers: list[Transfer], data_dir: str, key: str = "", resuming: bool = False, verify: bool = False
     ) -> None:
         """Restore the volumes beside their folders on this host."""
-        arrivals = [each.arrival for each in transfers]
+        arrivals = arrivals_of(transfers)
         with self.access(data_dir, rest_server.READ, key) as access:
             self.call(placing.fetch, access=access, arrivals=arrivals, resuming=resuming, verify=verify)
 
     def swap(self, transfers: list[Transfer], stamp: str, end_pods_in: str | None = None) -> None:
         """Put what `bring` restored in place, and say where the present data went."""
-        arrivals = [each.arrival for each in transfers]
+        arrivals = arrivals_of(transfers)
         for folder in self.call(placing.place, arrivals=arrivals, stamp=stamp, end_pods_in=end_pods_in)["aside"]:
             Display().display(f"Old data: {self.host}:{folder}")
 

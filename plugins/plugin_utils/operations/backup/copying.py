@@ -47,6 +47,8 @@ class CopyingStages(RepositoryStages):
         except (KeelsonError, AnsibleConnectionFailure) as error:
             why = str(error) if isinstance(error, KeelsonError) else connection_trouble(error)
             taken = Taken(copies={}, failures=dict.fromkeys(folders, why), no_folder=[], spare=[], warnings=[])
+        taken["copies"] = {claim: copy for claim, copy in taken["copies"].items() if claim in folders}
+        taken["no_folder"] = [claim for claim in taken["no_folder"] if claim in folders]
         self.state[Taken].put(taken, self.host)
         return {"changed": bool(taken["copies"])}
 
@@ -55,7 +57,7 @@ class CopyingStages(RepositoryStages):
         if result.pruned:
             try:
                 with self.access(job.profile["data_dir"], rest_server.PRUNE) as access:
-                    self.call(restic.prune, access=access, oldest_kept=result.oldest_kept)
+                    self.call(restic.prune, access=access, oldest_kept=result.oldest_kept, spared=result.spared)
             except KeelsonError as error:
                 return {"failure": f"The backup is stored, but the volumes of older ones were not pruned. {error}"}
         return {}

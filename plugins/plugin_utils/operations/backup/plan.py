@@ -62,6 +62,15 @@ def hosts_of_nodes(nodes: list[Node], server: Node) -> tuple[dict[str, tuple[str
     return hosts, reasons
 
 
+def last_copies(servers: list[Node]) -> dict[str, str]:
+    """Return the last bundle that holds each volume, as far as the servers have noted it."""
+    notes = (node.survey["backups"]["backup"] or {} for node in servers if node.survey)
+    copies = sorted(
+        (copy["time"], name, copy["bundle"]) for note in notes for name, copy in note.get("volumes", {}).items()
+    )
+    return {name: bundle for _, name, bundle in copies}
+
+
 def check_sealed(folder: Location, passphrase: str, unencrypted: bool) -> None:
     """Raise if the backup would go in the clear to a bucket or a host. Even a server's folder may be a share."""
     if (folder.bucket or folder.host) and not (passphrase or unencrypted):

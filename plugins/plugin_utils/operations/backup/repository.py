@@ -7,6 +7,7 @@ import bz2
 import contextlib
 import hashlib
 import os
+import re
 import secrets
 import shutil
 import time
@@ -80,8 +81,13 @@ class RepositoryStages(BackupStages):
         return {}
 
     def forget(self, snapshots: list[str]) -> None:
-        """Delete these snapshots from the repository, whose host this is if it has one."""
+        """Delete these snapshots from the repository, whose host this is if it has one.
+
+        A node has named them, so only those go that were made since the repository was opened.
+        """
         found = self.state[Repository].get()
+        assert found.served
+        snapshots = [each for each in {*snapshots} - {*found.served["snapshots"]} if re.fullmatch("[0-9a-f]{64}", each)]
         if found.location.host:
             self.call(rest_server.forget, folder=found.location.path, snapshots=snapshots)
         else:

@@ -68,12 +68,14 @@ def plan(run: Run) -> dict[str, Any]:
             "k3s_version": server.version and str(server.version),
             "datastore": server.datastore,
             "settings": source.fixed_settings(server),
+            "volumes_wanted": True if selection.named is None else list(selection.named),
         },
         selection=selection,
         longest_pause=seconds(given["k3s_backup_pause"], "k3s_backup_pause"),
         hosts=hosts,
         out_of_reach=out_of_reach,
         live=volumes.claimed(server.view.get("volumes", [])),
+        last_copies=backup.last_copies(nodes),
     )
     findings = Findings()
     if not (folder.host or folder.bucket or passphrase) and (exposure := work_tree.exposure((folder / job.name).path)):
@@ -181,7 +183,8 @@ class Stages(CopyingStages):
             bundling.pack(file, made.datastore.path, texts, facts)
         result.bytes = self._deposit(job)[1]
         try:
-            self.forget([each for taken in reports for each in taken["spare"]])
+            kept = {copy["snapshot"] for copy in result.copies.values()}
+            self.forget([each for taken in reports for each in taken["spare"] if each not in kept])
         except KeelsonError as error:
             Display().warning(f"The copies from before the pause stay in the repository. {error}")
         self._end(job, result)
@@ -189,11 +192,13 @@ class Stages(CopyingStages):
         return {}
 
     def _end(self, job: Job, result: Result) -> None:
-        """Prune the older bundles, unless this one lacks a volume of which they may have the last copy."""
+        """Prune the older bundles, but none that may have the last copy of a volume which this one lacks."""
         shutil.rmtree(self.workroom())
         if not result.failures:
             place = self.storage(job.folder, job.s3)
-            result.pruned, result.oldest_kept = storage.prune(place, job.folder, job.name, job.keep)
+            lacking = {each["name"] for each in volumes.takeable(result.volumes) if each not in result.wanted}
+            result.spared = [name for volume, name in job.last_copies.items() if volume in lacking]
+            result.pruned, result.oldest_kept = storage.prune(place, job.folder, job.name, job.keep, result.spared)
 
     def note(self) -> dict[str, Any]:
         """Note the backup on the server, as far as it has got. Return its summary, and its `failure` if it has one."""
@@ -205,7 +210,7 @@ class Stages(CopyingStages):
             taken={each["name"]: copies[each["claim"]]["bytes"] for each in result.wanted if each["claim"] in copies},
             missed=[each["claim"] for each in result.wanted if each["claim"] not in copies],
         )
-        facts = {key: value for key, value in job.facts.items() if key != "settings"}
+        facts = {key: value for key, value in job.facts.items() if key not in ("settings", "volumes_wanted")}
         summary = {"location": where, "bytes": result.bytes, "encrypted": bool(job.passphrase), "pruned": result.pruned}
         heading = "The datastore is backed up, but not every volume. No older backup was pruned."
         advice = "\nIf one is not needed, delete its claim, or list the others in k3s_backup_volumes."

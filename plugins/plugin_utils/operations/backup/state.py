@@ -30,6 +30,8 @@ class Job:
     out_of_reach: dict[str, str]
     # The volumes as the API showed them, for a datastore in which they are encrypted.
     live: list[Volume]
+    # By each volume's name, the last bundle that holds it.
+    last_copies: dict[str, str]
 
 
 @dataclass
@@ -44,9 +46,10 @@ class Result:
     # By claim.
     copies: dict[str, Copy] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
-    # The bundles that were deleted, and the oldest that stays.
+    # The bundles that were deleted, the oldest that k3s_backup_keep keeps, and those that stay in any case.
     pruned: list[str] = field(default_factory=list)
     oldest_kept: str = ""
+    spared: list[str] = field(default_factory=list)
 
     def rows(self) -> list[dict[str, Any]]:
         """Return the volumes as the manifest and the summary have them."""

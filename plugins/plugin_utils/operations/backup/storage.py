@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Collection
 from typing import Protocol
 
 from ....module_utils.download import sha256_of
@@ -49,8 +50,10 @@ def deposit(place: Storage, folder: Location, source: str, name: str) -> None:
         raise KeelsonError(f"{target} read back differently than it was written, and was removed. Check that storage.")
 
 
-def prune(place: Storage, folder: Location, name: str, keep: int) -> tuple[list[str], str]:
-    """Delete the bundles of this one's cluster that are not kept. Return their names, and the oldest that stays."""
+def prune(
+    place: Storage, folder: Location, name: str, keep: int, spared: Collection[str] = ()
+) -> tuple[list[str], str]:
+    """Delete the bundles of this one's cluster that are neither kept nor spared. Return them, and the oldest kept."""
     if not keep:
         return [], ""
     (cluster,) = bundle.by_cluster([name])
@@ -58,6 +61,7 @@ def prune(place: Storage, folder: Location, name: str, keep: int) -> tuple[list[
         each for each in bundle.by_cluster(place.look(folder.path)["names"] or []).get(cluster, []) if each != name
     ]
     old = others[: max(0, len(others) - keep + 1)]
-    for each in old:
+    going = [each for each in old if each not in spared]
+    for each in going:
         place.remove((folder / each).path)
-    return old, min([*others[len(old) :], name], key=bundle.taken)
+    return going, min([*others[len(old) :], name], key=bundle.taken)

@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 
 from ....module_utils.wire import Volume
 from ....module_utils.wording import listed
@@ -92,13 +92,25 @@ def check_restore(volumes: list[Volume], states: Mapping[str, str], now: list[Vo
 
 
 def check_losses(
-    kept: list[Volume], erased: list[Volume], states: Mapping[str, str], nodes: list[Node], findings: Findings
+    kept: list[Volume],
+    erased: list[Volume],
+    states: Mapping[str, str],
+    nodes: list[Node],
+    findings: Findings,
+    expected: Container[str] = (),
 ) -> None:
-    """Count as losses the volumes that would be served empty, and those that a provisioner erases after the restore."""
+    """Count as losses the volumes that would be served empty, and those that a provisioner erases after the restore.
+
+    So are those that no host has, if their claims' files are `expected` from the backup.
+    """
     why = "its claim was being deleted when the backup was taken, so its provisioner would erase it"
     at_risk = [volume for volume in erased if states.get(volume["name"]) not in _TROUBLE]
     lost = [Loss(name_of(each), f"the volume {_place(each) or each['name']}: {why}") for each in at_risk]
-    empty = [volume for volume in takeable(kept) if states.get(volume["name"]) == NO_FOLDER]
+    empty = [
+        each
+        for each in takeable(kept)
+        if states.get(each["name"]) in (_TROUBLE if each["claim"] in expected else [NO_FOLDER])
+    ]
     lost += [Loss(each["claim"], f"a volume whose files are neither restored nor in {_place(each)}") for each in empty]
     other_way = "Name a bundle that holds those files, or copy them there first." if empty else ""
     losses.check(nodes, lost, findings, other_way)

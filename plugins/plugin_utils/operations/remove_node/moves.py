@@ -51,7 +51,13 @@ def routes_from(
     """Return the routes of a Node's volumes to the host `to`, after any that an earlier run began."""
     given_up = losses.allowed(cluster.selected)
     pinned = [each for each in volumes.pinned_to(cluster, source) if each["phase"] == "Bound"]
-    routes = _begun(cluster, source, giver, {each["name"] for each in pinned})
+    routes = _begun(cluster, source, giver, {each["name"] for each in pinned}, given_up)
+    for begun in routes:
+        said = f"An earlier run moved {listed(begun.claims)} to {begun.node}, where pods may have written since."
+        if not begun.taker:
+            findings.refuse("volumes", [], f"{said} Bring that host into this run, or name them in k3s_delete_data.")
+        elif to and to != begun.taker.name:
+            findings.refuse("volumes", [], f"{said} Finish that with -e k3s_volumes_to={begun.taker.name}.")
     going = [each for each in pinned if each["claim"] not in given_up]
     if not (to and going):
         return routes
@@ -73,11 +79,17 @@ def routes_from(
     return [*routes, route]
 
 
-def _begun(cluster: Cluster, source: str, giver: Node | None, still_there: Collection[str]) -> list[Route]:
+def _begun(
+    cluster: Cluster, source: str, giver: Node | None, still_there: Collection[str], given_up: Collection[str]
+) -> list[Route]:
     hosts = {node.survey.get("registered_name"): node for node in cluster.selected}
     routes: dict[str, Route] = {}
     for move in cluster.live.get("moves", []):
-        if move["source"] == source and move["volume"]["name"] not in still_there:
+        if (
+            move["source"] == source
+            and move["volume"]["name"] not in still_there
+            and move["volume"]["claim"] not in given_up
+        ):
             route = routes.setdefault(move["node"], Route(source, giver, move["node"], hosts.get(move["node"])))
             route.copied.append(_transfer(move["volume"], source, route.taker.name if route.taker else move["node"]))
     return list(routes.values())
@@ -112,6 +124,7 @@ def turns(routes: list[Route], server: Node, storage_host: str) -> tuple[list[di
         live, stored, brought = bool(route.live), bool(route.stored), bool(route.live or route.stored)
         checking = [
             ("find_pods", api, True),
+            ("find_copies", taker, bool(route.copied)),
             ("measure", giver, live),
             ("find_backup", storage_host, stored),
             ("check_space", taker, brought),
@@ -129,7 +142,7 @@ def turns(routes: list[Route], server: Node, storage_host: str) -> tuple[list[di
             ("pin", api, True),
             ("wait_for_pods", api, True),
             ("uncordon", api, live and route.is_ready),
-            ("tidy", taker, bool(taker)),
+            ("tidy", taker, True),
         ]
         checks += [{"do": do, "route": number, "on": on} for do, on, needed in checking if needed]
         work += [{"do": do, "route": number, "on": on} for do, on, needed in moving if needed]

@@ -76,7 +76,9 @@ def removal_steps(
         release_checks.check_member_removal(cluster, findings)
     if len(voters) == 2 and len(count.voters) > 2:
         findings.warn([], "Two etcd members are left, and the cluster stops if either fails. Add a third soon.")
-    if moved := [each.volume for route in routes for each in route.transfers]:
+    sources = {leaver.node_name for leaver in leavers}
+    noted = {move["volume"]["name"] for move in cluster.live.get("moves", []) if move["source"] in sources}
+    if moved := sorted(noted | {each.volume for route in routes for each in route.transfers}):
         settle = call(pins.settle, profile=cluster_steps.profile_of(server), volumes=moved)
         steps.append(Step("after", "end the volumes' move", settle, on=server.name))
     return steps, routes

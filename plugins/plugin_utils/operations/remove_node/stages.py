@@ -56,8 +56,8 @@ class Moving:
     # The profile of the server that makes the calls to the API.
     server: dict[str, Any]
     backup: LastBackup | None
-    # The route that has failed, if one has.
-    failed: int | None = None
+    # The turns that are not done, each as its method and its route.
+    pending: list[tuple[str, int]]
 
 
 def plan(run: Run) -> dict[str, Any]:
@@ -74,8 +74,10 @@ def plan(run: Run) -> dict[str, Any]:
     run.hand_on(Plan(cluster, findings, waves=waves, assigned={run.selected[0]: steps}))
     server = cluster_steps.api_server(cluster, *(node for node in cluster.nodes if node.name in leaving))
     assert server
-    run.state[Moving].put(Moving(routes, profile_of(server), backup))
     checks, work = moves.turns(routes, server, (backup and backup.folder.host) or server.name)
+    run.state[Moving].put(
+        Moving(routes, profile_of(server), backup, [(each["do"], each["route"]) for each in checks + work])
+    )
     moved = [f"move {each.claim} to {each.host}" for route in routes for each in route.transfers]
     return {
         "removed": leaving,
@@ -108,25 +110,37 @@ def _last_backup(run: Run, routes: list[Route], ca: str, findings: Findings) -> 
 
 class Stages(BringingStages):
     def move(self, do: str, route: int) -> dict[str, Any]:
-        """Do one turn of `moves.turns`. Ansible's loop goes on after a failure, so the later ones are skipped here."""
+        """Do one turn of `moves.turns`. Ansible's loop goes on after a failure, so each needs the one before it."""
         route = int(route)  # text, before ansible-core 2.19
         self._job = job = self.state[Moving].get()
-        if job.failed is not None and not (job.failed == route and do in _AFTER_FAILURE):
+        self._failed = job.pending[0] != (do, route)
+        if self._failed and not (job.pending[0][1] == route and do in _AFTER_FAILURE):
             return {"skipped": True}
         try:
-            return {"changed": bool(getattr(self, f"_{do}")(job.routes[route]))}
+            changed = getattr(self, f"_{do}")(job.routes[route])
         except (KeelsonError, AnsibleConnectionFailure) as error:
-            job.failed = route
             why = error if isinstance(error, KeelsonError) else f"{self.host}: {connection_trouble(error)}"
             raise KeelsonError(
                 f"Could not move {listed(job.routes[route].claims)}. {why} No file was deleted, and no node removed. "
                 "Mend that, and run again."
             ) from None
-        finally:
+        if not self._failed:
+            del job.pending[0]
             self.state[Moving].put(job)
+        return {"changed": bool(changed)}
 
     def _find_pods(self, route: Route) -> None:
-        route.users = self.call(pins.find_users, profile=self._job.server, claims=route.claims, moving=True)["lasting"]
+        route.users = self.call(pins.find_users, profile=self._job.server, claims=route.claims, to=route.node)[
+            "lasting"
+        ]
+
+    def _find_copies(self, route: Route) -> None:
+        present = self.present(route.copied)
+        for each in (each for each in route.copied if each not in present):
+            raise KeelsonError(
+                f"An earlier run moved {each.claim} to {self.host}, which no longer has {each.path}. Put the files "
+                f"there, from {route.source} or a backup, or name the claim in k3s_delete_data."
+            )
 
     def _measure(self, route: Route) -> None:
         sizes = self.call(placing.measure, paths=[each.path for each in route.live])["bytes"]
@@ -236,7 +250,7 @@ class Stages(BringingStages):
 
     def _uncordon(self, route: Route) -> None:
         """After a failure, let the pods of the volumes that have not moved run again."""
-        if self._job.failed is not None:
+        if self._failed:
             self.until_done(call(lifecycle.uncordon, profile=self._job.server, name=route.source))
 
     def _tidy(self, route: Route) -> None:

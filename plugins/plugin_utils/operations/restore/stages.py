@@ -40,7 +40,7 @@ from . import checks as restore
 from . import obtaining, quota, volume_stages
 from . import plan as restore_plan
 from .state import HostReport, Restore, Returning
-from .volumes import with_cluster
+from .volumes import taken_up, with_cluster
 
 _AGAIN = "The old data is kept. Run keelson.k3s.restore again to go on."
 _OUTLOOK = {
@@ -126,6 +126,8 @@ class Stages(volume_stages.VolumeStages):
         stop_on(findings)
 
         first, stage = restore.progress_of(servers, backup.sha256)
+        sought = Selection.read(backup.manifest.get("volumes_wanted", False), "The manifest's volumes_wanted")
+        claims = (each["claim"] for each in backup.datastore.volumes)
         job = Restore(
             backup=restore.describe(backup, unlocked, servers),
             datastore=backup.datastore,
@@ -137,11 +139,13 @@ class Stages(volume_stages.VolumeStages):
             first=first,
             stamp=bundle.stamp(time.time()),
             copies=copies,
+            expected=[claim for claim in claims if claim in sought and claim in request.volumes],
         )
         self.state[Restore].put(job)
-        # Once the datastore is in place the volumes are too, wherever that run put them.
-        placed = job.hosts[first].survey["backups"]["restore"].get("volumes", []) if first else []
-        self.state[Returning].put(Returning([Transfer(**each) for each in placed], {}, job.stamp))
+        noted = job.hosts[first].survey["backups"]["restore"].get("volumes", []) if first else []
+        placed = taken_up([Transfer(**each) for each in noted], job.hosts, request.volumes_to)
+        data_dirs = {node.name: node.identity["data_dir"] for node in nodes}
+        self.state[Returning].put(Returning(placed, data_dirs, job.stamp, only_lacking=True))
         summary = {"source": str(source), "datastore": job.backup.kind, "created": backup.manifest.get("created")}
         if left_out := [name for name in request.everyone if name not in job.hosts]:
             findings.warn([], f"{listed(left_out)}: Is left out of the restore. Restart k3s-agent there afterwards.")
@@ -150,7 +154,8 @@ class Stages(volume_stages.VolumeStages):
             f"{source} is whole, and its token is known: {job.backup.kind}, from k3s {made_with or '(unknown)'}."
         )
         Display().display(_OUTLOOK[stage == "new"])
-        return {"stage": stage, "summary": summary, "changed": self.check_mode}
+        hosts = sorted({each.host for each in placed if copies} & {*job.hosts})
+        return {"stage": stage, "summary": summary, "hosts": hosts, "changed": self.check_mode}
 
     def find_volumes(self) -> dict[str, Any]:
         job = self.state[Restore].get()
@@ -184,7 +189,7 @@ class Stages(volume_stages.VolumeStages):
         job.volume_states |= {each.volume: volumes.RESTORED for each in transfers}
         self.state[Restore].put(job)
         volumes.check_restore(kept, job.volume_states, volumes.claimed(live.get("volumes", [])), findings)
-        volumes.check_losses(kept, erased, job.volume_states, list(job.hosts.values()), findings)
+        volumes.check_losses(kept, erased, job.volume_states, list(job.hosts.values()), findings, job.expected)
         tell(findings)
         return {"hosts": [] if job.backup.holder else volume_stages.announce(transfers)}
 

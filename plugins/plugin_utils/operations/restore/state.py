@@ -34,6 +34,8 @@ class Restore:
     stamp: str
     # The manifest's rows of the volumes that are to come back.
     copies: list[dict[str, Any]] = field(default_factory=list)
+    # The claims whose files the backup set out to take, and this restore is to bring back.
+    expected: list[str] = field(default_factory=list)
     # From the plan: each host's first rollout, and those that bring up an API.
     planned: dict[str, Rollout] = field(default_factory=dict)
     starters: dict[str, Rollout] = field(default_factory=dict)
@@ -70,6 +72,8 @@ class Returning:
     stamp: str
     # Whether an earlier run of this restore has stopped the cluster, and so may have put some in place.
     resuming: bool = False
+    # Whether it has put them all in place, so that only those come again whose folders have gone since.
+    only_lacking: bool = False
 
 
 @dataclass

@@ -51,19 +51,25 @@ class VolumeStages(BringingStages):
         job = self.state[Returning].get()
         return job, [each for each in job.transfers if each.host == self.host]
 
+    def _due(self) -> tuple[Returning, list[Transfer]]:
+        job, own = self._own()
+        present = self.present(own) if job.only_lacking else []
+        return job, [each for each in own if each not in present]
+
     def check_space(self) -> dict[str, Any]:
-        self.make_room(self._own()[1])
+        self.make_room(self._due()[1])
         return {}
 
     def fetch_volumes(self) -> dict[str, Any]:
-        job, own = self._own()
-        self.bring(own, job.data_dirs[self.host], resuming=job.resuming)
-        return {"changed": True}
+        job, due = self._due()
+        if due:
+            self.bring(due, job.data_dirs[self.host], resuming=job.resuming)
+        return {"changed": bool(due)}
 
     def place_volumes(self, stopped: bool) -> dict[str, Any]:
-        job, own = self._own()
-        self.swap(own, job.stamp, job.data_dirs[self.host] if stopped else None)
-        return {"changed": True}
+        job, due = self._due()
+        self.swap(due, job.stamp, job.data_dirs[self.host] if stopped else None)
+        return {"changed": bool(due)}
 
     def tidy_volumes(self) -> dict[str, Any]:
         """Remove the work folders, and learn the name under which this host has registered."""
@@ -78,7 +84,7 @@ class VolumeStages(BringingStages):
             if not (found and found["node"]):
                 raise KeelsonError(
                     f"The restore is half done: {each.host} has {each.claim}, and did not join. Mend that, and run "
-                    "keelson.k3s.restore again."
+                    f"keelson.k3s.restore again. If that host is gone for good, add -e k3s_volumes_to={each.host}=HOST."
                 )
             if found["node"] != each.source:
                 self.until_done(
@@ -123,7 +129,7 @@ class VolumeStages(BringingStages):
 
     def check_pods(self) -> dict[str, Any]:
         try:
-            self.call(pins.find_users, profile=self.state[Running].get().server, claims=self._claims(), moving=False)
+            self.call(pins.find_users, profile=self.state[Running].get().server, claims=self._claims())
         except KeelsonError as error:
             raise KeelsonError(f"{error} No host was changed.") from None
         return {}
@@ -131,7 +137,7 @@ class VolumeStages(BringingStages):
     def restart_pods(self) -> dict[str, Any]:
         """Delete the pods that have the old data, and wait until their successors are ready."""
         profile, claims = self.state[Running].get().server, self._claims()
-        users = self.call(pins.find_users, profile=profile, claims=claims, moving=False)
+        users = self.call(pins.find_users, profile=profile, claims=claims)
         self.until_done(call(pins.restart, profile=profile, users=users["pods"]))
         try:
             self.until_done(call(pins.wait_for_users, profile=profile, claims=claims, at_least=users["lasting"]))

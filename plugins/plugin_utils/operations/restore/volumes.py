@@ -4,8 +4,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
+from ....module_utils.files import is_in
 from ....module_utils.wire import Volume
 from ....module_utils.wording import listed
 from ...model.cluster import Cluster
@@ -64,6 +66,14 @@ def with_cluster(
     return transfers
 
 
+def taken_up(placed: list[Transfer], hosts: Collection[str], to: Destinations) -> list[Transfer]:
+    """Return the transfers of an earlier run of this restore, with another host for each whose own has gone since."""
+    return [
+        each if each.host in hosts else replace(each, host=to.of(each.host, each.source) or each.host)
+        for each in placed
+    ]
+
+
 def into_running(copies: list[Row], selection: Selection, cluster: Cluster, findings: Findings) -> list[Transfer]:
     """Return the transfers that bring the selected claims back to where each has its volume today."""
     if trouble := selection.unmatched((row["claim"] for row in copies), "the backup holds"):
@@ -80,7 +90,15 @@ def into_running(copies: list[Row], selection: Selection, cluster: Cluster, find
             )
         elif volume["node"] not in hosts:
             findings.refuse("volumes", [], f"{row['claim']} is on {volume['node']}, which is down or not in this run.")
+        elif others := _within(volume, [each for claim, each in today.items() if claim not in selection]):
+            findings.refuse("volumes", [], f"The folder of {row['claim']} also holds {others}. Name them all, or none.")
         else:
             now = {"volume": volume["name"], "node": volume["node"], "path": volume["path"]}
             transfers.append(_transfer({**row, **now}, hosts[volume["node"]]))
     return transfers
+
+
+def _within(outer: Volume, others: list[Volume]) -> str:
+    return listed(
+        each["claim"] for each in others if each["node"] == outer["node"] and is_in(each["path"], outer["path"])
+    )

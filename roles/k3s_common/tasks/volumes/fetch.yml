@@ -6,7 +6,7 @@
     - name: Check that the volumes fit
       keelson.k3s.workflow._stage:
         stage: restore.check_space
-      when: inventory_hostname in k3s_common_volumes.hosts
+      when: inventory_hostname in k3s_common_takers
 
     - name: Open the volumes' repository
       keelson.k3s.workflow._stage:
@@ -20,7 +20,7 @@
     - name: Restore the volumes beside their folders
       keelson.k3s.workflow._stage:
         stage: restore.fetch_volumes
-      when: inventory_hostname in k3s_common_volumes.hosts and not ansible_check_mode
+      when: inventory_hostname in k3s_common_takers and not ansible_check_mode
 
     - name: Close the volumes' repository
       keelson.k3s.workflow._stage:
