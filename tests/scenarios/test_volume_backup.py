@@ -112,7 +112,7 @@ def assert_holds(site, rows):
     assert len(rows) > 3
     assert sorted(set(rows) - site.db.rows()) == []
     assert site.db.is_sound()
-    site.db.acknowledged[:] = site.db.rows()
+    site.db.acknowledged[:] = sorted(site.db.rows(), key=lambda row: int(row.partition("-")[2]))
 
 
 def pinned_to(site):
