@@ -194,3 +194,12 @@ def test_a_pod_that_could_not_follow_its_volume_is_known_beforehand(spec, why):
     taints = [{"key": "soft", "effect": "PreferNoSchedule"}, {"key": "gpu", "value": "yes", "effect": "NoSchedule"}]
     node = {"metadata": {"labels": {"disk": "ssd"}}, "spec": {"taints": taints}}
     assert keeps_off(node, {"spec": {"tolerations": [{"key": "gpu", "value": "yes"}], **spec}}) == why
+
+
+def test_a_removal_that_was_killed_after_it_stopped_k3s_goes_on_while_the_node_still_looks_ready():
+    world = converged(1, 2).stop("a1")
+    world.registered["a1"]["ready"] = True
+    cluster, findings = world.observe()
+    steps = remove_node.removal_steps(cluster, ["a1"], True, findings, Destinations({}))[0]
+    assert findings.problems == []
+    assert [step.what for step in steps] == ["stop k3s on a1", "remove Node a1", "uninstall k3s from a1"]

@@ -72,7 +72,9 @@ def routes_from(
         )
         return routes
     route = Route(source, giver, entry["name"], taker)
-    route.is_ready = source in cluster.registered and cluster.registered[source]["ready"]
+    route.is_ready = bool(
+        giver and giver.running and source in cluster.registered and cluster.registered[source]["ready"]
+    )
     route.drain_timeout = (giver if giver and giver.selected else taker).wanted.drain_options.timeout
     for each in going:
         (route.live if giver and _has_folder(giver, each) else route.stored).append(_transfer(each, source, to))

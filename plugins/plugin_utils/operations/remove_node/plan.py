@@ -146,7 +146,10 @@ def _identify(cluster: Cluster, given: str, findings: Findings) -> Leaver | None
         findings.refuse(
             "remove", [], f"{given} is no host in this run and no Node. The Nodes: {listed(cluster.registered)}."
         )
-    elif entry and entry["ready"] and not (host and host.running):
+    elif host and host.profile and host.profile.role != host.role:
+        findings.refuse("remove", [host], f"Is set up as a k3s {host.profile.role}. List it as one, to remove it.")
+    # A Node stays Ready for a while after its k3s has stopped.
+    elif entry and entry["ready"] and not (host and (host.running or host.profile)):
         findings.refuse(
             "remove",
             [],
@@ -161,10 +164,10 @@ def _identify(cluster: Cluster, given: str, findings: Findings) -> Leaver | None
 def _steps(cluster: Cluster, leaver: Leaver, server: Node, drain: bool, stop_first: bool) -> list[Step]:
     host, name = leaver.host, leaver.node_name
     steps = []
-    if drain and leaver.entry and leaver.entry["ready"]:
-        options = (host if host and host.selected else cluster.selected[0]).wanted.drain_options
+    if drain and leaver.entry and leaver.entry["ready"] and host and host.running:
+        options = (host if host.selected else cluster.selected[0]).wanted.drain_options
         # A drain that the user's tasks follow is done ahead of the other steps.
-        early = host and host.selected and host.wanted.variables.get(DRAINED)
+        early = host.selected and host.wanted.variables.get(DRAINED)
         steps.append(
             cluster_steps.draining(server, "drain" if early else "after", f"drain {name}", name, options, True)
         )
