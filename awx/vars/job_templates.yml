@@ -15,7 +15,7 @@ awx_job_templates:
         default: "false"
         required: true
       - variable: k3s_rejoin
-        question_name: Wiped hosts that may replace their old Node
+        question_name: Hosts that may join anew, being wiped or broken, or with a new address, name or role
         question_description: Inventory names, with commas between.
         type: text
         required: false
@@ -114,6 +114,18 @@ awx_job_templates:
         question_description: One host, or pairs such as agent-3=agent-4 with commas between.
         type: text
         required: false
+      - *delete_data
+
+  - name: recover
+    description: Rebuild etcd's lost quorum from the survivor with the newest data.
+    survey:
+      - variable: k3s_recover_confirm
+        question_name: Restart all nodes, and lose what only the lost servers had?
+        question_description: Without this, no host is changed.
+        type: multiplechoice
+        choices: ["false", "true"]
+        default: "false"
+        required: true
       - *delete_data
 
   - name: reboot

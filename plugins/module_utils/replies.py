@@ -201,3 +201,10 @@ class AdminCredentials(TypedDict, total=False):
     port: int
     # Added by the controller: whether it reaches the API without a tunnel.
     direct: bool
+
+
+class Survival(TypedDict):
+    # In Unix time, if it is known.
+    last_write: int | None
+    # Peer URLs.
+    alive: list[str]

@@ -129,6 +129,20 @@ class Move(TypedDict):
     node: str
 
 
+class Rejoin(TypedDict):
+    """What a host was before it gave up its place."""
+
+    # The fields of its Profile, the name of its Node, and that of its etcd member or nothing.
+    profile: dict[str, Any]
+    node: str
+    member: str
+    # Its node-name from now on.
+    name: str
+    # Whether it is the only server, and so keeps its data; and whether it is ready to start anew.
+    alone: bool
+    left: bool
+
+
 class Storage(TypedDict):
     """The folders of local-path's volumes on a host."""
 
@@ -269,6 +283,8 @@ class Survey(_Surveyed, total=False):
     registered_name: str
     # Only on a server.
     datastore: Datastore
+    # Only on an etcd member that is not ready: how much of etcd's log its file holds, or 0 if that cannot be read.
+    applied: int
     # Added by the controller: how far the node's clock is ahead of its own, at least and at most.
     clock_offset: list[float]
     # Added for a renewal.

@@ -33,15 +33,28 @@ class Host:
     def __init__(self, name: str, number: int) -> None:
         self.name = name
         self.number = number
-        self.address = f"{network.FIRST}{number}"
         self.address6 = f"{network.FIRST6}{number}"
         self.second_address = f"{network.SECOND}{number}"
         self.folder = STATE / "hosts" / f"{number}.{name}"
         self._disk = self.folder / "disk"
+        self._moved = self.folder / "address"
         self._rules = self.folder / "firewall.json"
 
     def __repr__(self) -> str:
         return f"<Host {self.name} {self.address}>"
+
+    @property
+    def address(self) -> str:
+        return self._moved.read_text() if self._moved.exists() else f"{network.FIRST}{self.number}"
+
+    def move_to(self, number: int) -> None:
+        """Give the host another first address, as DHCP does. Nothing on it is told, and it keeps that after a boot."""
+        old, new = self.address, f"{network.FIRST}{number}"
+        self._moved.write_text(new)
+        if self.running:
+            network.readdress(self.name, old, new)
+        for address in (old, new):  # Ansible's open connections
+            run(["ssh", "-O", "exit", "-S", STATE / "ssh" / address, address], check=False)
 
     @property
     def running(self) -> bool:
@@ -120,7 +133,7 @@ class Host:
         self.stop(hard=True)  # a host that powered itself off leaves its cgroups and links
         if not self._disk.exists():
             disk.create(self._disk, self.name)
-        network.plug(self.name, self.number)
+        network.plug(self.name, self.number, self.address)
         if self._rules.exists():
             self._drop([], [])
         script = "\n".join(

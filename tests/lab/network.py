@@ -47,7 +47,7 @@ def create() -> None:
     )
 
 
-def plug(host: str, number: int) -> None:
+def plug(host: str, number: int, address: str) -> None:
     """Give the host a new network stack. Its MAC addresses stay the same, so its neighbours' caches hold."""
     namespace = namespace_of(host)
     run(["ip", "netns", "add", namespace])
@@ -57,7 +57,7 @@ def plug(host: str, number: int) -> None:
     _ip(
         namespace,
         f"""link set lo up
-        address add {FIRST}{number}/24 dev eth0
+        address add {address}/24 dev eth0
         address add {FIRST6}{number}/64 dev eth0 nodad
         address add {SECOND}{number}/24 dev eth1
         link set eth0 up
@@ -66,6 +66,12 @@ def plug(host: str, number: int) -> None:
         route add default via {FIRST6}{GATEWAY}
         """.strip(),
     )
+
+
+def readdress(host: str, old: str, new: str) -> None:
+    commands = [f"address delete {old}/24 dev eth0", f"address add {new}/24 dev eth0"]
+    _ip(namespace_of(host), "\n".join([*commands, f"route add default via {FIRST}{GATEWAY}"]))
+    _ip(CONTROLLER, "neighbour flush all")
 
 
 def unplug(host: str, number: int) -> None:

@@ -25,8 +25,9 @@ class Profile:
     etcd: bool = False
     kubelet: bool = True
     own_cni: bool = False
-    # Empty until a run has told the node.
+    # Both are empty until a run has told the node.
     cluster_name: str = ""
+    inventory_host: str = ""
 
     @property
     def tls_dir(self) -> str:

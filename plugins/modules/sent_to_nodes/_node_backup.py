@@ -16,12 +16,12 @@ EXAMPLES = r"""
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ...module_utils.node.backup import bundling, storage
+from ...module_utils.node.backup import bundling, storage, survivor
 from ...module_utils.node.serve import serve
 
 
 def main() -> None:
-    serve(AnsibleModule, bundling, storage)
+    serve(AnsibleModule, bundling, storage, survivor)
 
 
 if __name__ == "__main__":

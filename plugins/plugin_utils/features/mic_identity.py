@@ -96,12 +96,10 @@ def _runs_nmi(node: Node) -> bool:
 
 
 def _keep(node: Node) -> None:
-    """Keep the node's provider ID and name: MIC's removal is no reason to restart a node, or to rename it."""
+    """Keep the node's provider ID: MIC's removal is no reason to restart a node."""
     config = node.wanted.config
     if (configured := _provider_id(node.established)) and not _provider_id(config):
         config["kubelet-arg"] = [*arguments(config, "kubelet-arg"), f"provider-id={configured}"]
-        if node.established.get("node-name"):
-            config.setdefault("node-name", node.established["node-name"])
 
 
 def _identify(cluster: Cluster, node: Node, request: Wanted, findings: Findings) -> None:

@@ -50,6 +50,7 @@ WAIVABLE = problems.WAIVABLE | frozenset(
         "sliced-job",
         "stale-manifests",
         "stale-server",
+        "startable-majority",
         "swapped-hosts",
         "tracked-credentials",
         "unfinished-move",

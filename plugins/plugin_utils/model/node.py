@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from ...module_utils.node.profile import Profile
 from ...module_utils.node.record import after_restore
-from ...module_utils.wire import Datastore, Identity, LiveCluster, Survey
+from ...module_utils.wire import Datastore, Identity, LiveCluster, Rejoin, Survey
 from ..config.host import Host
 from ..config.sources import read_sources
 from ..inventory.settings import Settings
@@ -31,8 +31,10 @@ class Node:
     ssh_address: str = ""
     # Whether Ansible runs its tasks on the controller itself.
     local: bool = False
-    # Whether it is planned for as it will be once a restore has stopped k3s and moved its data aside.
+    # Whether it is planned for as it will be once k3s is stopped and its data moved aside, by a restore or a rejoin.
     cleared: bool = False
+    # What it was, if it takes a new place in the cluster.
+    rejoin: Rejoin | None = None
     # What the plan adds: its steps; the etcd member or Node that it succeeds; the settings kept from another tool.
     steps: list[Step] = field(default_factory=list)
     replaces: str | None = None
@@ -78,7 +80,7 @@ class Node:
     @property
     def listeners(self) -> dict[str, str]:
         """The program on each TCP port. Those of a k3s that a restore stops do not count."""
-        stops = self.cleared and (self._is_up or self.survey["backups"]["restore"])
+        stops = self.cleared and (self._is_up or self.rejoin or self.survey["backups"]["restore"])
         return {} if stops else self.survey["listeners"]
 
     @property

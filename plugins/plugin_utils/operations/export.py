@@ -89,7 +89,9 @@ def render(document: dict[str, Any]) -> str:
 
 
 def _settings(node: Node) -> dict[str, Any]:
-    return {key: value for key, value in sorted(running_settings(node).items()) if key not in ("server", *TOKENS)}
+    found = running_settings(node)
+    implied = ["server", *TOKENS, *["node-name"] * (found.get("node-name") == node.host.hostname.lower())]
+    return {key: value for key, value in sorted(found.items()) if key not in implied}
 
 
 def _shared(configs: Sequence[dict[str, Any]]) -> dict[str, Any]:

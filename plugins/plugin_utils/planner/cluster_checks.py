@@ -30,7 +30,7 @@ def check(cluster: Cluster, datastore: str, targets: dict[Node, Target], finding
     _check_fixed_in_cluster(cluster, datastore, servers, findings)
     for node, target in targets.items():
         if node.selected and node.joined and (node.was_ready or node.role == "server"):
-            _check_fixed_on_node(cluster, target, findings)
+            _check_fixed_on_node(target, findings)
     if servers:
         _check_ranges(cluster, servers[0], targets, findings)
 
@@ -134,23 +134,22 @@ def _check_fixed_in_cluster(cluster: Cluster, datastore: str, servers: list[Targ
             _refuse_change(node, "datastore-endpoint", _database(first.established), _database(target.config), findings)
 
 
-def _check_fixed_on_node(cluster: Cluster, target: Target, findings: Findings) -> None:
+def _check_fixed_on_node(target: Target, findings: Findings) -> None:
     node = target.node
     pairs: dict[str, tuple[object, object]] = {
         "data-dir": (node.identity["data_dir"], target.effective.get("data_dir"))
     }
     if node.profile:
-        pairs["node-name"] = node.profile.node_name, target.effective.get("node_name")
+        if not node.rejoin and (name := target.effective["node_name"]) != node.profile.node_name:
+            findings.refuse(
+                "fixed-node-name",
+                [node],
+                f"node-name would change from {node.profile.node_name} to {name}. To rename the node, add `-e "
+                f"k3s_rejoin={node.name}`, which keeps its volumes. A server needs a healthy cluster for that.",
+            )
         pairs["with-node-id"] = node.profile.with_node_id, bool(target.config.get("with-node-id"))
     if node.datastore == "etcd":
         pairs["disable-etcd"] = node.identity["datastore"] != "etcd", not target.has_datastore
-    # A VPN's address can take the place of node-ip, for etcd too.
-    vpn = target.config.get("vpn-auth") or target.config.get("vpn-auth-file")
-    for member in [] if vpn else cluster.live.get("members", []):
-        if member["name"] == node.identity["etcd_name"] != "" and member["address"] not in target.addresses:
-            pairs["node-ip"] = member["address"], target.addresses
-    if node.identity["datastore"] == "etcd" and (old := node.established.get("node-ip")) and target.addresses:
-        pairs.setdefault("node-ip", (old[0], target.addresses[0]))
     for key, (old, new) in pairs.items():
         if new is not None and old != new:
             _refuse_change(node, key, old, new, findings)

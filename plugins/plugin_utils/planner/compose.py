@@ -10,13 +10,13 @@ from ...module_utils.node.profile import Profile
 from ...module_utils.parse import truth
 from ..config.evaluate import evaluate
 from ..config.problems import WAIVABLE as CONFIG_WAIVABLE
-from ..config.sources import read_sources
 from ..model.cluster import Cluster
 from ..model.findings import WAIVABLE, Findings
 from ..model.node import Node
 from ..model.target import Target
 from ..releases.history import NEWEST
 from ..releases.version import Version
+from . import names
 from .credentials import HostTokens, names_agent_token
 
 # Stands for the server to join until the servers' own addresses are known.
@@ -46,7 +46,7 @@ def compose(
     for node in cluster.nodes:
         if node in versions:
             config = _with_cluster_keys(node, datastore, credentials)
-            targets[node] = _evaluated(node, config, versions[node], findings)
+            targets[node] = _named(node, config, versions[node], findings)
         elif not node.selected and node.role == "server" and (found := as_found(node)):
             targets[node] = found
     servers = [target for node, target in targets.items() if node.role == "server"]
@@ -105,10 +105,21 @@ def _with_cluster_keys(node: Node, datastore: str, credentials: HostTokens) -> d
         if datastore == "etcd":
             config["server"] = _SOME_SERVER
         if node.wanted.endpoint and not config.get("disable-apiserver"):
-            names = config.get("tls-san") or []
-            names = names if isinstance(names, list) else [names]
-            config["tls-san"] = names if node.wanted.endpoint.host in names else [*names, node.wanted.endpoint.host]
+            sans = config.get("tls-san") or []
+            sans = sans if isinstance(sans, list) else [sans]
+            config["tls-san"] = sans if node.wanted.endpoint.host in sans else [*sans, node.wanted.endpoint.host]
     return config
+
+
+def _named(node: Node, config: dict[str, Any], version: Version, findings: Findings) -> Target:
+    """Return the node's target, with the name that it has or gets in its configuration."""
+    if config.get("node-name") or names.set_elsewhere(node, "node-name"):
+        return _evaluated(node, config, version, findings)
+    if kept := names.kept(node):
+        config["node-name"] = kept
+    target = _evaluated(node, config, version, findings)
+    target.config["node-name"] = target.effective["node_name"]
+    return target
 
 
 def _evaluated(node: Node, config: dict[str, Any], version: Version, findings: Findings) -> Target:
@@ -149,14 +160,11 @@ def follow_node_ip(targets: dict[Node, Target], own_cni: bool) -> None:
             continue
         network = node.survey["network"]
         holders = [name for name, each in network["interfaces"].items() if target.addresses[0] in each["addresses"]]
-        given = "flannel-iface" in config or ("flannel-iface" in node.on_disk and _elsewhere(node, "flannel-iface"))
+        given = "flannel-iface" in config or (
+            "flannel-iface" in node.on_disk and names.set_elsewhere(node, "flannel-iface")
+        )
         if holders and holders[0] not in (network["default_interface"], "lo") and not given:
             config["flannel-iface"] = holders[0]
-
-
-def _elsewhere(node: Node, key: str) -> bool:
-    """Return whether something other than config.yaml sets the key."""
-    return key in read_sources({**node.survey["sources"], "text": None})
 
 
 def likely_founder(targets: dict[Node, Target]) -> Target | None:

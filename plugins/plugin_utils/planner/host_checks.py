@@ -32,7 +32,8 @@ def check(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> 
 
 
 def _check_ownership(node: Node, findings: Findings) -> None:
-    services = node.survey["services"]
+    # A host that rejoins loses the service of its old role.
+    services = [each for each in node.survey["services"] if each["role"] == node.role or not node.rejoin]
     other = "agent" if node.role == "server" else "server"
     # The service of a half-finished adoption stands beside ours until the restart.
     theirs = [each["name"] for each in services if not each["ours"]]
@@ -49,8 +50,9 @@ def _check_ownership(node: Node, findings: Findings) -> None:
         findings.refuse(
             "role-change",
             [node],
-            f"Is set up as a k3s {other}, but is not one in the inventory. Move it back, or take it out of the "
-            "cluster with keelson.k3s.remove_node first.",
+            f"Is set up as a k3s {other}, but is not one in the inventory. Check its ansible_host. To make it "
+            f"a{'n' * (other == 'server')} {node.role}, with its volumes, add `-e k3s_rejoin={node.name}`. That "
+            "needs a healthy majority of the other servers.",
         )
     elif len(theirs) > 1 or (theirs and len(services) > 1 and "adopted" not in node.record):
         names = " and ".join(each["name"] for each in services)
@@ -158,7 +160,7 @@ def _check_registered(cluster: Cluster, targets: dict[Node, Target], findings: F
             continue
         marks = [("duplicate-address", address) for address in target.addresses]
         for mark in [*marks, ("duplicate-machine-id", node.survey["system"]["machine_id"])]:
-            if mark[1] and taken.get(mark, name) != name:
+            if mark[1] and taken.get(mark, name) not in (name, node.rejoin and node.rejoin["node"]):
                 findings.refuse(
                     mark[0], [node], f"It and Node {taken[mark]} share the {_DUPLICATES[mark[0]].format(mark[1])}"
                 )

@@ -23,6 +23,7 @@ def check(nodes: list[Node], request: Request, findings: Findings) -> None:
         selected = [node for node in nodes if node.selected]
         _check_name(surveyed, selected, request.operation, findings)
         _check_ca(surveyed, selected, request.operation, findings)
+        _check_swapped(surveyed, selected, request, findings)
         if request.operation not in _READING:
             _check_servers(surveyed, selected, request, findings)
 
@@ -75,6 +76,20 @@ def _check_ca(nodes: list[Node], selected: list[Node], operation: Operation, fin
             )
 
 
+def _check_swapped(nodes: list[Node], selected: list[Node], request: Request, findings: Findings) -> None:
+    """Refuse a host that leads to the machine of another, as after DHCP has swapped their addresses."""
+    for node in nodes:
+        noted = (node.survey["profile"] or {}).get("inventory_host")
+        if noted != node.name and noted in (*request.servers, *request.agents):
+            findings.refuse(
+                "swapped-hosts",
+                [node],
+                f"Leads to the machine that was set up as {noted}. If they have swapped addresses, correct the "
+                "ansible_host of both. If you have renamed hosts in the inventory, run site.yml once with the waiver.",
+                waived_by=selected,
+            )
+
+
 def is_whole(nodes: list[Node], request: Request) -> bool:
     """Return whether a server lists the cluster's Nodes, and the inventory has a host for each."""
     surveyed = [node for node in nodes if node.survey]
@@ -87,6 +102,7 @@ def is_whole(nodes: list[Node], request: Request) -> bool:
 def _without_host(nodes: list[Node], ready_servers: bool) -> set[str]:
     """Return the Nodes, or only the Ready servers, that are none of these surveyed hosts."""
     names = {name for node in nodes for name in (node.survey.get("registered_name"), node.host.hostname.lower())}
+    names |= {node.rejoin["node"] for node in nodes if node.rejoin}
     addresses = {address for node in nodes for address in node.addresses}
     return {
         entry["name"]

@@ -15,6 +15,8 @@ from ..model.plan import Operation, Request
 from . import membership
 from .founding import check_one_cluster, discover
 
+# The file on a survivor from which a recovery restores.
+RECOVERY_BUNDLE = "recovery.tar.gz"
 # A server's note of work under way, and the operation that finishes it.
 _FINISHED_BY = {"restore": Operation.RESTORE, "token": Operation.ROTATE_TOKEN, "keys": Operation.ROTATE_KEYS}
 # The notes that an operation may go past, besides its own.
@@ -84,6 +86,11 @@ def check_spelling(nodes: list[Node], findings: Findings) -> None:
             findings.refuse(spelling.CHECK, [node], spelling.complaint(name, ours))
 
 
+def is_recovery(note: Mapping[str, Any] | None) -> bool:
+    """Return whether a restore's note is of one from a survivor's data."""
+    return str((note or {}).get("source")).endswith(f"/{RECOVERY_BUNDLE}")
+
+
 def _unfinished(notes: Mapping[str, Any], operation: Operation) -> Iterator[Obstacle]:
     """Yield the work that a server's notes show to be under way, and that this operation would damage."""
     for name, finisher in _FINISHED_BY.items():
@@ -91,10 +98,12 @@ def _unfinished(notes: Mapping[str, Any], operation: Operation) -> Iterator[Obst
         if not note or name in _HARMLESS.get(operation, ()) or (operation is finisher and "unreadable" not in note):
             continue
         kind = "restore" if name == "restore" else "rotation"
-        what = f"A restore from {note.get('source')}" if name == "restore" else "A rotation"
+        what, playbook = f"A restore from {note.get('source')}" if name == "restore" else "A rotation", finisher.value
+        if is_recovery(note):
+            what, playbook = "A recovery of etcd", "recover"
         yield Obstacle(
             "unfinished-operation" if operation in _MAY_BE_WAIVED else f"{kind}-unfinished",
-            note.get("unreadable") or f"{what} is half done. Run keelson.k3s.{finisher.value} again to finish it.",
+            note.get("unreadable") or f"{what} is half done. Run keelson.k3s.{playbook} again to finish it.",
         )
 
 

@@ -20,6 +20,7 @@ def plan(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> l
     """Plan the removal of what the cluster still has of each host that lost its data. Return the volumes it lost."""
     _check_majority(cluster, findings)
     _check_removed(cluster, findings)
+    _warn_of_lost_quorum(cluster, findings)
     lost = []
     for node, target in targets.items():
         if node.joined or not node.selected or not cluster.members:
@@ -33,7 +34,7 @@ def plan(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> l
                 f"Was a ready node, but {node.identity['data_dir']} now holds none of its data. Is its disk mounted? "
                 f"If so, and the data is gone for good, add `-e k3s_rejoin={node.name}`.",
             )
-        if not target.config.get("with-node-id"):
+        if not (node.rejoin or target.config.get("with-node-id")):
             _forget_former_self(cluster, target, findings)
     return lost
 
@@ -79,7 +80,7 @@ def _forget_former_self(cluster: Cluster, target: Target, findings: Findings) ->
             "quorum",
             [node],
             "Has lost its data, and no server is healthy enough to let it back in. If most servers have lost "
-            "theirs, use keelson.k3s.restore.",
+            "theirs, use keelson.k3s.recover.",
         )
 
 
@@ -99,7 +100,17 @@ def _check_majority(cluster: Cluster, findings: Findings) -> None:
             "quorum",
             empty,
             f"Has no data, and {listed(node.name for node in cluster.members)} alone cannot reach etcd's quorum to "
-            "let it in. Use keelson.k3s.restore. If these hosts are new, first run without them in the inventory.",
+            "let it in. Use keelson.k3s.recover. If these hosts are new, first run without them in the inventory.",
+        )
+
+
+def _warn_of_lost_quorum(cluster: Cluster, findings: Findings) -> None:
+    voters = [each for node in cluster.members[:1] for each in node.stored["members"] if not each["learner"]]
+    if 2 * len(cluster.members) <= len(voters) and not any(node.healthy for node in cluster.members):
+        findings.warn(
+            [],
+            f"Only {len(cluster.members)} of etcd's {len(voters)} members can be reached, which is no quorum. Bring "
+            "the others back. If they are gone, take them out of the inventory, and run keelson.k3s.recover.",
         )
 
 
@@ -114,6 +125,6 @@ def _check_removed(cluster: Cluster, findings: Findings) -> None:
             findings.refuse(
                 "removed-server",
                 [node],
-                "Was removed from etcd, and cannot take part again with its old data. To add it again, wipe it with "
-                "keelson.k3s.reset and --limit, and run site.yml. Otherwise take it out of the inventory.",
+                "Was removed from etcd, and cannot take part again with its old data. To let it join anew, with its "
+                f"volumes, add `-e k3s_rejoin={node.name}`. Otherwise take it out of the inventory.",
             )

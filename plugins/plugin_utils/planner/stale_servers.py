@@ -42,13 +42,13 @@ def check(members: list[Node], findings: Findings) -> list[Node]:
     if not anchor or not others:
         return []
     selected = [node for node in members if node.selected]
-    wipe = "with keelson.k3s.reset and --limit; site.yml then adds them again."
     if note := restore_note(anchor):
         findings.refuse(
             "stale-server",
             others,
             f"Holds data from before {anchor.name} was restored on {note['time']}, and can bring the restored servers "
-            f"down. Wipe these {wipe} If {anchor.name} no longer starts after that, restore again.",
+            f"down. Let these join anew with `-e k3s_rejoin={','.join(node.name for node in others)}`. If "
+            f"{anchor.name} no longer starts, restore again.",
             waived_by=selected,
         )
         return others
@@ -56,7 +56,8 @@ def check(members: list[Node], findings: Findings) -> list[Node]:
         "stale-server",
         others,
         f"Has no etcd member in common with {listed(node.name for node in holders if node not in others)}, so one "
-        f"side holds data from before a restore. Find out which side that is, and wipe its servers {wipe}",
+        "side holds data from before a restore. Find out which side that is, stop k3s there, and name its servers "
+        "in k3s_rejoin.",
         waived_by=selected,
     )
     return []

@@ -14,6 +14,7 @@ from ..model.findings import Findings
 from ..model.node import Node
 from ..model.rollouts import AFTER, Change, Rollout, Wave
 from ..model.target import Target
+from . import names
 from .batching import Batching
 from .credentials import HostTokens
 from .quorum import Count
@@ -65,7 +66,8 @@ class Scheduler:
         return bool(entry and not entry["ready"] and not node.healthy)
 
     def _bare_rollout(self, target: Target, change: Change) -> Rollout:
-        profile = asdict(replace(target.profile(self._datastore, self._own_cni), cluster_name=self._cluster.name))
+        known_as = {"cluster_name": self._cluster.name, "inventory_host": target.node.name}
+        profile = asdict(target.profile(self._datastore, self._own_cni)) | known_as
         found = {key: target.node.survey["sources"][key] for key in ("text", "mode")}
         return Rollout(target.node.name, change, str(target.version), target.config, profile, found=found)
 
@@ -190,7 +192,7 @@ def owed_restart(node: Node) -> list[str]:
     then = started["sources"]
     reasons = list(node.record.get("owed", []))
     if sources["text"] != then["text"]:
-        reasons += _matter(node, changed_keys(then["text"], read_sources({"text": sources["text"]})))
+        reasons += _changes(node, then["text"], read_sources({"text": sources["text"]}))
     outside = [{**each, "text": None, "mode": None} for each in (sources, then)]
     if outside[0] != outside[1] and (
         read_sources(outside[0]) != read_sources(outside[1]) or sources["environment"] != then["environment"]
@@ -211,15 +213,18 @@ def _restart_reasons(target: Target) -> list[str]:
     reasons = [f"from {node.version or 'a broken binary'}"] if node.version != target.version else []
     if node.foreign or not node.started:
         return [*reasons, "adopted" if node.foreign else "no record of its start"]
-    reasons += _matter(node, changed_keys(node.survey["sources"]["text"], target.config))
+    reasons += _changes(node, node.survey["sources"]["text"], target.config)
     if node.survey["unit"]["text"] != node.survey["unit"]["wanted"]:
         reasons.append("unit")
     reasons += [step.what for step in node.steps if step.restart]
     return list(dict.fromkeys(reasons + owed_restart(node)))
 
 
-def _matter(node: Node, keys: list[str]) -> list[str]:
-    return [key for key in keys if key not in _JOIN_KEYS or node.identity["datastore"] != "etcd"]
+def _changes(node: Node, before: str | None, config: dict[str, Any]) -> list[str]:
+    """Return the changed keys that need a restart."""
+    idle = [*_JOIN_KEYS] if node.identity["datastore"] == "etcd" else []
+    idle += ["node-name"] if names.is_only_written_down(node, config.get("node-name")) else []
+    return [key for key in changed_keys(before, config) if key not in idle]
 
 
 def _files_differ(target: Target, profile: dict[str, Any]) -> bool:

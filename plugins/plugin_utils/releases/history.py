@@ -133,6 +133,8 @@ REPEATED_ARGUMENTS = since("v1.23.6")
 
 # Operations.
 MOVES_SQLITE_TO_ETCD = Change(22)
+# Before, `--cluster-reset` waits for ever on a member whose address has changed.
+RESET_TAKES_NEW_ADDRESS = since("v1.22.4+k3s1")
 LISTENER_TRIGGER_FILE = Change(22)
 # The releases just before these admit no server to a cluster that has an agent token.
 MENDS_AGENT_TOKEN = since("v1.21.8+k3s2 v1.22.5+k3s2 v1.23.1+k3s2")

@@ -33,6 +33,7 @@ k3s_restore_from: ""
 k3s_restore_volumes: true
 k3s_volumes_to: ""
 k3s_restore_confirm: false
+k3s_recover_confirm: false
 k3s_restore_over_other_cluster: false
 k3s_remove: []
 k3s_reset_confirm: false

@@ -98,7 +98,8 @@ argument_specs:
         type: raw
       k3s_rejoin:
         description:
-          - Hosts that have lost their data, and may take the place of their old Nodes.
+          - "Hosts that may join anew, and keep their volumes: one that has lost its data, is to get another\
+            \ name or role, or whose etcd member is broken or has a new address."
           - A list of the inventory's host names, or text with commas between them. Each host has its
             own.
           - "Example: C(k3s_rejoin: [server-2])"

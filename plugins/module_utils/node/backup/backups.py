@@ -23,6 +23,7 @@ from ..commands import run
 from ..facts import backup_notes, etcd, identity
 from ..profile import Profile
 from ..rollout import logs
+from . import survivor
 
 KEEP = 3
 _PATIENCE = 900
@@ -30,8 +31,11 @@ _CHUNK = 1024 * 1024
 _SPARE = 64 * 1024 * 1024
 
 
-def take_local(profile: dict[str, Any], name: str) -> File:
-    """Save the datastore, with its token beside it. `path` is empty on a server that holds no datastore itself."""
+def take_local(profile: dict[str, Any], name: str, from_file: bool = False) -> File:
+    """Save the datastore, with its token beside it. `path` is empty on a server that holds no datastore itself.
+
+    `from_file` is for an etcd member that has no quorum.
+    """
     node = Profile(**profile)
     if identity.move_is_cut_short(node.data_dir):
         node = replace(node, etcd=False)
@@ -46,7 +50,10 @@ def take_local(profile: dict[str, Any], name: str) -> File:
         require_space(folder, os.path.getsize(source), "a copy of the datastore")
         os.mkdir(work, 0o700)
         try:
-            copy = _save_etcd(node, work) if node.etcd else _copy_sqlite(source, f"{work}/state.db")
+            if from_file:
+                copy = survivor.copy(node.data_dir, f"{work}/db")
+            else:
+                copy = _save_etcd(node, work) if node.etcd else _copy_sqlite(source, f"{work}/state.db")
             path = f"{folder}/{name}-{int(time.time())}.{'etcd' if node.etcd else 'sqlite'}"
             with open(copy, "rb") as file:
                 os.fchmod(file.fileno(), 0o600)

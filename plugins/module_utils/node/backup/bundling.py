@@ -15,11 +15,15 @@ from typing import IO, Any
 from ...download import sha256_of
 from ...errors import KeelsonError
 from ...files import read_text
+from ...partial import building
 from ...replies import File, Reply
 from .. import notes
 from ..facts import config_sources
 from ..facts.datastore import KEYS, KEYS_STATE
+from ..init_system import init
 from ..layout import CONFIG, SERVICES
+from ..profile import Profile
+from ..rollout import health
 from . import backups, storage
 
 # Format 2 added the volumes.
@@ -29,9 +33,27 @@ KIND = "keelson.k3s backup"
 MANIFEST, DATASTORE, TOKEN, VOLUMES_PASSWORD = "manifest.json", "datastore", "token", "volumes-password"
 
 
-def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str) -> File:
+def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str, from_file: bool = False) -> File:
     """Take a snapshot, and leave its bundle in the login user's folder `outbox`."""
-    snapshot = backups.take_local(profile, "backup")["path"]
+    snapshot = backups.take_local(profile, "backup", from_file)["path"]
+    backups.require_space(outbox, os.path.getsize(snapshot) // 2, "the bundle")
+    with storage.handing_over(outbox) as (path, file):
+        pack(file, snapshot, _texts(profile, snapshot), facts)
+    return {"path": path}
+
+
+def rescue(profile: dict[str, Any], facts: dict[str, Any], path: str) -> Reply:
+    """Make a bundle of this etcd member's file. If the member still takes writes, k3s is stopped first."""
+    if not health.etcd_trouble(Profile(**profile)):
+        init.stop("server")
+    snapshot = backups.take_local(profile, "recover", from_file=True)["path"]
+    backups.require_space(os.path.dirname(path), os.path.getsize(snapshot) // 2, "the bundle")
+    with building(path, 0o600) as partial, open(partial, "wb") as file:
+        pack(file, snapshot, _texts(profile, snapshot), facts)
+    return {}
+
+
+def _texts(profile: dict[str, Any], snapshot: str) -> dict[str, str]:
     sources = config_sources.collect(CONFIG, SERVICES["server"])
     texts = {
         TOKEN: read_text(f"{snapshot}.token"),
@@ -40,10 +62,7 @@ def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str) -> File:
         "config/config.yaml": sources["text"],
         **{f"config/config.yaml.d/{os.path.basename(path)}": text for path, text in sources["drop_ins"].items()},
     }
-    backups.require_space(outbox, os.path.getsize(snapshot) // 2, "the bundle")
-    with storage.handing_over(outbox) as (path, file):
-        pack(file, snapshot, {name: text for name, text in texts.items() if text}, facts)
-    return {"path": path}
+    return {name: text for name, text in texts.items() if text}
 
 
 def pack(file: IO[bytes], snapshot: str, texts: dict[str, str], facts: dict[str, Any]) -> None:

@@ -24,9 +24,11 @@ _GRACE = 20
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-def restore(snapshot: str) -> None:
+def reset(snapshot: str | None = None) -> None:
+    """Make this server etcd's only member, at today's address: with the snapshot's data, or else with its own."""
     environment = {**os.environ, "PATH": _PATH, **config_sources.collect(CONFIG, SERVICES["server"])["environment"]}
-    argv = [bin_dir.binary(), "server", "--cluster-reset", f"--cluster-reset-restore-path={snapshot}"]
+    argv = [bin_dir.binary(), "server", "--cluster-reset"]
+    argv += [f"--cluster-reset-restore-path={snapshot}"] if snapshot else []
     with tempfile.TemporaryFile("a+b") as log:
         process = subprocess.Popen(
             [*argv, "--server=", "--etcd-s3=false", "--log="],

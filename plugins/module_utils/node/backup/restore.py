@@ -78,11 +78,17 @@ def stop(role: str, note: dict[str, Any]) -> Reply:
 
 
 def clear(role: str, data_dirs: list[str], stamp: str) -> OldData:
-    """Move aside all that ties the node to a cluster. Return where, with the folders of earlier attempts."""
+    """Move aside all that the node has of its cluster. Return where, with the folders of earlier attempts."""
+    untie(role, data_dirs, ASIDE + stamp, manifests=True)
+    return {"aside": sorted(glob.glob(f"{glob.escape(data_dirs[0])}/{role}/{ASIDE}*"))}
+
+
+def untie(role: str, data_dirs: list[str], name: str, manifests: bool) -> None:
+    """Move the node's datastore and credentials to a folder of that name, and perhaps the collection's manifests."""
     with locked(CONFIG_DIR, _PATIENCE):
         for data_dir in dict.fromkeys(data_dirs):
-            _clear_data_dir(data_dir, f"{data_dir}/{role}/{ASIDE}{stamp}")
-        aside = f"{data_dirs[0]}/{role}/{ASIDE}{stamp}"
+            _clear_data_dir(data_dir, f"{data_dir}/{role}/{name}", manifests)
+        aside = f"{data_dirs[0]}/{role}/{name}"
         kept = record.after_restore(record.load())
         for path in filter(os.path.exists, (CONFIG, RECORD, *map(notes.path_of, ("token", "keys", "restored")))):
             os.makedirs(aside, mode=0o700, exist_ok=True)
@@ -94,16 +100,15 @@ def clear(role: str, data_dirs: list[str], stamp: str) -> OldData:
         # With a password, a new host may take over the Node of its name, and so keep that Node's labels and taints.
         if not os.path.exists(f"{NODE_DIR}/password"):
             write_file(f"{NODE_DIR}/password", f"{secrets.token_hex(16)}\n")
-    return {"aside": sorted(glob.glob(f"{glob.escape(data_dirs[0])}/{role}/{ASIDE}*"))}
 
 
-def _clear_data_dir(data_dir: str, aside: str) -> None:
+def _clear_data_dir(data_dir: str, aside: str, manifests: bool = True) -> None:
     db = f"{data_dir}/server/db"
     if os.path.isdir(db):
         on_own_disk = os.stat(db).st_dev != os.stat(f"{data_dir}/server").st_dev
         folder = f"{db}/{os.path.basename(aside)}" if on_own_disk else f"{aside}/db"
         for name in os.listdir(db):
-            if name not in ("snapshots", "lost+found") and not name.startswith(ASIDE):
+            if name not in ("snapshots", "lost+found") and not name.startswith("before-"):
                 _move(f"{db}/{name}", f"{folder}/{name}")
     for name in _OF_A_SERVER:
         _move(f"{data_dir}/server/{name}", f"{aside}/{name}")
@@ -111,7 +116,7 @@ def _clear_data_dir(data_dir: str, aside: str) -> None:
         for path in glob.glob(f"{glob.escape(data_dir)}/agent/{pattern}"):
             _move(path, f"{aside}/{os.path.relpath(path, data_dir)}")
     # k3s applies these at each start, and would delete what the backup has and they no longer list.
-    for path in glob.glob(f"{glob.escape(data_dir)}/server/manifests/keelson-*.yaml"):
+    for path in glob.glob(f"{glob.escape(data_dir)}/server/manifests/keelson-*.yaml") if manifests else []:
         _move(path, f"{aside}/manifests/{os.path.basename(path)}")
 
 
@@ -154,7 +159,7 @@ def _reset_etcd(data_dir: str, files: dict[str, Any]) -> None:
     stored = base64.b64decode(files[PASSWORDS]["content"]).decode("utf-8", "surrogateescape")
     # With token-file, k3s resets only if it finds a token here too.
     write_file(f"{data_dir}/server/token", f"K10::server:{identity.read_passwords(stored)['server']}\n")
-    etcd_reset.restore(_incoming(data_dir))
+    etcd_reset.reset(_incoming(data_dir))
     # The reset writes today's agent-token into the password file, over which the next start would exit.
     bootstrap_files.outdate_passwords(data_dir, stored=files[PASSWORDS])
 
@@ -183,12 +188,9 @@ def _admit(api: Api, hosts: dict[str, list[str]]) -> Admitted:
         old = {each["address"] for each in known if each["type"] == "InternalIP"}
         if name in hosts:
             if hosts[name] and not old & set(hosts[name]):
-                # k3s's network controllers die at start if their Node's address is not on the host.
-                fresh = [{"type": "InternalIP", "address": address} for address in hosts[name]]
-                kept = [each for each in known if each["type"] == "Hostname"]
-                api.send("PATCH", f"{_NODES}/{name}/status", {"status": {"addresses": fresh + kept}})
+                set_addresses(api, name, hosts[name])
         elif old & taken or any(f"node-role.kubernetes.io/{role}" in labels for role in ("control-plane", "etcd")):
-            _empty(api, name)
+            vacate(api, name)
             api.delete(f"{_NODES}/{name}")
             removed.append(name)
             in_the_way += [name] if old & taken else []
@@ -201,7 +203,15 @@ def _admit(api: Api, hosts: dict[str, list[str]]) -> Admitted:
     return {"removed": removed, "absent": absent}
 
 
-def _empty(api: Api, node: str) -> None:
+def set_addresses(api: Api, node: str, addresses: list[str]) -> None:
+    """Give a Node its host's addresses ahead of its kubelet. k3s's network controllers die at start without them."""
+    fresh = [{"type": "InternalIP", "address": address} for address in addresses]
+    api.send(
+        "PATCH", f"{_NODES}/{node}/status", {"status": {"addresses": [*fresh, {"type": "Hostname", "address": node}]}}
+    )
+
+
+def vacate(api: Api, node: str) -> None:
     """Cordon a former host's Node and delete its pods. k3s's finalizers keep it for a while, and it looks Ready."""
     # A webhook whose own pods are gone may refuse. Kubernetes then deletes them, a minute after their Node.
     with contextlib.suppress(ApiError, NoAnswer):
@@ -231,6 +241,7 @@ def finish(data_dir: str) -> OldData:
         moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         notes.save("restored", {"time": moment, "source": note.get("source"), "etcd_name": name, "members": members})
     notes.drop("restore")
+    notes.drop("rejoin")
     return {"aside": sorted(glob.glob(f"{glob.escape(data_dir)}/server/{ASIDE}*"))}
 
 

@@ -22,11 +22,11 @@ def snapshot_folder(data_dir: str) -> str:
 def collect(data_dir: str) -> dict[str, Any]:
     """Return the times (Unix) of the `last_backup` and the `last_snapshot`, the `node_id`, and the notes.
 
-    `restore`, `token` and `keys` are of unfinished work, `retired` of the tokens that older snapshots need, and
-    `backup` and `restored` of the last backup and restore.
+    `restore`, `rejoin`, `token` and `keys` are of unfinished work, `retired` of the tokens that older snapshots need,
+    and `backup` and `restored` of the last backup and restore.
     """
     found: dict[str, Any] = {}
-    for name in ("backup", "restore", "token", "keys", "retired", "restored"):
+    for name in ("backup", "restore", "rejoin", "token", "keys", "retired", "restored"):
         try:
             found[name] = notes.load(name)
         except (KeelsonError, OSError) as error:

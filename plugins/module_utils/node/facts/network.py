@@ -48,6 +48,16 @@ def collect() -> Network:
     }
 
 
+def own_addresses() -> list[str]:
+    return [address for each in collect()["interfaces"].values() for address in each["addresses"]]
+
+
+def lost(known: list[str], held: list[str]) -> list[str]:
+    """Return those of a Node's addresses in whose family the host holds none of them."""
+    families = {":" in each for each in known if each in held or ipaddress.ip_address(each).is_loopback}
+    return [each for each in known if (":" in each) not in families]
+
+
 def _default_routes() -> Iterator[tuple[int, int, int]]:
     """Yield the family, metric and interface of each default route."""
     for (family, length, table, kind), attributes in _dump(_GET_ROUTE, struct.Struct("=BB2xB2xB4x")):

@@ -5,10 +5,12 @@ from __future__ import annotations
 
 import json
 import re
+from typing import Any
 
 from ...errors import KeelsonError
 from ...kube.objects import parse_time, ready_condition
 from ..api import Api
+from ..facts import network
 from ..facts.identity import etcd_name
 from ..init_system.systemd import State
 from ..profile import Profile
@@ -76,8 +78,16 @@ def _node_not_ready_reason(profile: Profile, started_at: int, confirmed: bool, r
     # A Node stays Ready for 40 seconds after its kubelet dies; only the lease shows that this process is alive.
     if not lease or parse_time(lease["spec"].get("renewTime")) < started_at:
         return f"Node {name} (the kubelet has not reported since it started)"
+    if lost := network.lost(_k3s_addresses(node), network.own_addresses()):
+        return f"Node {name} (it has the address {lost[0]}, which the host no longer has)"
     condition = ready_condition(node)
     message = condition.get("message", "no status yet")
     if condition["status"] != "True" and not (profile.own_cni and _NO_NETWORK.search(message)):
         return f"Node {name} (not Ready: {message})"
     return UNCONFIRMED if confirmed and parse_time(condition.get("lastHeartbeatTime")) < started_at else None
+
+
+def _k3s_addresses(node: dict[str, Any]) -> list[str]:
+    """Return the Node's internal addresses, unless a cloud's controller gave them: the host need not hold those."""
+    listed = node["status"].get("addresses", []) if node["spec"].get("providerID", "k3s:").startswith("k3s:") else []
+    return [each["address"] for each in listed if each["type"] == "InternalIP"]

@@ -93,7 +93,9 @@ variables:
     scope: host
     example: [shop, shop/db]
   k3s_rejoin:
-    description: Hosts that have lost their data, and may take the place of their old Nodes.
+    description: >-
+      Hosts that may join anew, and keep their volumes: one that has lost its data, is to get another name or role, or
+      whose etcd member is broken or has a new address.
     form: hosts
     default: []
     scope: host

@@ -81,6 +81,12 @@ variables:
     default: false
     read_by: [restore]
     example: true
+  k3s_recover_confirm:
+    description: Must be true. The cluster loses what only the lost servers had.
+    form: flag
+    default: false
+    read_by: [recover]
+    example: true
   k3s_restore_over_other_cluster:
     description: Must also be true if the hosts now belong to another cluster.
     form: flag
@@ -110,7 +116,7 @@ variables:
     description: End the run with the checks of the playbook C(verify).
     form: flag
     default: false
-    read_by: [site, reboot, restore]
+    read_by: [site, reboot, restore, recover]
     example: true
   k3s_verify_image:
     description: An image with BusyBox's tools. If blank, the BusyBox of k3s's image archive.

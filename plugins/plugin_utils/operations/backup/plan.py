@@ -14,7 +14,7 @@ from ...model.node import Node
 from ...model.plan import Request
 from ...planner import preflight
 from ...planner.founding import discover
-from . import secrets
+from . import secrets, source
 from .bundle import Backup
 from .location import Location
 
@@ -33,17 +33,23 @@ def choose_server(servers: list[Node], request: Request) -> Node:
             f"{cluster.members[0].identity['data_dir']}/server/token, with that backup."
         )
     holders = [node for node in cluster.members if node.selected and node.identity["datastore"] and node.profile]
-    # SQLite can be copied while k3s is down. An etcd member that is cut off would give old data.
-    able = [node for node in holders if node.datastore == "sqlite" or _etcd_is_well(node)]
-    if able:
+    if able := list(filter(can_snapshot, holders)):
         # Only the server that changed the token knows the new one before its restart.
         return min(able, key=lambda node: not node.survey["backups"]["token"])
+    # A member that is cut off has old data, so it will do only if no other serves.
+    if not any(map(can_snapshot, cluster.members)) and (survivor := source.newest(holders)):
+        return survivor
     reasons = [f"{node.name}: {node.unreachable or node.error}" for node in cluster.silent]
     reasons += [f"{node.name}: waits for {node.survey['not_ready_reason']}." for node in holders]
     reasons += [
         f"{node.name}: has no datastore, or is outside --limit." for node in cluster.servers if node not in holders
     ]
     raise KeelsonError("\n- ".join(["No server can give a backup.", *reasons]))
+
+
+def can_snapshot(server: Node) -> bool:
+    """Return whether the server can give the cluster's present data. SQLite can be copied while k3s is down."""
+    return server.datastore == "sqlite" or _etcd_is_well(server)
 
 
 def hosts_of_nodes(nodes: list[Node], server: Node) -> tuple[dict[str, tuple[str, dict[str, Any]]], dict[str, str]]:

@@ -14,7 +14,7 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
 from ....module_utils.errors import KeelsonError
-from ....module_utils.node.backup import bundling
+from ....module_utils.node.backup import bundling, survivor
 from ....module_utils.parse import flag, seconds, text
 from ....module_utils.replies import Taken
 from ....module_utils.wording import size
@@ -46,6 +46,7 @@ def plan(run: Run) -> dict[str, Any]:
     selection = Selection.read(given["k3s_backup_volumes"], "k3s_backup_volumes")
     nodes = [node for node in run.nodes if node.role == "server"]
     server, now = backup.choose_server(nodes, request), time.time()
+    from_file = not backup.can_snapshot(server)
     hosts, out_of_reach = backup.hosts_of_nodes(run.nodes, server)
     backup.check_sealed(folder, passphrase, flag(given["k3s_backup_unencrypted"], "k3s_backup_unencrypted"))
     for node in nodes:
@@ -60,14 +61,11 @@ def plan(run: Run) -> dict[str, Any]:
         name=bundle.file_name(text(given["k3s_cluster_name"]), server.ca or "", now, bool(passphrase)),
         s3=s3.for_server(given["k3s_backup_s3"], server) if folder.bucket else {},
         passphrase=passphrase,
-        keep=keep,
+        keep=0 if from_file else keep,
+        from_file=from_file,
         profile=server.survey["profile"] or {},
         facts={
-            "created": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)),
-            "server": server.name,
-            "k3s_version": server.version and str(server.version),
-            "datastore": server.datastore,
-            "settings": source.fixed_settings(server),
+            **source.facts(server, now),
             "volumes_wanted": True if selection.named is None else list(selection.named),
         },
         selection=selection,
@@ -109,7 +107,14 @@ class Stages(CopyingStages):
 
     def take(self) -> dict[str, Any]:
         job = self.state[Job].get()
-        made = self.call(bundling.export, profile=job.profile, facts=job.facts, outbox=self.action.remote_folder())
+        if job.from_file:
+            as_of = source.as_of(self.call(survivor.look, profile=job.profile, peer_urls=[])["last_write"])
+            Display().warning(
+                f"No etcd member serves, so this backup has {self.host}'s own data, {as_of}. The others may have "
+                "had newer, and no older backup is pruned."
+            )
+        outbox = self.action.remote_folder()
+        made = self.call(bundling.export, profile=job.profile, facts=job.facts, outbox=outbox, from_file=job.from_file)
         self.fetch(made["path"], os.path.join(self.workroom(), "bundle"))
         return {}
 

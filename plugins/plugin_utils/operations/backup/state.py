@@ -20,6 +20,8 @@ class Job:
     s3: dict[str, str]
     passphrase: str
     keep: int
+    # Whether etcd has no quorum, so that a member's file is taken.
+    from_file: bool
     # Of the server that it is taken on.
     profile: dict[str, Any]
     facts: dict[str, Any]

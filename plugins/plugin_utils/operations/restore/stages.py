@@ -42,7 +42,7 @@ from . import plan as restore_plan
 from .state import HostReport, Restore, Returning
 from .volumes import taken_up, with_cluster
 
-_AGAIN = "The old data is kept. Run keelson.k3s.restore again to go on."
+_AGAIN = "The old data is kept. Run this playbook again to go on."
 _OUTLOOK = {
     True: "The plan below is for the hosts once their data is moved aside; the cluster is created from the backup.",
     False: "An earlier run put this backup in place. This one finishes that restore.",

@@ -84,7 +84,7 @@ class VolumeStages(BringingStages):
             if not (found and found["node"]):
                 raise KeelsonError(
                     f"The restore is half done: {each.host} has {each.claim}, and did not join. Mend that, and run "
-                    f"keelson.k3s.restore again. If that host is gone for good, add -e k3s_volumes_to={each.host}=HOST."
+                    f"this playbook again. If that host is gone for good, add -e k3s_volumes_to={each.host}=HOST."
                 )
             if found["node"] != each.source:
                 self.until_done(

@@ -10,6 +10,7 @@ from ...model.findings import Findings
 from ...model.node import Node
 from ...model.plan import Operation, Plan, Request
 from ...planner import (
+    addresses,
     adoption,
     bootstrap_files,
     cluster_checks,
@@ -21,6 +22,7 @@ from ...planner import (
     from_backup,
     host_checks,
     losses,
+    new_places,
     preflight,
     rejoins,
     release_checks,
@@ -40,6 +42,7 @@ class Releases(Protocol):
 def make_plan(nodes: list[Node], request: Request, releases: Releases) -> Plan:
     """Return the plan. Each stage goes on past its problems as far as it can, so that all are reported at once."""
     findings = Findings()
+    nodes = new_places.choose(nodes).nodes if request.operation is Operation.SITE else nodes
     cluster = preflight.observe(nodes, request, findings)
     adoption.carry_over(cluster, findings)
     encryption.fill_in(cluster, request.from_backup, findings)
@@ -71,6 +74,9 @@ def make_plan(nodes: list[Node], request: Request, releases: Releases) -> Plan:
     shared_files = bootstrap_files.Changes(cluster, targets, tokens, findings)
     shared_files.plan()
     cluster_steps.plan_move(cluster, findings)
+    addresses.plan(cluster, targets, findings)
+    if request.operation is Operation.SITE:
+        new_places.plan(cluster, targets, findings)
     lost = rejoins.plan(cluster, targets, findings)
     # A restore names the volumes that it cannot bring back, and checks its own losses once it has this plan.
     if request.operation is not Operation.RESTORE:

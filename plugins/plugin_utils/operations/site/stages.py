@@ -8,8 +8,10 @@ from typing import Any
 from ansible.utils.display import Display
 
 from ....module_utils.parse import flag
+from ...model.findings import Findings
 from ...model.plan import Operation, Plan
-from ...planner import other_runs, workloads
+from ...planner import new_places, other_runs, preflight, workloads
+from ...planner.founding import discover
 from ...run import fetching
 from ...run.planning import Run
 from .. import verify
@@ -19,6 +21,9 @@ from .plan import make_plan
 
 def plan(run: Run) -> dict[str, Any]:
     """Plan the install, change or upgrade. A restore and a rotation also end with this, to bring every node along."""
+    if run.request.operation is Operation.SITE and _recovers(run):
+        nothing = Plan(discover([], 0, 0, Findings()), Findings())
+        return {**run.roll_out(nothing), "recovers": True}
     route = route_of(run)
     first = route.plan
     if run.request.operation is not Operation.RESTORE:  # it looks for itself, once DNS serves
@@ -31,7 +36,25 @@ def plan(run: Run) -> dict[str, Any]:
     later_stops = len(route.stops) - 1 if route.goes_on and not run.check_mode else 0
     wanted, verifies = run.kubeconfig(first), verify.is_wanted(run, first)
     deliveries = fetching.obtain(first, run.source, download=downloads(run, first))
-    return {**run.roll_out(first, wanted, deliveries=deliveries), "verify": verifies, "later_stops": later_stops}
+    result = run.roll_out(first, wanted, deliveries=deliveries)
+    return {**result, "verify": verifies, "later_stops": later_stops, "recovers": False}
+
+
+class Recovered:
+    """Marks a run in which k3s_rejoin has had etcd rebuilt."""
+
+
+def _recovers(run: Run) -> bool:
+    """Return whether k3s_rejoin asks for etcd to be rebuilt, or for that to be finished. A run does so only once."""
+    named = [node for node in run.nodes if node.selected and node.name in node.wanted.rejoin]
+    if named and run.state[Recovered].find():
+        for node in named:
+            node.wanted.rejoin = []
+        return False
+    begun = any(preflight.is_recovery(node.survey["backups"]["restore"]) for node in named if node.survey)
+    if wanted := begun or new_places.choose(run.nodes).recovers:
+        run.state[Recovered].put(Recovered())
+    return wanted
 
 
 def route_of(run: Run) -> stepwise.Route:

@@ -1,0 +1,26 @@
+---
+- name: Find the nodes
+  ansible.builtin.import_playbook: _nodes.yml
+
+- name: Rebuild etcd's quorum from a survivor
+  hosts: "{{ query('keelson.k3s._inventory', 'hosts') }}"
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Check the inventory
+      ansible.builtin.import_tasks: tasks/inventory.yml
+
+    - name: Save the survivor's data, restore it and rejoin
+      ansible.builtin.include_role:
+        name: keelson.k3s.k3s_common
+        tasks_from: recover.yml
+      when: lookup('keelson.k3s._run', 'expect_survey')
+      vars:
+        k3s_common_operation: restore
+
+    - name: Verify that the cluster serves
+      ansible.builtin.include_role:
+        name: keelson.k3s.k3s_common
+        tasks_from: verify.yml
+      when: k3s_common_plan.verify | default(false) and not k3s_common_result.failures | default(false)
+      run_once: "{{ not k3s_common_plan.verify | default(false) }}"

@@ -1,0 +1,71 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""Hosts whose address has changed. A restart mends all but an etcd member, which must rejoin."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils.node import rejoin
+from ...module_utils.node.facts import network
+from ...module_utils.node.rollout import service
+from ...module_utils.wire import Member
+from ..model.calls import call
+from ..model.cluster import Cluster
+from ..model.findings import Findings
+from ..model.node import Node
+from ..model.steps import Step
+from ..model.target import Target
+from .cluster_steps import profile_of
+
+_REASON = "new address"
+
+
+def members_known_to(node: Node) -> list[Member]:
+    return node.view.get("members") or node.stored["members"]
+
+
+def left_behind(node: Node, config: dict[str, Any], addresses: list[str]) -> str | None:
+    """Return the address of the host's etcd member, if k3s is to run with others."""
+    # A VPN's address can take the place of node-ip, for etcd too.
+    if node.identity["datastore"] != "etcd" or config.get("vpn-auth") or config.get("vpn-auth-file") or not addresses:
+        return None
+    own = (each["address"] for each in members_known_to(node) if each["name"] == node.identity["etcd_name"])
+    old = next(own, None) or next(iter(node.established.get("node-ip") or []), None)
+    return None if old in addresses else old
+
+
+def plan(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> None:
+    """Refuse the etcd members that have moved unasked, and restart each host whose Node has an address that it lost."""
+    selected = {node: target for node, target in targets.items() if node.selected}
+    moved = {
+        node: old
+        for node, target in selected.items()
+        if not node.rejoin and (old := left_behind(node, target.config, target.addresses))
+    }
+    for node, old in moved.items():
+        seen = f"Its etcd member has the address {old}, but k3s would run with {selected[node].addresses[0]}."
+        findings.refuse("fixed-node-ip", [node], f"{seen} {_advice(cluster, list(moved))}")
+    # Its API serves, though it may not count as ready.
+    server = next((node for node in cluster.members if "nodes" in node.view), None)
+    for node, target in selected.items():
+        entry = cluster.registered.get(node.survey.get("registered_name", ""))
+        if not (server and entry and (node.joined or node.rejoin) and target.addresses):
+            continue
+        if (entry["provider_id"] or "k3s:").startswith("k3s:") and network.lost(entry["addresses"], node.addresses):
+            fit = call(rejoin.set_addresses, profile=profile_of(server), name=entry["name"], addresses=target.addresses)
+            node.steps.append(Step("before", _REASON, call(service.owe, reason=_REASON), restart=True))
+            if not server.rejoin:
+                node.steps.append(Step("before", "give its Node the new address", fit, on=server.name))
+
+
+def _advice(cluster: Cluster, moved: list[Node]) -> str:
+    if any(node.name not in node.wanted.rejoin for node in moved):
+        hosts = ",".join(node.name for node in moved)
+        return f"Give it back that address, or add `-e k3s_rejoin={hosts}`, which keeps the data and the volumes."
+    if any(node.healthy for node in cluster.members):
+        first = moved[0].name
+        return (
+            "A majority of the members must stay healthy while it rejoins. Mend the others, or go one at a time: "
+            f"`-e k3s_rejoin={first} --limit {first}`."
+        )
+    return "etcd has no quorum. Bring every server into this run; if some are gone, use keelson.k3s.recover."
