@@ -126,6 +126,7 @@ awx_job_templates:
         choices: ["false", "true"]
         default: "false"
         required: true
+      - *volumes_to
       - *delete_data
 
   - name: reboot

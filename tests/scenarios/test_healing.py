@@ -208,13 +208,17 @@ class TestThreeServers:
             with contextlib.suppress(LabError):
                 return site.names[-1] in site.kubectl("get", "secrets", server="s3")
 
+        folder = site.claim("s1", "shop/files")
+        site.lab.hosts["s1"].put(f"{folder}/rows", "of a lost server")
+        site.variables["k3s_backup_to"] = site.lab.folder / "backups"
+        site.run(playbook=BACKUP)
         with healed(site):
             assert wait_for(survivor_has_all, 20)
             for name in ("s1", "s2"):
                 site.lab.hosts[name].wipe()
                 pods.prepare(site.lab.hosts[name])
             assert "Use keelson.k3s.recover" in flat(site.run(fails=True))
-            assert "has s3's own data, as of 20" in flat(site.run(playbook=BACKUP, k3s_backup_to=site.lab.folder / "b"))
+            assert "has s3's own data, as of 20" in flat(site.run(playbook=BACKUP, k3s_backup_volumes=False))
             asked = site.run(playbook=RECOVER, fails=True)
             assert "What only s1, s2 had from after that is lost" in flat(asked) and changes(asked) == {}
             inventory = site.inventory(k3s_recover_confirm=True)
@@ -222,3 +226,4 @@ class TestThreeServers:
             assert "Run keelson.k3s.recover again" in flat(site.run(fails=True))
             site.run(playbook=RECOVER, k3s_recover_confirm=True)
         assert members(site) == addresses(site)
+        assert site.lab.hosts["s1"].run(f"cat {folder}/rows").stdout == "of a lost server"

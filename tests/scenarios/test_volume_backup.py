@@ -312,7 +312,7 @@ def test_a_dead_nodes_volume_comes_from_the_last_backup_that_holds_it(site):
     host.stop(hard=True)
     site.run(playbook=BACKUP, k3s_backup_volumes=DB, k3s_backup_keep=1)
     assert wait_for(lambda: "n3" not in site.ready(), 120, pause=2)
-    assert "shop/cache comes to n1 from the backup of" in flat(
+    assert "shop/cache comes from the backup of" in flat(
         site.run(playbook=REMOVE, k3s_remove="n3", k3s_volumes_to="n1")
     )
     assert site.kubectl("exec", "--namespace=shop", "deployment/cache", "--", "cat", "/data/rows") == "of the dead"

@@ -22,6 +22,7 @@ from ..planner.founding import discover
 from ..run.planning import Run, stop_on
 from ..run.stages import BaseStages
 from .backup import source
+from .backup.bringing import LastBackup
 from .backup.location import Location
 from .backup.selection import Destinations, Selection
 from .restore import checks, obtaining
@@ -87,10 +88,12 @@ def plan(run: Run) -> dict[str, Any]:
         run.state[Rescue].put(job)
         bundle = Location(_bundle_on(job.server), job.server.name)
     everyone = list(dict.fromkeys([*run.request.servers, *run.request.agents, *run.selected]))
-    no_volumes = Selection("k3s_restore_volumes", ())
-    run.state[obtaining.Wanted].put(obtaining.Wanted(bundle, {}, "", False, everyone, "", no_volumes, Destinations({})))
+    to = Destinations.read(run.variables["k3s_volumes_to"], run.hosts)
+    last = None if moving else LastBackup.of(run)
+    wanted = obtaining.Wanted(bundle, {}, "", False, everyone, "", Selection("", ()), to, last)
+    run.state[obtaining.Wanted].put(wanted)
     run.state[HostReport].clear()
-    return {"storage_host": bundle.host}
+    return {"storage_host": bundle.host, "volumes_host": (last and last.folder.host) or bundle.host}
 
 
 def _bundle_on(server: Node) -> str:

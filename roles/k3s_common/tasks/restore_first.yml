@@ -12,6 +12,7 @@
 - name: Check the volumes, and etcd's quota
   keelson.k3s.workflow._stage:
     stage: restore.review
+  delegate_to: "{{ k3s_common_located.volumes_host }}"
   run_once: true
   register: k3s_common_volumes
 

@@ -7,14 +7,14 @@ variables:
     description: The folder for backups, as a path on the controller, C(HOST:/path) or C(s3://bucket/path).
     form: text
     default: ""
-    read_by: [backup, remove_node]
+    read_by: [backup, recover, remove_node]
     example: vault:/srv/backups
   k3s_backup_passphrase:
     description: Encrypts a backup's bundle, and opens it for a restore.
     form: text
     default: ""
     secret: whole
-    read_by: [backup, restore, remove_node]
+    read_by: [backup, restore, recover, remove_node]
     example: a long random text
   k3s_backup_unencrypted:
     description: Let a bundle go to a bucket or another host without a passphrase.
@@ -45,14 +45,14 @@ variables:
     form: text
     default: ""
     secret: parts
-    read_by: [backup, restore, remove_node, airgap]
+    read_by: [backup, restore, recover, remove_node, airgap]
     example: https://mirror.example.org/restic
   k3s_backup_s3:
     description: How to reach S3. Each key replaces the server's C(etcd-s3-*) setting.
     form: mapping
     default: {}
     secret: parts
-    read_by: [backup, restore, remove_node]
+    read_by: [backup, restore, recover, remove_node]
     keys: [endpoint, region, access_key, secret_key, session_token, bucket_lookup_type, ca_file]
     example: {endpoint: s3.example.org, region: eu-1}
   k3s_restore_from:
@@ -73,7 +73,7 @@ variables:
     description: The host that gets the volumes whose node goes, or a mapping from each such node to a host.
     form: mapping or text
     default: ""
-    read_by: [restore, remove_node]
+    read_by: [restore, recover, remove_node]
     example: {agent-3: agent-4}
   k3s_restore_confirm:
     description: Must be true. The cluster loses whatever it was given since the backup.

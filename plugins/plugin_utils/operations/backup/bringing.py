@@ -3,7 +3,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,15 +15,19 @@ from ....module_utils.files import is_in
 from ....module_utils.node.backup.bundling import VOLUMES_PASSWORD
 from ....module_utils.node.backup.restore import find_folders
 from ....module_utils.node.volumes import placing, rest_server
+from ....module_utils.parse import text
 from ....module_utils.replies import Reply
 from ....module_utils.wording import listed
 from ...model.calls import Call
 from ...model.findings import Findings
 from ...model.steps import Step
+from ...run.planning import Run
 from ...run.service import Service
+from . import bundle
 from .bundle import Backup
-from .location import Location
+from .location import Location, passphrase
 from .repository import Repository, RepositoryStages
+from .s3 import for_server
 from .storage import Storage
 
 
@@ -38,6 +43,26 @@ class Transfer:
     path: str
     snapshot: str = ""
     bytes: int = 0
+
+
+@dataclass
+class LastBackup:
+    """Where to look for the files of a node that is gone."""
+
+    folder: Location
+    s3: dict[str, str]
+    passphrase: str
+
+    @classmethod
+    def of(cls, run: Run) -> LastBackup | None:
+        """Return the folder of k3s_backup_to, if that is set."""
+        given = run.variables
+        if not text(given["k3s_backup_to"]):
+            return None
+        folder = Location.parse(given["k3s_backup_to"], "k3s_backup_to", run.hosts)
+        server = next(node for node in run.nodes if node.role == "server" and node.survey and node.selected)
+        options = for_server(given["k3s_backup_s3"], server) if folder.bucket else {}
+        return cls(folder, options, passphrase(given["k3s_backup_passphrase"]))
 
 
 def arrivals_of(transfers: list[Transfer]) -> list[placing.Arrival]:
@@ -81,6 +106,27 @@ def check_folders(transfers: Iterable[Transfer], staying: Iterable[Transfer], fi
 
 
 class BringingStages(RepositoryStages):
+    def last_copies(self, wanted: LastBackup, ca: str, volumes: Collection[str]) -> list[dict[str, Any]]:
+        """Return the manifests' rows of these volumes' newest copies, going back through the bundles."""
+        place = self.storage(wanted.folder, wanted.s3)
+        found: list[dict[str, Any]] = []
+        names = bundle.by_cluster(place.look(wanted.folder.path)["names"] or []).get(bundle.cluster_id(ca), [])
+        while names and (lacking := {*volumes} - {row["volume"] for row in found}):
+            source = wanted.folder / names.pop()
+            with tempfile.TemporaryDirectory(dir=self.workroom()) as work:
+                place.get(source.path, f"{work}/fetched")
+                backup = bundle.open_backup(f"{work}/fetched", str(source), wanted.passphrase, work)
+            if rows := [row for row in copies_in(backup) if row["volume"] in lacking]:
+                snapshots = [row["snapshot"] for row in rows]
+                self.state[Repository].put(repository_of(backup, source, wanted.s3, place, snapshots))
+            for row in rows:
+                Display().warning(
+                    f"{row['claim']} comes from the backup of {backup.manifest['created']}. What was written later "
+                    f"is only on {row['node']}'s old disk."
+                )
+            found += rows
+        return found
+
     def present(self, transfers: list[Transfer]) -> list[Transfer]:
         """Return those whose folders this host has."""
         found = self.call(find_folders, paths=[each.path for each in transfers])["present"]

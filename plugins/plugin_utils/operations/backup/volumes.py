@@ -112,11 +112,17 @@ def check_losses(
         if states.get(each["name"]) in (_TROUBLE if each["claim"] in expected else [NO_FOLDER])
     ]
     lost += [Loss(each["claim"], f"a volume whose files are neither restored nor in {_place(each)}") for each in empty]
-    other_way = "Name a bundle that holds those files, or copy them there first." if empty else ""
+    other_way = (
+        "Name a backup that holds them (for recover, by k3s_backup_to), or copy them there first." if empty else ""
+    )
     losses.check(nodes, lost, findings, other_way)
 
 
 def reminder(volumes: list[Volume], states: Mapping[str, str]) -> list[str]:
     """Return the warning with which a restore ends, if a volume lacks its files."""
-    lacking = [volume for volume in volumes if states.get(volume["name"]) in _TROUBLE]
-    return [f"The cluster is restored, but these volumes lack their files: {_named(lacking)}."] if lacking else []
+    empty = lacking(volumes, states)
+    return [f"The cluster is restored, but these volumes lack their files: {_named(empty)}."] if empty else []
+
+
+def lacking(volumes: list[Volume], states: Mapping[str, str]) -> list[Volume]:
+    return [volume for volume in volumes if states.get(volume["name"]) in _TROUBLE]

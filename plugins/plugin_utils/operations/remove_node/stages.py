@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import os
 import secrets
 import time
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from ansible.utils.display import Display
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.rollout import lifecycle
 from ....module_utils.node.volumes import pins, placing, rest_server, restic, taking
-from ....module_utils.parse import host_names, text
+from ....module_utils.parse import host_names
 from ....module_utils.replies import Copy
 from ....module_utils.wording import listed, size
 from ...model.calls import call
@@ -25,8 +24,8 @@ from ...planner import cluster_steps, hooks
 from ...planner.preflight import observe
 from ...run.action import connection_trouble
 from ...run.planning import Run
-from ..backup import bundle, location, s3
-from ..backup.bringing import BringingStages, copies_in, repository_of
+from ..backup import bundle
+from ..backup.bringing import BringingStages, LastBackup
 from ..backup.location import Location
 from ..backup.repository import Repository
 from ..backup.selection import Destinations
@@ -38,16 +37,6 @@ from .plan import hooked, removal_steps
 _PASSAGE = "passage"
 # After a failure, these are still done.
 _AFTER_FAILURE = ("close_backup", "uncordon", "tidy")
-
-
-@dataclass
-class LastBackup:
-    """Where to look for the files of a node that is gone."""
-
-    folder: Location
-    s3: dict[str, str]
-    passphrase: str
-    cluster_id: str
 
 
 @dataclass
@@ -70,7 +59,7 @@ def plan(run: Run) -> dict[str, Any]:
     to = Destinations.read(run.variables["k3s_volumes_to"], run.hosts)
     steps, routes = removal_steps(cluster, leaving, any(node.wanted.drain for node in deciding), findings, to)
     waves = hooked(cluster, leaving, hooks.read(cluster.selected, run.hook_folders, findings), findings)
-    backup = _last_backup(run, routes, cluster.ca or "", findings)
+    backup = _last_backup(run, routes, findings)
     run.hand_on(Plan(cluster, findings, waves=waves, assigned={run.selected[0]: steps}))
     server = cluster_steps.api_server(cluster, *(node for node in cluster.nodes if node.name in leaving))
     assert server
@@ -88,24 +77,17 @@ def plan(run: Run) -> dict[str, Any]:
     }
 
 
-def _last_backup(run: Run, routes: list[Route], ca: str, findings: Findings) -> LastBackup | None:
+def _last_backup(run: Run, routes: list[Route], findings: Findings) -> LastBackup | None:
     claims = [each.claim for route in routes for each in route.stored]
-    if not claims:
-        return None
-    if not text(run.variables["k3s_backup_to"]):
+    found = LastBackup.of(run) if claims else None
+    if claims and not found:
         findings.refuse(
             "volumes",
             [],
             f"The files of {listed(claims)} cannot be had from their host. Set k3s_backup_to, to take them from "
             "the last backup.",
         )
-        return None
-    folder = Location.parse(run.variables["k3s_backup_to"], "k3s_backup_to", run.hosts)
-    server = next(node for node in run.nodes if node.role == "server" and node.survey and node.selected)
-    options = s3.for_server(run.variables["k3s_backup_s3"], server) if folder.bucket else {}
-    return LastBackup(
-        folder, options, location.passphrase(run.variables["k3s_backup_passphrase"]), bundle.cluster_id(ca)
-    )
+    return found
 
 
 class Stages(BringingStages):
@@ -151,26 +133,11 @@ class Stages(BringingStages):
             Display().display(f"Volume {each.claim} ({size(each.bytes)}) moves from {self.host} to {each.host}")
 
     def _find_backup(self, route: Route) -> None:
-        """Find each volume's newest copy, going back through the bundles."""
         wanted, lacking = self._job.backup, {each.volume: each for each in route.stored}
         assert wanted
-        place, path = self.storage(wanted.folder, wanted.s3), os.path.join(self.workroom(), "fetched")
-        names = bundle.by_cluster(place.look(wanted.folder.path)["names"] or []).get(wanted.cluster_id, [])
-        while lacking and names:
-            source = wanted.folder / names.pop()
-            place.get(source.path, path)
-            backup = bundle.open_backup(path, str(source), wanted.passphrase, self.workroom())
-            if rows := [row for row in copies_in(backup) if row["volume"] in lacking]:
-                self.state[Repository].put(
-                    repository_of(backup, source, wanted.s3, place, [row["snapshot"] for row in rows])
-                )
-            for row in rows:
-                each = lacking.pop(row["volume"])
-                each.snapshot, each.bytes = row["snapshot"], row["bytes"]
-                Display().warning(
-                    f"{each.claim} comes to {each.host} from the backup of {backup.manifest['created']}. What was "
-                    f"written later is only on {route.source}'s disk."
-                )
+        for row in self.last_copies(wanted, self.progress.shared().ca or "", lacking):
+            each = lacking.pop(row["volume"])
+            each.snapshot, each.bytes = row["snapshot"], row["bytes"]
         if claims := listed(each.claim for each in lacking.values()):
             raise KeelsonError(
                 f"No backup in {wanted.folder} holds {claims}. To go on without, name it in k3s_delete_data."

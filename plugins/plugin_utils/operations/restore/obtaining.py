@@ -11,6 +11,7 @@ from ....module_utils.errors import KeelsonError
 from ...model.findings import Findings
 from ...model.node import Node
 from ..backup import bundle, choosing
+from ..backup.bringing import LastBackup
 from ..backup.location import Location
 from ..backup.selection import Destinations, Selection
 from ..backup.storage import Storage
@@ -30,6 +31,8 @@ class Wanted:
     cluster_name: str
     volumes: Selection
     volumes_to: Destinations
+    # In a recovery: where the volumes of the hosts that are lost come from.
+    last_backup: LastBackup | None = None
 
 
 def obtain(

@@ -18,13 +18,13 @@ from ....module_utils.errors import KeelsonError
 from ....module_utils.node.backup import restore as on_node
 from ....module_utils.node.rollout import service
 from ....module_utils.parse import flag, text
-from ....module_utils.wire import LiveCluster
+from ....module_utils.wire import LiveCluster, Volume
 from ....module_utils.wording import listed
 from ...config.document import render
 from ...model.calls import Call, call
 from ...model.findings import Findings, refusal
 from ...model.rollouts import AFTER
-from ...planner import from_backup, hooks
+from ...planner import from_backup, hooks, preflight
 from ...releases.version import Version
 from ...run import fetching
 from ...run.planning import Run, stop_on, tell
@@ -81,7 +81,8 @@ def locate(run: Run) -> dict[str, Any]:
         obtaining.Wanted(source, options, passphrase, over_other, everyone, name, selection, to)
     )
     run.state[HostReport].clear()
-    return {"storage_host": source.host or first.name, "volumes_only": bool(api_server), "server": api_server}
+    host = source.host or first.name
+    return {"storage_host": host, "volumes_host": host, "volumes_only": bool(api_server), "server": api_server}
 
 
 def plan(run: Run) -> dict[str, Any]:
@@ -184,6 +185,7 @@ class Stages(volume_stages.VolumeStages):
         kept, erased = volumes.claimed(job.datastore.volumes), job.datastore.erased
         job.volume_states = volumes.states_of(kept + erased, folders)
         if not job.backup.holder:
+            self._make_up_for_lost(job, volumes.lacking(volumes.takeable(kept), job.volume_states))
             self._plan_volumes(job, outside, findings)
         transfers = self.state[Returning].get().transfers
         job.volume_states |= {each.volume: volumes.RESTORED for each in transfers}
@@ -192,6 +194,16 @@ class Stages(volume_stages.VolumeStages):
         volumes.check_losses(kept, erased, job.volume_states, list(job.hosts.values()), findings, job.expected)
         tell(findings)
         return {"hosts": [] if job.backup.holder else volume_stages.announce(transfers)}
+
+    def _make_up_for_lost(self, job: Restore, lost: list[Volume]) -> None:
+        """In a recovery, take from the last backup the volumes that no host has."""
+        if preflight.is_recovery(job.note):
+            job.expected, where = [each["claim"] for each in lost], self.state[obtaining.Wanted].get().last_backup
+            nodes = {each["name"]: each["node"] for each in lost}
+            rows = (
+                self.last_copies(where, restore.Unlocked(job.password, job.files).ca, nodes) if where and lost else []
+            )
+            job.copies = [{**row, "node": nodes[row["volume"]]} for row in rows]
 
     def _plan_volumes(self, job: Restore, outside: list[str], findings: Findings) -> None:
         hosts = {job.node_of(host)[0]: host for host, rollout in job.planned.items() if rollout.profile["kubelet"]}

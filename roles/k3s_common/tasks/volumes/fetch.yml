@@ -13,7 +13,7 @@
         stage: restore.open_repository
         options:
           rights: [read]
-      delegate_to: "{{ k3s_common_located.storage_host }}"
+      delegate_to: "{{ k3s_common_located.volumes_host }}"
       run_once: true
       when: not ansible_check_mode
 
@@ -25,6 +25,6 @@
     - name: Close the volumes' repository
       keelson.k3s.workflow._stage:
         stage: restore.close_repository
-      delegate_to: "{{ k3s_common_located.storage_host }}"
+      delegate_to: "{{ k3s_common_located.volumes_host }}"
       run_once: true
       when: not ansible_check_mode
