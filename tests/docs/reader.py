@@ -32,7 +32,7 @@ class Hosts(World):
             self.set(name, **given).add(name)
 
     def address(self, name):
-        return self.host_variables[name]["ansible_host"]
+        return self.moved.get(name) or self.host_variables[name]["ansible_host"]
 
     def _survey(self, name):
         """k3s's one CoreDNS pod is on the first server."""

@@ -2,15 +2,19 @@
 
 import pytest
 import yaml
+from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory import table
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import FromBackup, Operation
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import recover
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.selection import Destinations
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.remove_node import plan as remove_node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import checks as restore
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import plan as restore_plan
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import new_places
 
 from tests.docs.reader import Command, Hosts, blocks, by_planner, by_playbook, commands, shows
+from tests.lab.base import CHECKOUT
 from tests.unit.plan.world import waves
 
 TUTORIAL = "docs/tutorial.md"
@@ -72,7 +76,7 @@ def test_a_dead_server_is_replaced_only_in_the_runbooks_order(cluster):
     assert waves(cluster.run().plan()) == []
 
 
-@pytest.mark.parametrize("dead", [2, 3], ids=["quorum is lost", "new hosts"])
+@pytest.mark.parametrize("dead", [2, 3], ids=["one is left", "new hosts"])
 def test_a_restore_goes_ahead_once_the_dead_servers_have_left_the_inventory(cluster, dead):
     def obstacles():
         findings = Findings()
@@ -89,3 +93,39 @@ def test_a_restore_goes_ahead_once_the_dead_servers_have_left_the_inventory(clus
     request, saved = cluster.request(operation=Operation.RESTORE), FromBackup("etcd", cluster.fixed, encrypted=False)
     plan = restore_plan.make_plan(cluster.nodes(), request, cluster, saved, "of-the-backup", versions)
     assert [wave.split()[0] for wave in waves(plan)] == ["create", "join", "join", "update", "join"]
+
+
+def runbook(title):
+    """Return the options of each command in a runbook that changes something, by playbook."""
+    text = (CHECKOUT / "docs/runbooks.md").read_text().partition(f"## {title}\n")[2].partition("\n## ")[0]
+    found = commands("\n".join(line.strip() for line in text.splitlines()))
+    changing = (each for each in found if each.playbook != "verify" and "--check" not in each.options)
+    return [(each.playbook, dict(word.split("=") for word in each.options if "=" in word)) for each in changing]
+
+
+def test_the_runbook_replaces_a_broken_server(cluster):
+    [(playbook, options)] = runbook("One server is broken")
+    old = cluster.members["server-2"]["name"]
+    assert (playbook, waves(cluster.stop("server-2").set(**options).plan())) == ("site", ["join server-2"])
+    assert cluster.run().members["server-2"]["name"] != old
+
+
+def test_the_runbook_follows_new_addresses(cluster):
+    plain, named = runbook("An address changed")
+    assert (plain, waves(cluster.move("agent-1", "192.0.2.99").plan())) == (("site", {}), ["restart agent-1"])
+    for number, name in enumerate(cluster.run().servers):
+        cluster.move(name, f"192.0.2.{100 + number}")
+    assert f"-e k3s_rejoin={named[1]['k3s_rejoin']}`" in cluster.plan().findings.problems[0]
+    assert new_places.choose(cluster.set(**named[1]).nodes()).recovers
+
+
+def test_the_runbook_recovers_from_the_survivor(cluster):
+    [(playbook, options)] = runbook("Quorum is lost")
+    assert {*options} <= {*table.read_by(playbook)} and options["k3s_recover_confirm"] == "true"
+    members = list(cluster.members.values())
+    for number, name in enumerate(["server-1", "server-2"], 4):
+        replace_host(cluster.switch_off(name), name, f"server-{number}", f"192.0.2.1{number}")
+    assert f"Use keelson.k3s.{playbook}" in " ".join(cluster.plan().findings.problems)
+    cluster["server-3"].update(applied=1, datastore={"members": members, "left_in_sqlite": False})
+    findings = Findings()
+    assert (recover.choose(cluster.nodes(), findings).server.name, findings.problems) == ("server-3", [])

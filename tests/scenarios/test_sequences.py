@@ -8,6 +8,7 @@ import copy
 import os
 import random
 import re
+import time
 
 import pytest
 
@@ -57,9 +58,9 @@ class Sequence:
         self.names.append(f"step-{len(self.names)}-{self.chance.randrange(10**6)}")
         write(site, self.names[-1])
         moves = [self.change, self.change, self.change, self.add, self.rotate, self.back_up, self.restore]
-        moves += [self.claim, self.forget_variables, self.unmount]
+        moves += [self.claim, self.forget_variables, self.unmount, self.move]
         moves += [self.remove] if site.agents or len(site.servers) > 1 else []
-        moves += [self.wipe, self.cut_off] if len(site.servers) == 3 else []
+        moves += [self.wipe, self.cut_off, self.damage, self.lose_the_quorum] if len(site.servers) == 3 else []
         moves += [self.upgrade] if site.variables["k3s_version"] != self.release.version else []
         move = self.chance.choice(moves)
         print(f"STEP {move.__name__}: {site.servers + site.agents}, {site.variables['k3s_server_config']}")
@@ -115,6 +116,27 @@ class Sequence:
         boot_without_the_disk(host)
         assert "mounted?" in self._refusal("site.yml")
         host.run(f"rmdir {DATA} && mv {DISK} {DATA}")
+
+    def move(self):
+        """Give a host a new address, and do as the plan says."""
+        site = self.site
+        site.lab.hosts[self.chance.choice(site.servers + site.agents)].move_to(201 + len(self.names))
+        site.run(k3s_rejoin=re.findall(r"-e k3s_rejoin=([\w,-]+)", self._refusal("site.yml"))[:1])
+
+    def damage(self):
+        name = self.chance.choice(self.site.servers)
+        self.site.lab.hosts[name].run(f"systemctl stop k3s && truncate -s 9000 {DATA}/server/db/etcd/member/snap/db")
+        time.sleep(10)  # for the others to elect a leader
+        self.site.run(k3s_rejoin=name)
+
+    def lose_the_quorum(self):
+        """Two servers lose their datastores, and keep their volumes."""
+        site = self.site
+        survivor, *lost = self.chance.sample(site.servers, 3)
+        assert wait_for(lambda: self.names[-1] in site.kubectl("get", "secrets", server=survivor), 20)
+        for name in lost:
+            site.lab.hosts[name].run(f"systemctl stop k3s && rm -r {DATA}/server/db")
+        site.run(playbook="playbooks/recover.yml", k3s_recover_confirm=True, k3s_delete_data=self.given_up)
 
     def _give_up(self, *names):
         """Return the claims of these hosts, and expect their files no more."""

@@ -106,7 +106,7 @@ def _check_majority(cluster: Cluster, findings: Findings) -> None:
 
 def _warn_of_lost_quorum(cluster: Cluster, findings: Findings) -> None:
     voters = [each for node in cluster.members[:1] for each in node.stored["members"] if not each["learner"]]
-    if 2 * len(cluster.members) <= len(voters) and not any(node.healthy for node in cluster.members):
+    if 0 < 2 * len(cluster.members) <= len(voters) and not any(node.healthy for node in cluster.members):
         findings.warn(
             [],
             f"Only {len(cluster.members)} of etcd's {len(voters)} members can be reached, which is no quorum. Bring "

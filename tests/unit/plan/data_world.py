@@ -87,7 +87,15 @@ class DataWorld(World):
         }
         if "nodes" in survey["cluster"]:
             survey["cluster"]["holders"] = list(deletions.as_noted(self.applied))
+        if kind == "etcd" and survey["not_ready_reason"]:
+            survey = {"applied": 1, **survey}
         return {**survey, "datastore": {**own, **survey.get("datastore", {})}}
+
+    def on_rejoin_leave(self, name, config, **arguments):
+        super().on_rejoin_leave(name, config=config, **arguments)
+        self.known.pop(name, None)
+        if config is None:
+            self.disks[name] = {}
 
     def on_rotation_owe_rewrite(self, name, **_):
         self[name]["record"]["owed_rewrite"] = True

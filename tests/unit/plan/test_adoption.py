@@ -18,9 +18,13 @@ SERVER_UNIT, AGENT_UNIT = f"{UNITS}/k3s.service", f"{UNITS}/k3s-agent.service"
 
 
 def settings(world):
-    """What each host's next start would run with, less what only serves to join."""
+    """What each host's next start would run with, less what only serves to join or to keep its name."""
     joining = (*DERIVED, "server")
-    return {node.name: {k: v for k, v in node.on_disk.items() if k not in joining} for node in world.nodes()}
+    found = {node.name: node.on_disk for node in world.nodes()}
+    return {
+        name: {key: value for key, value in each.items() if key not in joining and (key, value) != ("node-name", name)}
+        for name, each in found.items()
+    }
 
 
 def move(world, retire=True):

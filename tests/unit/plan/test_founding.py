@@ -86,7 +86,11 @@ def test_agents_alone_found_nothing():
 
 def test_agents_join_a_cluster_that_is_not_in_the_inventory():
     world = World(0, 1, k3s_api_endpoint="k3s.example.org", k3s_token="theirs")
-    assert rollout_of(world.plan(), "a1").config == {"server": "https://k3s.example.org:6443", "token": "theirs"}
+    assert rollout_of(world.plan(), "a1").config == {
+        "server": "https://k3s.example.org:6443",
+        "token": "theirs",
+        "node-name": "a1",
+    }
     assert waves(world.run().plan()) == []
 
 

@@ -108,7 +108,7 @@ def test_a_value_that_cannot_be_read_is_named_and_not_quoted(name, value):
 def test_k3s_variables_in_the_environment_become_settings():
     theirs = {"extra_service_envs": ['K3S_KUBECONFIG_MODE="640"'], "extra_install_envs": {"K3S_DEBUG": True}}
     assert config_of("s1", **theirs)["write-kubeconfig-mode"] == "0640"
-    assert set(config_of("a1", **theirs)) == {"debug", "server", "token"}
+    assert set(config_of("a1", **theirs)) == {"debug", "node-name", "server", "token"}
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,12 @@ def test_where_both_are_set_ours_count():
     theirs = {"token": "theirs", "api_endpoint": "theirs.example.org", "extra_agent_args": "-v 1"}
     world = World(1, 1, peer=theirs, k3s_token="ours", k3s_api_endpoint="ours.example.org", k3s_config={"v": 2})
     assert rollout_of(world.plan(), "s1").config["token"] == "ours"
-    assert rollout_of(world.plan(), "a1").config == {"server": "https://ours.example.org:6443", "token": ANY, "v": 2}
+    assert rollout_of(world.plan(), "a1").config == {
+        "server": "https://ours.example.org:6443",
+        "token": ANY,
+        "v": 2,
+        "node-name": "a1",
+    }
     ours = {"k3s_airgap_dir": "a", "k3s_kubeconfig_merge_into": "b", "k3s_cluster_name": "c"}
     assert tools.for_run({"airgap_dir": "x", "kubeconfig": "y", "cluster_context": "z"}, ours) == ours
 

@@ -32,7 +32,12 @@ def test_pyratlabs_keys_reach_the_roles_that_it_gives_them_to():
     shared = {"node-label": ["rack=7"], "debug": True, "token": "abc"}
     own = {"disable": ["traefik"], "v": 1, "cluster-init": True, "tls-san": ["api.example.org"]}
     assert config_of("s1", **peer) == {**OF_A_NEW_SERVER, **shared, **own}
-    assert config_of("a1", **peer) == {**shared, "token": ANY, "server": "https://api.example.org:6443"}
+    assert config_of("a1", **peer) == {
+        **shared,
+        "node-name": "a1",
+        "token": ANY,
+        "server": "https://api.example.org:6443",
+    }
 
 
 @pytest.mark.parametrize(

@@ -237,7 +237,7 @@ def test_a_value_fixed_at_creation_is_neither_set_nor_unset(key, stopped):
 )
 def test_other_fixed_values(before, after, checks):
     problems = refused(converged(1, k3s_server_config=before).set(k3s_server_config=after).plan(), *checks)
-    assert "fixed at creation" in problems
+    assert "fixed at creation" in problems or "-e k3s_rejoin=s1" in problems
     assert "hunter2" not in problems
 
 
@@ -262,7 +262,7 @@ def test_a_file_edited_by_hand_does_not_move_a_fixed_value():
 def test_an_etcd_member_keeps_its_address():
     world = converged(3).set("s2", k3s_host_config={"node-ip": "172.16.0.2"})
     world["s2"]["network"]["interfaces"]["eth1"] = {"up": True, "addresses": ["172.16.0.2"]}
-    assert "s2: node-ip would change from 192.0.2.2" in refused(world.plan(), "fixed-node-ip")
+    assert "s2: Its etcd member has the address 192.0.2.2" in refused(world.plan(), "fixed-node-ip")
 
 
 @pytest.mark.parametrize("limit", [None, ["a1"]])

@@ -53,8 +53,8 @@ def test_a_wiped_server_founds_nothing_while_the_others_are_unreachable():
 
 
 @pytest.mark.parametrize(("count", "wiped"), [(3, ["s1", "s2"]), (3, ["s2", "s3"]), (5, ["s3", "s4", "s5"])])
-def test_a_wiped_majority_is_sent_to_restore(count, wiped):
-    assert "keelson.k3s.restore" in refused(converged(count).wipe(*wiped).plan(), "quorum")
+def test_a_wiped_majority_is_sent_to_recover(count, wiped):
+    assert "keelson.k3s.recover" in refused(converged(count).wipe(*wiped).plan(), "quorum")
 
 
 def test_stopped_servers_start_together():

@@ -64,7 +64,11 @@ class Sequence:
         world.secrets[secret] = world.key(self.chance.choice(world.servers))
         others = [self.back_up, self.shrink, self.rotate_token, self.rotate_keys, self.restore, self.lose_the_servers]
         operation = self.chance.choice(
-            [*others, *[self.back_up, self.claim, self.claim, self.unmount], *[self.change] * 9]
+            [
+                *others,
+                *[self.back_up, self.claim, self.claim, self.unmount, self.move, self.break_member],
+                *[self.change] * 9,
+            ]
         )
         self.told.append(operation.__name__)
         operation()
@@ -117,6 +121,23 @@ class Sequence:
         assert "mounted?" in " ".join(world.plan().findings.problems), name
         mount()
         world.known.pop(name, None)
+
+    def move(self):
+        """Give a host a new address, and do as the plan says."""
+        world, name = self.world, self.chance.choice(self.world.servers + self.world.agents)
+        world.move(name, f"192.0.2.{100 + len(self.told)}")
+        problems = " ".join(world.plan().findings.problems)
+        assert (f"-e k3s_rejoin={name}`" in problems) == (name in world.members)
+        self._rejoin(name)
+
+    def break_member(self):
+        if (name := self._fault(self.world.stop)) != "nobody":
+            self._rejoin(name)
+
+    def _rejoin(self, name):
+        self.world.set(k3s_rejoin=name)
+        self.run()
+        self.world.set(k3s_rejoin=[])
 
     def _lose_disks(self, *names):
         self.claims -= {each["claim"] for each in self.world.volumes if each["node"] in names}
@@ -213,7 +234,7 @@ class Sequence:
         """With most of them wiped, no empty cluster may take the place of the old one."""
         world = self.world
         self._lose_disks(*self.chance.sample(world.servers, len(world.servers) // 2 + 1))
-        assert any("restore" in each for each in world.plan().findings.problems)
+        assert any("k3s.restore" in each or "k3s.recover" in each for each in world.plan().findings.problems)
         self.restore()
 
     def _plan_restore(self):

@@ -132,7 +132,11 @@ def test_an_external_datastore_gets_the_defaults_only_if_it_cannot_hold_a_cluste
     # k3s has refused that token, since the database does hold a cluster.
     world["s1"]["sources"]["text"] = render(first)
     assert "may hold an earlier cluster" in refused(world.set(k3s_token="earlier").plan(), "unknown-database")
-    assert rollout_of(world.set(k3s_waive="unknown-database").plan(), "s1").config == {**database, "token": "earlier"}
+    assert rollout_of(world.set(k3s_waive="unknown-database").plan(), "s1").config == {
+        **database,
+        "token": "earlier",
+        "node-name": "s1",
+    }
     plan = world.set(k3s_waive="", k3s_server_config={**database, "secrets-encryption": False}).plan()
     assert password(plan, "a1") == "earlier"
 

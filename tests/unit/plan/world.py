@@ -41,7 +41,7 @@ VERSION = "v1.31.4+k3s1"
 NOW = int(time.time())
 DAY = 86400
 # What the first server of a new cluster gets unasked.
-OF_A_NEW_SERVER = {"token": ANY, "agent-token": ANY, "secrets-encryption": True}
+OF_A_NEW_SERVER = {"token": ANY, "agent-token": ANY, "secrets-encryption": True, "node-name": ANY}
 _FIXED = ("cluster_cidrs", "service_cidrs", "cluster_dns", "cluster_domain", "flannel_backend")
 
 
@@ -139,7 +139,7 @@ class World:
         self.channels, self.resolved = {"stable": VERSION}, []
         # The cluster: its Node objects and etcd members by node name, and what was fixed at its creation.
         self.registered, self.members, self.fixed, self.ca = {}, {}, {}, authority("ours")
-        self.volumes = []
+        self.volumes, self.moved = [], {}
         self.add(*(f"s{n + 1}" for n in range(servers)), *(f"a{n + 1}" for n in range(agents)))
 
     def __getitem__(self, name):
@@ -198,8 +198,19 @@ class World:
         self.unreachable.update(names)
         return self.stop(*names)
 
-    @staticmethod
-    def address(name):
+    def move(self, name, address):
+        """Give the host another address, of which its k3s, if that runs, knows nothing."""
+        self.moved[name] = address
+        self[name]["network"] = {
+            **bare(name, "server", address)["network"],
+            "hostname": self[name]["network"]["hostname"],
+        }
+        self[name]["not_ready_reason"] = f"Node {name} (it has an address which the host no longer has)"
+        return self
+
+    def address(self, name):
+        if name in self.moved:
+            return self.moved[name]
         number = int(re.sub(r"\D", "", name))
         return f"192.0.2.{number}" if name.startswith("s") else f"198.18.{number // 250}.{number % 250}"
 
@@ -235,7 +246,10 @@ class World:
         profile = survey["profile"]
         if not profile or profile["role"] != "server" or survey["service"]["active"] != "active":
             return survey
-        up = [each for each in self.members if each in self.hosts and self[each]["service"]["active"] == "active"]
+        active = {
+            host["identity"]["etcd_name"] for host in self.hosts.values() if host["service"]["active"] == "active"
+        }
+        up = [each for each in self.members.values() if each["name"] in active]
         if self.members and len(up) <= len(self.members) // 2:
             return {**survey, "not_ready_reason": "etcd (this member has no leader, or raised an alarm)"}
         survey["cluster"] = {
@@ -282,6 +296,43 @@ class World:
     def on_lifecycle_forget(self, _server, name, **_):
         self.registered.pop(name, None)
         self.members.pop(name, None)
+
+    def on_rejoin_leave(self, name, note, role, config, **_):
+        host = self.stop(name)[name]
+        host["backups"]["rejoin"] = {**note, "left": True}
+        if config is None:
+            blank = bare(name, role, self.address(name))
+            host.update(record={}, profile=None, identity={**blank["identity"], "has_node_password": True})
+            host.pop("registered_name")
+            if role != note["profile"]["role"]:
+                host.update(services=[], unit=blank["unit"])
+        elif self.members:
+            self.members, host["identity"]["etcd_name"] = {}, ""
+            self.members[note["name"]] = {
+                "name": f"{note['name']}-0000000a",
+                "address": self.address(name),
+                "learner": False,
+            }
+            host["identity"]["etcd_name"] = self.members[note["name"]]["name"]
+
+    def on_rejoin_remove_member(self, _server, member, **_):
+        self.members = {name: each for name, each in self.members.items() if each["name"] != member}
+
+    def on_rejoin_set_addresses(self, _server, name, addresses, **_):
+        self.registered[name]["addresses"] = addresses
+
+    def on_rejoin_demote(self, _server, name, **_):
+        self.registered[name]["server"] = False
+
+    def on_rejoin_forget_node(self, _server, name, **_):
+        self.registered.pop(name, None)
+
+    def on_rejoin_follow_volumes(self, _server, old, new, **_):
+        for volume in (each for each in self.volumes if each["node"] == old):
+            volume["node"] = new
+
+    def on_rejoin_finish(self, name):
+        self[name]["backups"]["rejoin"] = None
 
     def on_foreign_adopt(self, name, settings, environment, **_):
         self[name]["record"]["adopted"] = settings
@@ -339,7 +390,8 @@ class World:
             identity["datastore"] = "etcd" if profile["etcd"] else "sqlite" if local else None
             self.fixed = self.fixed or {key: evaluation.effective[key] for key in _FIXED}
         if profile["etcd"]:
-            identity["etcd_name"] = identity["etcd_name"] or f"{name}-{digest(f'{name}{len(self.members)}')[:8]}"
+            fresh = digest(f"{name}{len(self.members)}{host['service']['invocation']}")[:8]
+            identity["etcd_name"] = identity["etcd_name"] or f"{name}-{fresh}"
             address = addresses[0]
             self.members[name] = {"name": identity["etcd_name"], "address": address, "learner": False}
         if not config.get("disable-agent"):
