@@ -8,7 +8,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup impo
 from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import new_places
 
 from tests.unit.plan.data_world import DataWorld
-from tests.unit.plan.world import authority, refused, rollout_of, steps, waves
+from tests.unit.plan.world import authority, bare, refused, rollout_of, steps, waves
 
 NEW = "192.0.2.99"
 
@@ -61,6 +61,8 @@ def of_the_other_role(world, name):
     own, other = (world.servers, world.agents) if name in world.servers else (world.agents, world.servers)
     own.remove(name)
     other.append(name)
+    blank = bare(name, "server" if name in world.servers else "agent", NEW)
+    world[name].update({key: blank[key] for key in ("unit", "service", "not_ready_reason")})
 
 
 CASES = {

@@ -281,7 +281,7 @@ class World:
     def run(self, limit=None, waves=None, actions=None, **options):
         """With `waves`, the run is killed after that many, and with `actions` after that many steps and rollouts."""
         plan = self.plan(limit, **options)
-        assert plan.findings.problems == []
+        assert plan.findings.problems == [], plan.findings.problems
         return self.carry_out(plan, waves, actions)
 
     def carry_out(self, plan, waves=None, actions=None):
