@@ -196,7 +196,8 @@ class Dns(TypedDict):
 class Cost(TypedDict):
     """What a drain of any of these nodes means for a workload, or meets in a disruption budget."""
 
-    # `outage`, `pinned` (an outage that no replica can avoid), `local_data`, `memory_data` or `budget`.
+    # `outage`, `pinned` (an outage that no replica can avoid), `local_data`, `memory_data`, `budget`, or
+    # `budgets` (several that select one pod).
     kind: str
     name: str
     nodes: list[str]

@@ -1,7 +1,9 @@
 """Drains, the wait for workloads and the survey of them, on a real API. The test plays scheduler and kubelet."""
 
+import contextlib
 import json
 import signal
+import socket
 import time
 import uuid
 from pathlib import Path
@@ -19,6 +21,7 @@ from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Pr
 from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import guard, lifecycle
 from ansible_collections.keelson.k3s.plugins.module_utils.node.verify import objects, verify
 from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads import (
+    aids,
     controllers,
     coredns,
     evicted,
@@ -31,6 +34,8 @@ from tests.api.server import NEWEST, OLDEST, eventually
 
 pytestmark = pytest.mark.parametrize("cluster", [pytest.param(OLDEST, marks=pytest.mark.long), NEWEST], indirect=True)
 SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
+UNSCHEDULABLE = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
+WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 
 
 class Stage:
@@ -83,6 +88,43 @@ class Stage:
         self.api.send("POST", f"{pods.path(pod)}/binding", binding)
         status = status or {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
         return self.api.send("PATCH", f"{pods.path(pod)}/status", {"status": status})
+
+    def refuse_a_place(self, name, namespace=None):
+        return self.api.send("PATCH", pods.path(self.pending(name, namespace)) + "/status", {"status": UNSCHEDULABLE})
+
+    def budget(self, name, app, **spec):
+        path = f"/apis/policy/v1/namespaces/{self.namespace}/poddisruptionbudgets"
+        self.create(path, name, spec={"minAvailable": 1, "selector": {"matchLabels": {"app": app}}, **spec})
+
+    def costs(self):
+        found = [each for each in forecast.costs(self.api) if self.namespace in each["name"]]
+        return [(each["kind"], each["name"].replace(f"{self.namespace}/", ""), each["nodes"]) for each in found]
+
+    def refuses_objects(self):
+        try:
+            path = f"/api/v1/namespaces/{self.namespace}/configmaps?dryRun=All"
+            return not self.api.send("POST", path, {"metadata": {"name": "tried"}})
+        except ApiError:
+            return True
+
+    @contextlib.contextmanager
+    def dead_webhook(self, resource, *operations, url=None):
+        """Have the cluster refuse these operations. A ConfigMap's creation shows when that is in effect."""
+
+        def hook(name, resource, operations, target):
+            rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": [resource], "operations": operations}
+            usual = {"sideEffects": "None", "admissionReviewVersions": ["v1"], "timeoutSeconds": 30}
+            return {"name": f"{name}.example.org", "rules": [rule], "clientConfig": target, **usual}
+
+        absent = {"service": {"namespace": self.namespace, "name": "absent"}}
+        hooks = [hook("dead", resource, operations, {"url": url} if url else absent)]
+        self.create(WEBHOOKS, "dead", webhooks=[*hooks, hook("sign", "configmaps", ["CREATE"], absent)])
+        try:
+            eventually(self.refuses_objects)
+            yield
+        finally:
+            self.api.delete(f"{WEBHOOKS}/dead")
+            eventually(lambda: not self.refuses_objects())
 
     def drain(self, **options):
         """Make one attempt after the cordon, and return what it waits for."""
@@ -170,8 +212,7 @@ def test_coredns_ends_only_once_its_successor_is_ready(stage):
 def test_coredns_with_nowhere_to_go_stays_and_returns_to_its_deployment(stage):
     old = stage.deploy_dns()
     stage.drain()
-    refused = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
-    stage.api.send("PATCH", pods.path(stage.pending("coredns", "kube-system")) + "/status", {"status": refused})
+    stage.refuse_a_place("coredns", "kube-system")
     assert stage.drain() is None
     eventually(lambda: list(map(pods.workload, pods.labelled(stage.api, "k8s-app=kube-dns"))) == [coredns.WORKLOAD])
     assert stage.drain() is None
@@ -227,18 +268,145 @@ def test_the_forecast_names_outages_local_data_and_budgets(stage):
     stage.deploy("alone", ["one"])
     stage.deploy("spread", ["one", "two"], **SCRATCH)
     stage.deploy("guarded", ["two"])
-    path = f"/apis/policy/v1/namespaces/{stage.namespace}/poddisruptionbudgets"
-    stage.create(path, "guard", spec={"minAvailable": 1, "selector": {"matchLabels": {"app": "guarded"}}})
-
-    def costs():
-        found = [each for each in forecast.costs(stage.api) if stage.namespace in each["name"]]
-        return [(each["kind"], each["name"].rpartition("/")[2], each["nodes"]) for each in found]
-
-    assert costs() == [
+    stage.budget("guard", "guarded")
+    assert stage.costs() == [
         ("budget", "guard", ["two"]),
-        ("local_data", "spread", ["one", "two"]),
-        ("outage", "alone", ["one"]),
+        ("local_data", "Deployment spread", ["one", "two"]),
+        ("outage", "Deployment alone", ["one"]),
     ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "healthy", "held"),
+    [({}, 0, True), ({}, 1, False), ({"unhealthyPodEvictionPolicy": "AlwaysAllow"}, 0, False)],
+)
+def test_the_forecast_knows_when_a_budget_holds_a_crashing_pod(cluster, stage, spec, healthy, held):
+    [pod] = stage.deploy("crash", ["one"])
+    stage.api.send("PATCH", f"{pods.path(pod)}/status", {"status": {"conditions": []}})
+    stage.budget("guard", "crash", **spec)
+    status = {"observedGeneration": 1, "currentHealthy": healthy, "desiredHealthy": 1, "expectedPods": 2}
+    stage.api.send("PATCH", f"{stage.made[-1]}/status", {"status": status})
+    held = held or (bool(spec) and cluster.version == OLDEST)  # which has no such policy
+    assert stage.costs() == [("budget", "guard", ["one"])] * held
+    assert ("is held by its disruption budget" in stage.drain()) == held
+
+
+def test_a_pod_under_two_budgets_is_forecast_and_holds_up_no_other(stage):
+    [held], [other] = stage.deploy("a", ["one"]), stage.deploy("with-a-name-that-is-much-longer", ["one"])
+    stage.budget("first", "a")
+    stage.budget("second", "a")
+    assert ("budgets", "Deployment a under first, second", ["one"]) in stage.costs()
+    waiting = stage.drain()
+    assert f"2 pod(s) to leave one: {ref(held)} has more than one disruption budget" in waiting
+    assert stage.api.get(pods.path(other)) is None
+
+
+def test_a_pod_whose_namespace_is_being_deleted_is_waited_for(stage):
+    [pod] = stage.deploy("web", ["one"])
+    stage.api.delete(stage.made[0])
+
+    eventually(stage.refuses_objects)
+    assert stage.drain() == f"1 pod(s) to leave one: {ref(pod)} is stopping"
+    stage.api.delete(pods.path(pod))
+    assert stage.drain() is None
+
+
+def test_a_drain_names_the_finalizer_that_keeps_a_pod(stage):
+    [pod] = stage.deploy("web", ["one"])
+    stage.api.send("PATCH", pods.path(pod), {"metadata": {"finalizers": ["example.org/keep"]}})
+    try:
+        stage.drain()
+        assert stage.drain() == f"1 pod(s) to leave one: {ref(pod)} is kept by its finalizer example.org/keep"
+    finally:
+        stage.api.send("PATCH", pods.path(pod), {"metadata": {"finalizers": None}})
+    assert stage.drain() is None
+
+
+def only_warning(reply):
+    assert list(reply) == ["warnings"] and len(reply["warnings"]) == 1, reply
+    return reply["warnings"][0]
+
+
+def test_a_spare_that_a_webhook_or_a_quota_refuses_is_a_warning(stage):
+    stage.deploy_dns()
+    with stage.dead_webhook("pods", "CREATE"):
+        assert "dead.example.org" in only_warning(lifecycle.lend_dns(stage.profile, "one"))
+        assert lifecycle.return_dns(stage.profile) == {}
+    stage.create(f"{pods.SYSTEM}/resourcequotas", "full", spec={"hard": {"pods": "1"}})
+    stage.api.send("PATCH", f"{stage.made[-1]}/status", {"status": {"hard": {"pods": "1"}, "used": {"pods": "1"}}})
+    assert "exceeded quota: full" in only_warning(lifecycle.lend_dns(stage.profile, "one"))
+
+
+def test_a_probe_that_a_webhook_refuses_is_a_warning_and_the_drain_goes_on(stage):
+    [pod] = stage.deploy("web", ["one"])
+    with stage.dead_webhook("services", "CREATE"):
+        reply = lifecycle.drain(stage.profile, "one")
+        assert (reply["waiting_for"], "dead.example.org" in reply["warnings"][0]) == ("one to be cordoned", True)
+        stage.drain()
+    assert stage.api.get(pods.path(pod)) is None
+
+
+def test_a_webhook_that_never_answers_counts_as_a_refusal(stage, monkeypatch):
+    stage.deploy_dns()
+    monkeypatch.setattr(aids, "LIMIT", "?timeout=1s")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"https://127.0.0.1:{silent.getsockname()[1]}"
+        with stage.dead_webhook("pods", "CREATE", url=url):
+            assert "no spare CoreDNS" in only_warning(lifecycle.lend_dns(stage.profile, "one"))
+
+
+def test_coredns_stays_through_a_drain_if_the_cluster_refuses_its_successor(stage):
+    old = stage.deploy_dns()
+    with stage.dead_webhook("pods", "CREATE"):
+        eventually(lambda: stage.drain() is None, 15)
+        eventually(lambda: pods.workload(stage.api.get(pods.path(old))) == coredns.WORKLOAD)
+
+
+def test_coredns_and_its_spare_hold_up_nothing_if_the_cluster_refuses_to_change_them(stage):
+    old = stage.deploy_dns()
+    lifecycle.lend_dns(stage.profile, "one")
+    stage.start(coredns.SPARE, "two", "kube-system")
+    with stage.dead_webhook("pods", "UPDATE", "DELETE"):
+        assert lifecycle.drain(stage.profile, "one") == {"waiting_for": "one to be cordoned"}
+        assert "CoreDNS was not moved" in only_warning(lifecycle.drain(stage.profile, "one"))
+        assert "spare CoreDNS stays" in only_warning(lifecycle.return_dns(stage.profile))
+    assert pods.is_ready(stage.api.get(pods.path(old)))
+    with stage.dead_webhook("pods", "UPDATE"):
+        assert (lifecycle.return_dns(stage.profile), coredns.describe(stage.api)["spare"]) == ({}, False)
+
+
+@pytest.mark.parametrize("at_the_end", [False, True])
+def test_the_spare_does_not_keep_a_new_coredns_from_the_only_node_that_may_run_it(stage, at_the_end):
+    old = stage.deploy_dns()
+    evicted.note(stage.api, stage.api.get("/api/v1/nodes/one"), [old])
+    for name, taints in (("one", None), ("two", [{"key": "dedicated", "effect": "NoSchedule"}])):
+        stage.api.send("PATCH", f"/api/v1/nodes/{name}", {"spec": {"taints": taints}})
+    lifecycle.lend_dns(stage.profile, "two")
+    spare = stage.start(coredns.SPARE, "one", "kube-system")
+    stage.api.delete(pods.path(old))
+    new = stage.refuse_a_place("coredns", "kube-system")
+    # While the node is cordoned there is no place to wait for, and only the spare serves.
+    assert (stage.drain(), pods.is_ready(stage.api.get(pods.path(spare)))) == (None, True)
+    lifecycle.uncordon(stage.profile, "one")
+    assert lifecycle.return_dns(stage.profile)["waiting_for"] if at_the_end else stage.gate()
+    assert stage.api.get(pods.path(new))["spec"]["nodeName"] == "one"
+    assert pods.is_ready(stage.api.get(pods.path(spare)))
+    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    stage.api.send("PATCH", f"{pods.path(new)}/status", {"status": ready})
+    assert (stage.gate(), lifecycle.return_dns(stage.profile)) == (None, {})
+    assert not coredns.describe(stage.api)["spare"]
+
+
+def test_a_new_coredns_that_another_node_may_run_is_left_to_the_scheduler(stage):
+    old = stage.deploy_dns()
+    for name in ("one", "two"):
+        stage.api.send("PATCH", f"/api/v1/nodes/{name}", {"spec": {"taints": None}})
+    lifecycle.lend_dns(stage.profile, "two")
+    stage.start(coredns.SPARE, "one", "kube-system")
+    stage.api.delete(pods.path(old))
+    new = stage.refuse_a_place("coredns", "kube-system")
+    assert "own CoreDNS to be ready" in lifecycle.return_dns(stage.profile)["waiting_for"]
+    assert "nodeName" not in stage.api.get(pods.path(new))["spec"]
 
 
 def test_the_namespaces_that_hardening_would_break(stage):

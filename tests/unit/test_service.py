@@ -5,7 +5,9 @@ from unittest.mock import Mock
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import service as on_node
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.calls import call
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.rollouts import Rollout
+from ansible_collections.keelson.k3s.plugins.plugin_utils.model.steps import Step
 from ansible_collections.keelson.k3s.plugins.plugin_utils.run import service
 
 PROFILE = {"role": "server", "etcd": True}
@@ -67,6 +69,12 @@ def test_three_crashes_roll_back_at_once(monkeypatch, afterwards, outcome):
         node.carry_out()
     assert [name for name, _ in node.calls][:5] == ["start", "wait", "wait", "diagnose", "roll_back"]
     assert node.asked("roll_back") == [{"restart": True}]
+
+
+def test_a_step_keeps_the_warnings_of_its_earlier_calls(monkeypatch):
+    node = Node(monkeypatch, owe=[{"waiting_for": "pods", "warnings": ["Refused."]}] * 2 + [{}])
+    step = Step("drain", "drain", call(on_node.owe, reason=""))
+    assert service.Service(node, "s1", 30, "run").do(step) == {"warnings": ["Refused."]}
 
 
 def test_a_member_that_starts_may_exit_until_the_others_are_there(monkeypatch):

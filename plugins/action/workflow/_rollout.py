@@ -86,7 +86,7 @@ class ActionModule(Action):
             outcome.replies[index] = {"warnings": [f"{owner}: Could not {step.what}. {connection_trouble(error)}"]}
             progress.note(owner, outcome)
             result = {}
-        for warning in progress.outcome(owner).replies[index].get("warnings", []) if step.reads else []:
+        for warning in progress.outcome(owner).replies[index].get("warnings", []):
             Display().warning(progress.scrub(warning))
         return result
 

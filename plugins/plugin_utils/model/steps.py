@@ -16,7 +16,7 @@ Phase = Literal["before", "rebooted", "drain", "rollout", "ready", "after"]
 class Step:
     """A call that returns `waiting_for` is sent again until it does not, or the time limit is reached.
 
-    The phases, in order:
+    Its `warnings` are shown. The phases, in order:
     before    all hosts at once, ahead of any start or join; with `reboot`, the host is then rebooted
     rebooted  after that reboot
     drain     first in the node's rollout
@@ -38,9 +38,9 @@ class Step:
     undo: Call[Reply] | None = None
     # In seconds, if not k3s_timeout.
     timeout: int | None = None
-    # It leaves all as it was, so it is neither a change nor listed in the plan. Its reply's `warnings` are shown.
+    # It leaves all as it was, so it is neither a change nor listed in the plan.
     reads: bool = False
-    # With `reads`: its failure is only a warning.
+    # Its failure is only a warning.
     optional: bool = False
     # With `reads`: the settings that the `config` of its reply must have.
     expects: dict[str, Any] | None = None

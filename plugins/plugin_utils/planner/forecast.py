@@ -18,6 +18,8 @@ _FORECAST = {
     "pinned": "The drain stops {} for as long as that node is out, since its volume is there and cannot move.",
     "local_data": "The drain deletes the emptyDir data of {}. `local_data: refuse` in k3s_drain_options forbids that.",
     "budget": "The drain will wait for the disruption budget {}, which allows no eviction now. It fails if that lasts.",
+    "budgets": "The drain cannot evict {}, since a pod may have only one disruption budget. Narrow their selectors, or "
+    "leave those pods in place with skip_selector in k3s_drain_options.",
 }
 
 

@@ -46,7 +46,9 @@ def keep_dns(plan: Plan) -> None:
         drained = any(step.is_drain for step in owner.steps)
         start = call(lifecycle.lend_dns, profile=profile, avoiding=_name(owner) if drained else dns["nodes"][0])
         owner.steps.append(Step("before", "start a spare CoreDNS", start, on=server.name))
-    if lend or (dns["spare"] and not any(each["name"] == "coredns" for each in cluster.live.get("packaged", []))):
+    ailing = [each["cause"] or "" for each in cluster.live.get("packaged", []) if each["name"] == "coredns"]
+    # A spare that is left serves in the place of an ailing CoreDNS, unless it is what keeps that off the node.
+    if lend or (dns["spare"] and all("topology spread" in cause for cause in ailing)):
         owner.steps.append(
             Step("after", "end the spare CoreDNS", call(lifecycle.return_dns, profile=profile), on=server.name)
         )

@@ -176,13 +176,15 @@ class Service:
         return [f"The last good configuration was put back, {after}"]
 
     def do(self, step: Step) -> Reply:
-        """Send the step's call until it no longer waits for anything, and return its last reply."""
+        """Send the step's call until it no longer waits for anything. Return its last reply, with all warnings."""
+        earlier: list[str] = []
         timeout = step.timeout or self._timeout
         deadline = time.monotonic() + timeout
         if step.restart:
             self._send(call(service.owe, reason=step.what))
         try:
             while waiting := (reply := self._send(step.call)).get("waiting_for"):
+                earlier += reply.get("warnings", [])
                 if time.monotonic() >= deadline:
                     raise KeelsonError(f"Waited {timeout} seconds for {waiting}.")
                 self._reminder.say(waiting, deadline)
@@ -195,6 +197,8 @@ class Service:
             raise
         if step.expects is not None and (keys := not_in_effect(step.expects, cast(Running, reply).get("config"))):
             raise KeelsonError(f"Another run has replaced its {', '.join(keys)}, so the nodes differ. {_ONE_RUN}")
+        if earlier:
+            reply["warnings"] = list(dict.fromkeys(earlier + reply.get("warnings", [])))
         return reply
 
 

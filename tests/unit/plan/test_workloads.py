@@ -84,6 +84,12 @@ def test_the_plan_names_what_its_own_drains_will_cost():
     assert (world.plan().findings.problems, len(world.plan().findings.warnings)) == ([], 2)
 
 
+def test_the_plan_warns_of_a_pod_under_two_budgets():
+    cost = {"kind": "budgets", "name": "Deployment shop/web under a, b", "nodes": ["a1"], "labels": {}}
+    [warning] = Busy(costs=[cost]).set(k3s_version=NEXT).plan().findings.warnings
+    assert "cannot evict Deployment shop/web under a, b (a1)" in warning
+
+
 def test_a_roll_that_stopped_for_workloads_does_not_get_past_them_by_another_run():
     world = Busy().set(k3s_version=NEXT).run(["s1", "a1"])
     world.registered["a1"]["annotations"] = {EVICTED: "{}"}
@@ -108,6 +114,9 @@ def test_a_spare_coredns_runs_only_through_a_roll_that_would_take_the_one_away()
     assert spare(on("a1").set("a1", **change)) == [("before", "a1"), ("after", None)]
     assert spare(on("a1").set(k3s_version=NEXT)) == [("before", "s1"), ("after", None)]
     assert spare(on("a1", left=True)) == [("after", None)]
+    for cause, ends in (("a1 has no image", False), ("1 node(s) didn't match pod topology spread constraints", True)):
+        ailing = [{"name": "coredns", "ready": 0, "wanted": 1, "cause": cause}]
+        assert spare(Busy(dns={"nodes": [], "spare": True}, packaged=ailing)) == [("after", None)] * ends
 
 
 def test_hardening_that_would_strand_pods_is_refused_unless_waived():

@@ -6,7 +6,7 @@ from __future__ import annotations
 import functools
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Optional, Union
 
 from ...errors import KeelsonError
 from ...kube import pods
@@ -15,22 +15,26 @@ from ...kube.objects import controller, ready_condition, ref
 from ...kube.rest import ApiError, is_transient
 from ...replies import Reply
 from ...wire import Member
+from ...wording import listed
 from ..api import Api
 from ..facts import cluster
 from ..profile import Profile
-from ..workloads import controllers, coredns, evicted, selector
+from ..workloads import aids, controllers, coredns, evicted, selector
 
 # On a Node that we cordoned, so that any later run can tell it from one that the operator did.
 CORDONED = "keelson.k3s/cordoned"
 _SLICE = 8
+_STOPPING = "is stopping"
 
 if TYPE_CHECKING:
     from typing import ParamSpec  # novermin
 
     _Arguments = ParamSpec("_Arguments")
+    # What an attempt still waits for, alone or with its warnings.
+    Outcome = Union[str, None, tuple[Optional[str], list[str]]]
 
 
-def repeated(attempt: Callable[_Arguments, str | None]) -> Callable[_Arguments, Reply]:
+def repeated(attempt: Callable[_Arguments, Outcome]) -> Callable[_Arguments, Reply]:
     """Make an operation of a function that returns what it still waits for. An API in trouble is waited for too."""
 
     @functools.wraps(attempt)
@@ -38,13 +42,15 @@ def repeated(attempt: Callable[_Arguments, str | None]) -> Callable[_Arguments, 
         deadline = time.monotonic() + _SLICE
         while True:
             try:
-                waiting = attempt(*unnamed, **arguments)
+                outcome = attempt(*unnamed, **arguments)
             except KeelsonError as error:
                 if not is_transient(error):
                     raise
-                waiting = f"the API ({error})"
-            if not waiting or time.monotonic() > deadline:
-                return {"waiting_for": waiting} if waiting else {}
+                outcome = f"the API ({error})"
+            waiting, warnings = outcome if isinstance(outcome, tuple) else (outcome, [])
+            if not waiting or warnings or time.monotonic() > deadline:
+                reply: Reply = {"waiting_for": waiting} if waiting else {}
+                return {**reply, "warnings": warnings} if warnings else reply
             time.sleep(1)
 
     return operation
@@ -59,7 +65,7 @@ def drain(
     grace_period: int | None = None,
     skip: selector.Selector | None = None,
     keep_local_data: bool = False,
-) -> str | None:
+) -> Outcome:
     """Evict the pods that a controller will start elsewhere. Others stay, and outlive a restart or a reboot.
 
     With `note`, what was available is first noted for `wait_for_workloads`. The pods that `skip` selects stay.
@@ -73,16 +79,21 @@ def drain(
     if job := job_pods.obstacle(api):
         return job
     begun = CORDONED in node["metadata"].get("annotations", {})
-    if not begun and any(map(pods.must_leave, present)) and (reason := controllers.not_ready_reason(api)):
+    warnings: list[str] = []
+    if not begun and any(map(pods.must_leave, present)) and (reason := controllers.not_ready_reason(api, warnings)):
         return reason
     if not node["spec"].get("unschedulable"):
         set_cordon(api, node, True)
-        return f"{name} to be cordoned"  # a pod may have been placed since the list was read
+        return f"{name} to be cordoned", warnings  # a pod may have been placed since the list was read
     if note:
         evicted.note(api, node, present)
-    moving = coredns.move(api, present)
-    waiting = [evict(api, pod, grace_period) for pod in present if _is_evictable(pod) and controller(pod)]
-    return f"{len(waiting)} pod(s) to leave {name}: {max(waiting, key=len)}" if waiting else moving
+    moving, staying = None, list(filter(coredns.is_movable, present)) if coredns.replicas(api) else []
+    with aids.optional(warnings, f"CoreDNS was not moved, and stays on {name}."):
+        moving = coredns.move(api, present)
+    going = [pod for pod in present if _is_evictable(pod) and controller(pod) and pod not in staying]
+    states = [evict(api, pod, grace_period) for pod in going]
+    telling = [each for each in states if not each.endswith(_STOPPING)] or states[:1]
+    return f"{len(states)} pod(s) to leave {name}: {listed(telling, 3)}" if states else moving, warnings
 
 
 def _check_losses(name: str, going: list[pods.Pod], leaving: bool, keep_local_data: bool) -> None:
@@ -101,36 +112,49 @@ def _check_losses(name: str, going: list[pods.Pod], leaving: bool, keep_local_da
 
 
 @repeated
-def uncordon(profile: dict[str, Any], name: str) -> None:
+def uncordon(profile: dict[str, Any], name: str) -> Outcome:
     """Lift our cordon, and finish a move of CoreDNS that an interrupted drain began."""
     api = Api.as_admin(Profile(**profile))
     node = api.get(f"/api/v1/nodes/{name}")
     if node and CORDONED in node["metadata"].get("annotations", {}):
         set_cordon(api, node, False)
     replaced = [pod for pod in pods.labelled(api, coredns.REPLACED) if pod["spec"]["nodeName"] == name]
-    coredns.settle(api, replaced, patience=0)
+    warnings: list[str] = []
+    with aids.optional(warnings, f"A CoreDNS pod that has left its Deployment stays on {name}. Delete it later."):
+        coredns.settle(api, replaced, patience=0)
+    return None, warnings
 
 
 @repeated
-def wait_for_workloads(profile: dict[str, Any], names: list[str], wait: bool) -> str | None:
+def wait_for_workloads(profile: dict[str, Any], names: list[str], wait: bool) -> Outcome:
     """Wait until what the drains of these Nodes took down is back. Without `wait`, only drop the notes of that."""
     api = Api.as_admin(Profile(**profile))
     for node in filter(None, (api.get(f"/api/v1/nodes/{name}") for name in names)):
         if wait and (reason := evicted.not_ready_reason(api, node)):
-            return reason
+            warnings: list[str] = []
+            with aids.optional(warnings, "CoreDNS was not put beside its spare."):
+                coredns.find_place(api)
+            return reason, warnings
         evicted.forget(api, node)
     return None
 
 
 @repeated
-def lend_dns(profile: dict[str, Any], avoiding: str) -> str | None:
-    return coredns.start_spare(Api.as_admin(Profile(**profile)), avoiding)
+def lend_dns(profile: dict[str, Any], avoiding: str) -> Outcome:
+    warnings: list[str] = []
+    with aids.optional(warnings, "The roll has no spare CoreDNS, so names may not resolve for a moment."):
+        return coredns.start_spare(Api.as_admin(Profile(**profile)), avoiding)
+    return None, warnings
 
 
 @repeated
-def return_dns(profile: dict[str, Any]) -> str | None:
-    api = Api.as_admin(Profile(**profile))
-    return controllers.not_ready_reason(api) or coredns.end_spare(api)
+def return_dns(profile: dict[str, Any]) -> Outcome:
+    api, waiting = Api.as_admin(Profile(**profile)), None
+    warnings: list[str] = []
+    if coredns.has_spare(api):
+        with aids.optional(warnings, "The spare CoreDNS stays until site.yml runs again."):
+            waiting = controllers.not_ready_reason(api, warnings) or coredns.end_spare(api)
+    return waiting, warnings
 
 
 @repeated
@@ -193,8 +217,12 @@ def _is_evictable(pod: pods.Pod) -> bool:
 
 
 def evict(api: Api, pod: pods.Pod, grace_period: int | None) -> str:
+    """Ask for the pod's eviction, and return how the pod stands. What holds up one pod holds up no other."""
     metadata = {key: pod["metadata"][key] for key in ("name", "namespace")}
     eviction = {"kind": "Eviction", "metadata": metadata, "deleteOptions": {"gracePeriodSeconds": grace_period}}
+    # Once its containers have ended, the kubelet sets the grace period to nothing.
+    if pod["metadata"].get("deletionGracePeriodSeconds") == 0 and (finalizers := pod["metadata"].get("finalizers")):
+        return f"{ref(pod)} is kept by its finalizer {' and '.join(finalizers)}"
     # policy/v1 has evictions from v1.22.
     for version in () if pod["metadata"].get("deletionTimestamp") else ("policy/v1", "policy/v1beta1"):
         try:
@@ -203,6 +231,12 @@ def evict(api: Api, pod: pods.Pod, grace_period: int | None) -> str:
         except ApiError as error:
             if error.status == 429:
                 return f"{ref(pod)} is held by its disruption budget"
+            if "more than one PodDisruptionBudget" in str(error):
+                return f"{ref(pod)} has more than one disruption budget, and Kubernetes evicts no such pod"
+            if error.status == 500:
+                return f"{ref(pod)} was not evicted ({error})"
+            if error.status == 403 and "is being terminated" in str(error):  # its namespace, which deletes the pod
+                break
             if error.status != 404 and (error.status != 400 or version != "policy/v1"):
                 raise
-    return f"{ref(pod)} is stopping"
+    return f"{ref(pod)} {_STOPPING}"

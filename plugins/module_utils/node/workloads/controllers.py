@@ -9,8 +9,8 @@ from __future__ import annotations
 import time
 
 from ...kube import pods
-from ...kube.rest import ApiError
 from ..api import Api
+from . import aids
 
 _NAME = "keelson-probe"
 _SERVICES = f"{pods.SYSTEM}/services"
@@ -18,22 +18,24 @@ _SLICES = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
 _TRIES, _PAUSE = 15, 0.2
 
 
-def not_ready_reason(api: Api) -> str | None:
+def not_ready_reason(api: Api, warnings: list[str]) -> str | None:
     """Make a Service with no address and no pods, and see whether it is given endpoints. Then delete it."""
-    api.delete(f"{_SERVICES}/{_NAME}")
+    with aids.optional(warnings, "Went on without knowing that the controller manager is at work."):
+        return None if _probe(api) else "a controller manager to keep the Services' endpoints up to date"
+    return None
+
+
+def _probe(api: Api) -> bool:
+    path = f"{_SERVICES}/{_NAME}{aids.LIMIT}"
+    api.delete(path)
     probe = {"metadata": {"name": _NAME}, "spec": {"clusterIP": "None", "selector": {"keelson.k3s/probe": "none"}}}
-    try:
-        uid = api.send("POST", _SERVICES, probe)["metadata"]["uid"]
-    except ApiError as error:
-        if error.status in (400, 403, 422):  # the cluster's own policy, which is no reason to stop a drain
-            return None
-        raise
+    uid = api.send("POST", _SERVICES + aids.LIMIT, probe)["metadata"]["uid"]
     try:
         for _ in range(_TRIES):
             found = api.items(_SLICES, f"labelSelector=kubernetes.io/service-name%3D{_NAME}")
             if any(owner["uid"] == uid for each in found for owner in each["metadata"].get("ownerReferences", [])):
-                return None
+                return True
             time.sleep(_PAUSE)
     finally:
-        api.delete(f"{_SERVICES}/{_NAME}")
-    return "a controller manager to keep the Services' endpoints up to date"
+        api.delete(path)
+    return False

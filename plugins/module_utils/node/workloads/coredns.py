@@ -14,9 +14,11 @@ import time
 from typing import Any
 
 from ...kube import pods
-from ...kube.objects import controller, dig, parse_time, ref
+from ...kube.objects import controller, dig, has_condition, parse_time, ref
+from ...kube.scheduling import keeps_off
 from ...wire import Dns
 from ..api import Api
+from . import aids
 
 # On a pod that awaits its successor, or did in vain: since when, a dot, and the hash that tied it to its Deployment.
 REPLACED = "keelson.k3s/replaced"
@@ -26,6 +28,7 @@ _HASH = "pod-template-hash"
 SERVING = "k8s-app=kube-dns"
 _SPARE_PATH = f"{pods.SYSTEM}/pods/{SPARE}"
 _DEPLOYMENT = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
+_CORDON = "node.kubernetes.io/unschedulable"
 _PATIENCE = 90
 _TRY_AGAIN_AFTER = 3600
 # For every node's kube-proxy to stop sending to a pod.
@@ -34,7 +37,11 @@ _PROPAGATION = 3
 
 def describe(api: Api) -> Dns:
     nodes = sorted({pod["spec"]["nodeName"] for pod in own_pods(api) if pods.is_ready(pod)})
-    return {"nodes": nodes if replicas(api) else [], "spare": api.get(_SPARE_PATH) is not None}
+    return {"nodes": nodes if replicas(api) else [], "spare": has_spare(api)}
+
+
+def has_spare(api: Api) -> bool:
+    return api.get(_SPARE_PATH) is not None
 
 
 def start_spare(api: Api, avoiding: str) -> str | None:
@@ -42,11 +49,11 @@ def start_spare(api: Api, avoiding: str) -> str | None:
     spare = api.get(_SPARE_PATH)
     model = next(filter(pods.is_ready, own_pods(api)), None)
     if not spare and model:
-        spare = api.send("POST", f"{pods.SYSTEM}/pods", _copy(model, avoiding))
+        spare = api.send("POST", f"{pods.SYSTEM}/pods{aids.LIMIT}", _copy(model, avoiding))
     if not spare or pods.is_ready(spare):
         return None
     if _is_homeless(spare) or time.time() - parse_time(spare["metadata"]["creationTimestamp"]) > _PATIENCE:
-        api.delete(_SPARE_PATH)
+        api.delete(_SPARE_PATH + aids.LIMIT)
         return None
     return "a second CoreDNS to start"
 
@@ -65,15 +72,40 @@ def _copy(model: pods.Pod, avoiding: str) -> dict[str, Any]:
 
 
 def end_spare(api: Api) -> str | None:
-    """End the spare once k3s's own pod is ready. It stays while that waits for an image which its node lacks."""
+    """End the spare once k3s's own pod is ready. It stays while that is refused, or lacks a place or its image."""
     spare, own = api.get(_SPARE_PATH), own_pods(api)
-    if spare and pods.is_ready(spare) and (sum(map(pods.is_ready, own)) < replicas(api) or _is_being_replaced(api)):
+    ready = sum(map(pods.is_ready, own))
+    # Beside a ready pod, the spare could only be in the way of one that has no place.
+    needless = ready and any(map(_is_homeless, own))
+    if spare and pods.is_ready(spare) and not needless and (ready < replicas(api) or _is_being_replaced(api)):
         cause = next((pods.trouble(api, pod) for pod in own if pods.is_live(pod) and not pods.is_ready(pod)), None)
-        return (
-            None if pods.NO_IMAGE in (cause or "") else f"k3s's own CoreDNS to be ready ({cause or 'it is starting'})"
-        )
+        in_vain = pods.NO_IMAGE in (cause or "") or _is_refused(api) or not find_place(api)
+        return None if in_vain else f"k3s's own CoreDNS to be ready ({cause or 'it is starting'})"
     _end(api, [spare] if spare else [])
     return None
+
+
+def find_place(api: Api) -> bool:
+    """Put k3s's own pod beside the spare if only that node may run it. Return False if no node may.
+
+    Its spread over the nodes counts the spare, and takes tainted nodes for empty ones, so the scheduler never would.
+    Ending the spare instead would leave no DNS until the pod is ready.
+    """
+    spare = api.get(_SPARE_PATH)
+    pod = spare and next(filter(_is_homeless, own_pods(api)), None)
+    if not (spare and pod):
+        return True
+    places = [node["metadata"]["name"] for node in api.items("/api/v1/nodes") if _may_run(node, pod)]
+    if places == [spare["spec"].get("nodeName")]:
+        binding = {"metadata": {"name": pod["metadata"]["name"]}, "target": {"name": places[0]}}
+        api.send("POST", f"{pods.path(pod)}/binding{aids.LIMIT}", binding)
+    return bool(places)
+
+
+def _may_run(node: dict[str, Any], pod: pods.Pod) -> bool:
+    # A cordon's taint outlasts the cordon while no controller manager leads.
+    taints = [each for each in node["spec"].get("taints", []) if each["key"] != _CORDON]
+    return not node["spec"].get("unschedulable") and not keeps_off({**node, "spec": {"taints": taints}}, pod)
 
 
 def is_ours(pod: pods.Pod) -> bool:
@@ -81,12 +113,16 @@ def is_ours(pod: pods.Pod) -> bool:
     return ref(pod) == f"kube-system/{SPARE}" or time.time() - _replaced_at(pod) < _TRY_AGAIN_AFTER
 
 
+def is_movable(pod: pods.Pod) -> bool:
+    return pods.workload(pod) == WORKLOAD and pods.is_ready(pod) and not is_ours(pod)
+
+
 def move(api: Api, present: list[pods.Pod]) -> str | None:
     """Move the CoreDNS pods among those of a cordoned node. Return what that still waits for."""
-    own = [pod for pod in present if pods.workload(pod) == WORKLOAD and pods.is_ready(pod) and not is_ours(pod)]
+    own = [pod for pod in present if is_movable(pod)]
     for pod in own if own and replicas(api) else []:
         labels = {_HASH: None, REPLACED: f"{int(time.time())}.{pod['metadata']['labels'][_HASH]}"}
-        pod.update(api.send("PATCH", pods.path(pod), {"metadata": {"labels": labels, "ownerReferences": None}}))
+        pod.update(_patch(api, pod, {"labels": labels, "ownerReferences": None}))
     if waiting := settle(api, present, _PATIENCE):
         return waiting
     if any(ref(pod) == f"kube-system/{SPARE}" and pods.is_live(pod) for pod in present):
@@ -102,21 +138,26 @@ def settle(api: Api, present: list[pods.Pod], patience: float) -> str | None:
     new = own_pods(api)
     if sum(map(pods.is_ready, new)) >= replicas(api):
         _end(api, old)
-    elif time.time() - max(map(_replaced_at, old)) < patience and not any(map(_is_homeless, new)):
+    elif time.time() - max(map(_replaced_at, old)) < patience and not (any(map(_is_homeless, new)) or _is_refused(api)):
         return "CoreDNS to start on another node"
     else:
         for pod in old:
             labels = {_HASH: pod["metadata"]["labels"][REPLACED].partition(".")[2]}
-            api.send("PATCH", pods.path(pod), {"metadata": {"labels": labels}})
+            _patch(api, pod, {"labels": labels})
     return None
 
 
 def _end(api: Api, ending: list[pods.Pod]) -> None:
     for pod in ending:
-        api.send("PATCH", pods.path(pod), {"metadata": {"labels": {"k8s-app": None}}})
+        with aids.optional([], ""):  # one that has gone, or may not be changed, is only deleted
+            _patch(api, pod, {"labels": {"k8s-app": None}})
     time.sleep(_PROPAGATION if ending else 0)
     for pod in ending:
-        api.delete(pods.path(pod))
+        api.delete(pods.path(pod) + aids.LIMIT)
+
+
+def _patch(api: Api, pod: pods.Pod, metadata: dict[str, Any]) -> pods.Pod:
+    return api.send("PATCH", pods.path(pod) + aids.LIMIT, {"metadata": metadata})
 
 
 def own_pods(api: Api) -> list[pods.Pod]:
@@ -130,6 +171,11 @@ def _replaced_at(pod: pods.Pod) -> int:
 
 def _is_homeless(pod: pods.Pod) -> bool:
     return any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", []))
+
+
+def _is_refused(api: Api) -> bool:
+    """Return whether the cluster refuses the Deployment's new pods, as a dead webhook or a full quota does."""
+    return has_condition(api.get(_DEPLOYMENT) or {}, "ReplicaFailure")
 
 
 def _is_being_replaced(api: Api) -> bool:

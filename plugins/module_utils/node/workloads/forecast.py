@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from ...kube import pods
 from ...kube.objects import ref
@@ -20,7 +21,7 @@ _UNNOTICED = (
 
 
 def costs(api: Api, volumes: Iterable[Volume] = ()) -> list[Cost]:
-    """Return the workloads that run on one node alone, those with local data, and the budgets that allow nothing."""
+    """Return the workloads that run on one node alone, those with local data, and the budgets that hold a pod."""
     budgets: dict[str, list[pods.Pod]] = {}
     for budget in api.items("/apis/policy/v1/poddisruptionbudgets"):
         budgets.setdefault(budget["metadata"]["namespace"], []).append(budget)
@@ -35,11 +36,12 @@ def costs(api: Api, volumes: Iterable[Volume] = ()) -> list[Cost]:
         own = budgets.get(pod["metadata"]["namespace"], [])
         covering = [each for each in own if selector.matches(each["spec"].get("selector"), pod)]
         kinds = [(_kind_of_data(pod), workload)] if pods.has_local_data(pod) else []
-        if pods.is_ready(pod) and workload not in _UNNOTICED:
-            blocking = [each for each in covering if not each["status"]["disruptionsAllowed"]]
-            kinds += [("budget", ref(each)) for each in blocking]
-            protected = blocking or any(each["status"]["desiredHealthy"] for each in covering)
-            kinds += [] if protected or pods.kind(pod) == "Job" else [("outage", workload)]
+        # A drain moves a ready CoreDNS without an eviction, and budgets count only for pods that have started.
+        if pods.is_live(pod) and pod["status"].get("phase") != "Pending" and not coredns.is_movable(pod):
+            kinds += _obstacles(pod, workload, covering)
+        if pods.is_ready(pod) and workload not in _UNNOTICED and pods.kind(pod) != "Job":
+            protected = any(_holds(each, pod) or each["status"]["desiredHealthy"] for each in covering)
+            kinds += [] if protected else [("outage", workload)]
         claims = (each.get("persistentVolumeClaim", {}).get("claimName") for each in pod["spec"].get("volumes", []))
         if any(f"{pod['metadata']['namespace']}/{claim}" in pinned for claim in claims):
             exactly["outage", workload] = "pinned"
@@ -56,6 +58,20 @@ def costs(api: Api, volumes: Iterable[Volume] = ()) -> list[Cost]:
         for (kind, name), nodes in sorted(found.items())
         if kind != "outage" or len(nodes) == 1
     ]
+
+
+def _obstacles(pod: pods.Pod, workload: str, covering: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    if len(covering) > 1:
+        return [("budgets", f"{workload} under {', '.join(each['metadata']['name'] for each in covering)}")]
+    return [("budget", ref(each)) for each in covering if _holds(each, pod)]
+
+
+def _holds(budget: dict[str, Any], pod: pods.Pod) -> bool:
+    """Return whether the budget forbids the eviction now. A pod that is not ready may go if the budget is met."""
+    status = budget["status"]
+    lenient = budget["spec"].get("unhealthyPodEvictionPolicy") == "AlwaysAllow"
+    is_met = status["currentHealthy"] >= status["desiredHealthy"] > 0
+    return not status["disruptionsAllowed"] and (pods.is_ready(pod) or not (lenient or is_met))
 
 
 def _kind_of_data(pod: pods.Pod) -> str:

@@ -1,0 +1,27 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+"""What a roll does only to be gentle, such as the spare CoreDNS. If the cluster refuses that, the roll goes on.
+
+The roll may be the very cure for the webhook or the quota that refuses it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from ...kube.rest import ApiError, is_transient
+
+# For an aid's writes. A silent webhook may be given 30 seconds, which is longer than the client waits for a reply.
+LIMIT = "?timeout=10s"
+
+
+@contextlib.contextmanager
+def optional(warnings: list[str], consequence: str) -> Iterator[None]:
+    """Turn a refusal in the block into a warning. An API that is itself in trouble still raises."""
+    try:
+        yield
+    except ApiError as error:
+        # A dead webhook gives 500, as etcd's troubles do, and a silent one 504.
+        if is_transient(error) and error.status != 504 and "webhook" not in str(error):
+            raise
+        warnings.append(f"{consequence} {error}")
