@@ -282,6 +282,8 @@ class _Surveyed(TypedDict):
 class Survey(_Surveyed, total=False):
     # The name of its Node, once it has a profile.
     registered_name: str
+    # Those of flannel's links that are gone, once it has a profile.
+    lost_links: list[str]
     # Only on a server.
     datastore: Datastore
     # Only on an etcd member that is not ready: how much of etcd's log its file holds, or 0 if that cannot be read.

@@ -16,7 +16,7 @@ from ..files import read_text
 from ..wire import Survey
 from . import bin_dir, record, web
 from .certs import certificates
-from .facts import backup_notes, foreign, identity, installed, network, storage, system
+from .facts import backup_notes, flannel, foreign, identity, installed, network, storage, system
 from .features.host import survey as host
 from .features.shared import survey as contents
 from .init_system import data_guard, init
@@ -79,6 +79,7 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
     if profile and profile.role == role:
         found["registered_name"] = profile.registered_name()
         found["not_ready_reason"] = health.not_ready_reason(profile, service)
+        found["lost_links"] = flannel.lost_links(data_dir) if profile.kubelet else []
     else:
         profile = None
     if role == "server":

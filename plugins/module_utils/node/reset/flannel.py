@@ -8,13 +8,12 @@ import ipaddress
 import re
 
 from ...files import read_text
-
-_SUBNET_FILE = "/run/flannel/subnet.env"
+from ..facts.flannel import SUBNET_FILE
 
 
 def unmarked_rules() -> set[str]:
     """Return the rules that flannel adds on this host, as iptables-save spells them, less `--random-fully`."""
-    return rules_for(read_text(_SUBNET_FILE) or "")
+    return rules_for(read_text(SUBNET_FILE) or "")
 
 
 def rules_for(subnet_file: str) -> set[str]:

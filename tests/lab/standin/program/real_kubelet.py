@@ -5,12 +5,13 @@ from __future__ import annotations
 import base64
 import contextlib
 import ipaddress
+import json
 from pathlib import Path
 
 from . import containerd, web
 from .flannel import Flannel
 from .kubelet import Kubelet
-from .runtime import BINARIES, VERSION, Child, Fatal, log, retry
+from .runtime import BINARIES, VERSION, Child, Fatal, log, retry, write
 
 
 class RealKubelet(Kubelet):
@@ -41,6 +42,8 @@ class RealKubelet(Kubelet):
             self._run("kube-proxy", options)
         retry(self._annotate, "Waiting for the kubelet to register the Node", 0.5)
         if cni_folder:
+            settings = {"Network": str(network), "Backend": {"Type": "vxlan"}}
+            write(agent / "etc/flannel/net-conf.json", json.dumps(settings), 0o644)
             # A kubelet may read only its own Node.
             api = web.Client(self.api.url, web.identity(agent / "server-ca", agent / "client-kube-proxy"))
             api.follow("/api/v1/nodes", Flannel(self.host.name, network, cni_folder))
