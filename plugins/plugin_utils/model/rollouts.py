@@ -27,6 +27,36 @@ class Hooks:
 
 
 @dataclass
+class WaysOut:
+    """What can be done for a node that does not come up on its new release."""
+
+    host: str
+    # Whether it is an etcd member, and the others are a healthy majority.
+    may_rejoin: bool
+    # As HOST:PATH, the snapshot from before the upgrade. Or the host on which this run is yet to take it.
+    snapshot: str | None
+    version_before: str | None
+    snapshot_due_on: str | None = None
+
+    def lossless(self) -> list[str]:
+        ways = ["Correct the setting or whatever else k3s's log names, and run site.yml again as before."]
+        if self.may_rejoin:
+            ways.append(
+                f"If its etcd data is at fault, run `site.yml -e k3s_rejoin={self.host}`. That sets server/db aside, "
+                "takes the data from the other servers, and keeps the volumes."
+            )
+        return ways
+
+    def last_resort(self) -> str:
+        cost = "Only a restore goes back. It stops every node, and loses what was written since"
+        version = f"-e k3s_version={self.version_before or 'THE_OLD_VERSION'}"
+        if not self.snapshot:
+            return f"{cost} your backup of the older version."
+        restore = f"restore.yml -e k3s_restore_from={self.snapshot} {version} -e k3s_restore_confirm=true"
+        return f"{cost} the snapshot: `{restore}`."
+
+
+@dataclass
 class Rollout:
     """One host's work in one wave. It holds secrets, and so goes only to the run's private store."""
 
@@ -53,6 +83,8 @@ class Rollout:
     hooks: Hooks = field(default_factory=Hooks)
     # For a new cluster's server: whether it is waited for only after its wave, and then only until agents can join.
     overlaps: bool = False
+    # For an upgrade.
+    ways_out: WaysOut | None = None
 
     @property
     def restarts(self) -> bool:

@@ -48,3 +48,7 @@ class Step:
     @property
     def is_drain(self) -> bool:
         return self.call.function == "lifecycle.drain"
+
+    @property
+    def is_snapshot(self) -> bool:
+        return self.call.function == "backups.take_local"

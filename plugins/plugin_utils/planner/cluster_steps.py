@@ -21,6 +21,7 @@ from ..model.findings import Findings
 from ..model.node import Node
 from ..model.steps import Phase, Step
 from ..model.target import Target
+from . import failed_upgrade
 
 
 def profile_of(server: Node) -> dict[str, Any]:
@@ -52,6 +53,11 @@ def api_server(cluster: Cluster, *avoiding: Node) -> Node | None:
     return min(able, key=lambda node: (node in avoiding, node.identity["datastore"] != "etcd"), default=None)
 
 
+def is_only_way_to_api(cluster: Cluster, node: Node) -> bool:
+    """Return whether the API is down, and comes back with this server once its failed upgrade is mended."""
+    return bool(node.profile and node.profile.apiserver and not cluster.registered and failed_upgrade.has_failed(node))
+
+
 def member_of(cluster: Cluster, node_name: str) -> Member | None:
     members = cluster.live.get("members", [])
     return next((each for each in members if re.sub(r"-[0-9a-f]{8}$", "-", each["name"]) == f"{node_name}-"), None)
@@ -59,11 +65,15 @@ def member_of(cluster: Cluster, node_name: str) -> Member | None:
 
 def plan_drain(cluster: Cluster, node: Node, drain: bool) -> None:
     """Add the drain and what follows it. What an interrupted run owes of that is added even with no drain."""
-    entry = cluster.registered.get(node.survey.get("registered_name", ""))
-    if not entry or not (drain or {CORDONED, EVICTED} & set(entry["annotations"])):
-        return
-    server, options = api_server(cluster, node), node.wanted.drain_options
-    if not server:
+    name, options = node.survey.get("registered_name", ""), node.wanted.drain_options
+    entry = cluster.registered.get(name)
+    if is_only_way_to_api(cluster, node):
+        # Its Node cannot be read until it is back, and is probably as its drain left it.
+        server, marks, drain = node, {CORDONED, EVICTED}, False
+    elif entry and (drain or {CORDONED, EVICTED} & set(entry["annotations"])) and (other := api_server(cluster, node)):
+        # With nowhere for the pods to go, a drain only adds an outage.
+        server, marks, drain = other, set(entry["annotations"]), drain and entry["ready"] and cluster.ready_count > 1
+    else:
         return
 
     def waiting(phase: Phase, what: str, names: list[str]) -> Step:
@@ -73,17 +83,15 @@ def plan_drain(cluster: Cluster, node: Node, drain: bool) -> None:
             phase, what if wait else "stop waiting for workloads", gate, on=server.name, timeout=options.timeout
         )
 
-    # With nowhere for the pods to go, a drain only adds an outage.
-    drain = drain and entry["ready"] and cluster.ready_count > 1
     if drain:
-        node.steps.insert(0, draining(server, "drain", "drain", entry["name"], options))
+        node.steps.insert(0, draining(server, "drain", "drain", name, options))
         # A roll that stopped for other nodes' workloads must not get past them by being run again.
-        if options.wait_for_workloads and (owed := _awaited(cluster, entry["name"])):
+        if options.wait_for_workloads and (owed := _awaited(cluster, name)):
             node.steps.insert(0, waiting("drain", f"wait for the workloads of {listed(owed, 3)}", owed))
-    if drain or CORDONED in entry["annotations"]:
-        node.steps.append(Step("ready", "uncordon", _uncordon(server, entry["name"]), on=server.name))
-    if (drain and options.wait_for_workloads) or EVICTED in entry["annotations"]:
-        node.steps.append(waiting("ready", "wait for workloads", [entry["name"]]))
+    if drain or CORDONED in marks:
+        node.steps.append(Step("ready", "uncordon", _uncordon(server, name), on=server.name))
+    if (drain and options.wait_for_workloads) or EVICTED in marks:
+        node.steps.append(waiting("ready", "wait for workloads", [name]))
 
 
 def _awaited(cluster: Cluster, but: str) -> list[str]:
@@ -111,16 +119,22 @@ def plan_upgrade(cluster: Cluster, targets: dict[Node, Target], findings: Findin
     if cluster.datastore == "external":
         findings.warn([], "The datastore is external, so no snapshot precedes the upgrade. Back it up yourself.")
     elif holders:
-        name = f"before-{targets[holders[0]].version}".replace("+", "-")
+        name = failed_upgrade.snapshot_name(targets[holders[0]].version)
         snapshot = call(backups.take_local, profile=profile_of(holders[0]), name=name)
         holders[0].steps.append(Step("before", "snapshot", snapshot, on=holders[0].name))
-    elif not looks_ahead:
+    elif not looks_ahead and not any(_has_snapshot_of_failure(cluster, node) for node in servers):
         findings.refuse(
             "no-snapshot",
             servers,
             "An upgrade begins with a snapshot, and no server in this run has a healthy etcd to take one. Run once "
             f"with k3s_version={servers[0].version} first.",
         )
+
+
+def _has_snapshot_of_failure(cluster: Cluster, node: Node) -> bool:
+    """Return whether the snapshot of the server's failed upgrade is there. It serves a try with a newer release too."""
+    failed = node.version if failed_upgrade.has_failed(node) else None
+    return bool(failed and failed_upgrade.ways_out(cluster, node, failed).snapshot)
 
 
 def plan_move(cluster: Cluster, findings: Findings) -> None:

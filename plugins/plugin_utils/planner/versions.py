@@ -17,6 +17,7 @@ from ..releases import route
 from ..releases.history import OLDEST_MINOR, kubelet_lag
 from ..releases.table import describe, dotted
 from ..releases.version import Version, channel
+from . import failed_upgrade
 
 
 def choose(
@@ -53,7 +54,7 @@ def wanted(
             elif kept:
                 chosen[node] = kept
                 if not restoring:
-                    _check_channel(node, name, kept, findings)
+                    _check_channel(cluster, node, name, kept, findings)
             elif not cluster.server_count:
                 raise KeelsonError("With no server in the inventory, set k3s_version to the cluster's version.")
             else:
@@ -63,16 +64,17 @@ def wanted(
     return chosen
 
 
-def _check_channel(node: Node, name: str, kept: Version, findings: Findings) -> None:
+def _check_channel(cluster: Cluster, node: Node, name: str, kept: Version, findings: Findings) -> None:
     """Refuse a minor's channel that does not hold the release in use. A channel upgrades only when it is told to."""
     named = re.match(r"v\d\.(\d+)", name)
     if named and int(named[1]) != kept.minor:
-        way_out = "To upgrade, add `-e k3s_upgrade=true`" if int(named[1]) > kept.minor else "k3s cannot go back"
+        rises = int(named[1]) > kept.minor
+        way_out = "To upgrade, add `-e k3s_upgrade=true`" if rises else "k3s cannot go back"
         findings.refuse(
             "version-channel",
             [node],
             f"k3s_version is {name}, but {kept} is in use and would be kept. {way_out}. To stay, set k3s_version to "
-            f"v{kept.major}.{kept.minor}.",
+            f"v{kept.major}.{kept.minor}.{'' if rises else _instead_of_going_back(cluster, node, kept)}",
         )
 
 
@@ -123,8 +125,14 @@ def check_no_downgrade(cluster: Cluster, chosen: dict[Node, Version], findings: 
                 "downgrade",
                 [node],
                 f"k3s_version is {version}, older than the {before} in use, and k3s cannot go back. Set it to "
-                f"{before} or newer, or restore a backup of the older version.",
+                f"{before} or newer.{_instead_of_going_back(cluster, node, before)}",
             )
+
+
+def _instead_of_going_back(cluster: Cluster, node: Node, in_use: Version) -> str:
+    ways = failed_upgrade.ways_out(cluster, node, in_use)
+    lossless = ["Its upgrade has failed, and can go on with no loss.", *ways.lossless()]
+    return " ".join(["", *(lossless if failed_upgrade.has_failed(node) else []), ways.last_resort()])
 
 
 def _check_step(cluster: Cluster, node: Node, version: Version, findings: Findings, advise_stepwise: bool) -> None:

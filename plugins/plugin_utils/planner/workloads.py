@@ -9,7 +9,7 @@ from ..model.calls import call
 from ..model.node import Node
 from ..model.plan import Plan
 from ..model.steps import Step
-from .cluster_steps import api_server, profile_of
+from .cluster_steps import api_server, is_only_way_to_api, profile_of
 
 _DNS_STARTS_WITHIN = 20
 
@@ -36,6 +36,8 @@ def keep_dns(plan: Plan) -> None:
     cluster, server = plan.cluster, api_server(plan.cluster)
     dns = cluster.live.get("dns")
     if not (dns and server and cluster.selected):
+        for node in [node for node in cluster.selected if is_only_way_to_api(cluster, node)][:1]:
+            node.steps.append(_ending(node))
         return
     selected = {node.name: node for node in cluster.selected}
     restarting = [selected[each.host] for wave in plan.waves for each in wave.rollouts if each.change == "restart"]
@@ -49,9 +51,13 @@ def keep_dns(plan: Plan) -> None:
     ailing = [each["cause"] or "" for each in cluster.live.get("packaged", []) if each["name"] == "coredns"]
     # A spare that is left serves in the place of an ailing CoreDNS, unless it is what keeps that off the node.
     if lend or (dns["spare"] and all("topology spread" in cause for cause in ailing)):
-        owner.steps.append(
-            Step("after", "end the spare CoreDNS", call(lifecycle.return_dns, profile=profile), on=server.name)
-        )
+        owner.steps.append(_ending(server))
+
+
+def _ending(server: Node) -> Step:
+    return Step(
+        "after", "end the spare CoreDNS", call(lifecycle.return_dns, profile=profile_of(server)), on=server.name
+    )
 
 
 def _threatens(plan: Plan, node: Node, dns_node: str) -> bool:

@@ -61,6 +61,8 @@ class Executor:
         rollout, outcome = self._rollout, self._progress.outcome(self._host)
         if self._wave not in outcome.ready:
             started = outcome.start_result.get(self._wave, StartResult())
+            if (ways := rollout.ways_out) and ways.snapshot_due_on:
+                ways.snapshot = self._progress.snapshot_taken_on(ways.snapshot_due_on)
             identity = None if self._check_mode else self._service.wait(rollout, started)
             self._progress.succeed(self._wave, rollout, identity)
         return {}

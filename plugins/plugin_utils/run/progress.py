@@ -5,10 +5,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from ...module_utils.errors import KeelsonError
-from ...module_utils.replies import Reply
+from ...module_utils.replies import File, Reply
 from ...module_utils.wire import Identity
 from ...module_utils.wording import listed
 from ..model import tokens
@@ -159,6 +159,12 @@ class Progress:
             user = "server" if found.profile["role"] == "server" else "node"
             found.config["token"] = tokens.Token(own.password, clusters.ca_hash).spell(user)
         return found
+
+    def snapshot_taken_on(self, host: str) -> str | None:
+        """Return as HOST:PATH the snapshot that a step of the host has taken."""
+        steps, replies = self.work(host).steps, self.outcome(host).replies
+        paths = (cast(File, reply).get("path") for index, reply in replies.items() if steps[index].is_snapshot)
+        return next((f"{host}:{path}" for path in paths if path), None)
 
     def steps_left(self, host: str, phase: str | None = None) -> list[dict[str, Any]]:
         """Return the host's steps that are still to do, for a task to loop over. No secret is in them."""

@@ -94,9 +94,12 @@ class Service:
             )
         )
         lines = [reply, *([f"{seen['trouble']}."] if seen["trouble"] else [])]
-        lines += _advice(seen["log"])
+        lines += _advice(seen["log"], rollout.host)
         if rollout.change in ("restart", "start", "wait"):
             lines += self._roll_back(guard)
+        if ways := rollout.ways_out:
+            lines += [f"It has {rollout.version} now, and k3s cannot go back. To go on and lose nothing:"]
+            lines += [*(f"  {way}" for way in ways.lossless()), ways.last_resort()]
         if seen["log"]:
             lines += ["From its log:", *(f"  {self._scrub(line)[:500]}" for line in seen["log"])]
         raise KeelsonError("\n".join(lines))
@@ -222,9 +225,13 @@ _ADVICE = {
     "tombstone file has been detected": (
         "This server was removed from etcd. Wipe it with keelson.k3s.reset and --limit, and run again to join it."
     ),
+    "failed to open database": (
+        "Its etcd data is damaged. If most servers are healthy, run `site.yml -e k3s_rejoin={host}`, which sets "
+        "server/db aside and keeps the volumes. Otherwise use keelson.k3s.restore."
+    ),
     "critical configuration value mismatch": "This server's settings differ from those that the cluster runs with.",
 }
 
 
-def _advice(log: list[str]) -> list[str]:
-    return [advice for sign, advice in _ADVICE.items() if any(sign in line for line in log)]
+def _advice(log: list[str], host: str) -> list[str]:
+    return [advice.format(host=host) for sign, advice in _ADVICE.items() if any(sign in line for line in log)]

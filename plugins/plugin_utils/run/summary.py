@@ -32,12 +32,15 @@ class Planned:
 
 
 def row_of(progress: Progress, planned: dict[str, str], check_mode: bool) -> dict[str, str]:
-    host, version = planned["node"], planned["version"]
+    host = planned["node"]
     outcome = progress.outcome(host)
+    # A node gets its new binary when it is started, and keeps it even if it then fails.
+    was_stopped_short = (outcome.failure or planned["rollout"]) and not (outcome.start_result or outcome.ready)
+    version = planned["version_before" if was_stopped_short else "version"]
     if outcome.failure:
-        done, version = f"FAILED: {outcome.failure.splitlines()[0][:100]}", planned["version_before"]
+        done = f"FAILED: {outcome.failure.splitlines()[0][:100]}"
     elif planned["rollout"] and not outcome.ready:
-        done, version = "not started, since an earlier node failed", planned["version_before"]
+        done = "not started, since an earlier node failed"
     elif outcome.owes_hook:
         done = "left the play before the end of k3s_after_node"
     elif left := progress.steps_left(host):

@@ -23,7 +23,8 @@ def collect(data_dir: str) -> dict[str, Any]:
     """Return the times (Unix) of the `last_backup` and the `last_snapshot`, the `node_id`, and the notes.
 
     `restore`, `rejoin`, `token` and `keys` are of unfinished work, `retired` of the tokens that older snapshots need,
-    and `backup` and `restored` of the last backup and restore.
+    and `backup` and `restored` of the last backup and restore. `upgrade_snapshots` are the paths of those before
+    upgrades.
     """
     found: dict[str, Any] = {}
     for name in ("backup", "restore", "rejoin", "token", "keys", "retired", "restored"):
@@ -40,4 +41,6 @@ def collect(data_dir: str) -> dict[str, Any]:
             with contextlib.suppress(OSError):
                 if not path.endswith(".part"):
                     times.append(int(os.stat(path).st_mtime))
+    ours = glob.glob(f"{glob.escape(snapshot_folder(data_dir))}/before-v*")
+    found["upgrade_snapshots"] = sorted(path for path in ours if path.endswith((".etcd", ".sqlite")))
     return {**found, "last_backup": (found["backup"] or {}).get("time"), "last_snapshot": max(times, default=None)}

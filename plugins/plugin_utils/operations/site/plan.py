@@ -18,6 +18,7 @@ from ...planner import (
     compose,
     credentials,
     encryption,
+    failed_upgrade,
     forecast,
     from_backup,
     host_checks,
@@ -96,4 +97,5 @@ def make_plan(nodes: list[Node], request: Request, releases: Releases) -> Plan:
         shared_files.plan_starts({rollout.host for wave in plan.waves for rollout in wave.rollouts if rollout.restarts})
         if request.operation is Operation.SITE:
             workloads.keep_dns(plan)
+            failed_upgrade.prepare(plan)
     return plan
