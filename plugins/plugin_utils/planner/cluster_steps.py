@@ -122,7 +122,9 @@ def plan_upgrade(cluster: Cluster, targets: dict[Node, Target], findings: Findin
         name = failed_upgrade.snapshot_name(targets[holders[0]].version)
         snapshot = call(backups.take_local, profile=profile_of(holders[0]), name=name)
         holders[0].steps.append(Step("before", "snapshot", snapshot, on=holders[0].name))
-    elif not looks_ahead and not any(_has_snapshot_of_failure(cluster, node) for node in servers):
+    elif earlier := next(filter(None, (_snapshot_of_failure(cluster, node) for node in servers)), None):
+        findings.warn([], f"No server can take a snapshot now. That of the upgrade which failed is {earlier}.")
+    elif not looks_ahead:
         findings.refuse(
             "no-snapshot",
             servers,
@@ -131,10 +133,10 @@ def plan_upgrade(cluster: Cluster, targets: dict[Node, Target], findings: Findin
         )
 
 
-def _has_snapshot_of_failure(cluster: Cluster, node: Node) -> bool:
-    """Return whether the snapshot of the server's failed upgrade is there. It serves a try with a newer release too."""
+def _snapshot_of_failure(cluster: Cluster, node: Node) -> str | None:
+    """Return the snapshot of the server's failed upgrade, which serves a try with a newer release too."""
     failed = node.version if failed_upgrade.has_failed(node) else None
-    return bool(failed and failed_upgrade.ways_out(cluster, node, failed).snapshot)
+    return failed_upgrade.ways_out(cluster, node, failed).snapshot if failed else None
 
 
 def plan_move(cluster: Cluster, findings: Findings) -> None:
