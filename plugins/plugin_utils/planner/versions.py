@@ -125,12 +125,13 @@ def check_no_downgrade(cluster: Cluster, chosen: dict[Node, Version], findings: 
                 "downgrade",
                 [node],
                 f"k3s_version is {version}, older than the {before} in use, and k3s cannot go back. Set it to "
-                f"{before} or newer.{_instead_of_going_back(cluster, node, before)}",
+                f"{before} or newer.{_instead_of_going_back(cluster, node, before, version)}",
             )
 
 
-def _instead_of_going_back(cluster: Cluster, node: Node, in_use: Version) -> str:
+def _instead_of_going_back(cluster: Cluster, node: Node, in_use: Version, wanted: Version | None = None) -> str:
     ways = failed_upgrade.ways_out(cluster, node, in_use)
+    ways.version_before = ways.version_before or (str(wanted) if wanted else None)
     lossless = ["Its upgrade has failed, and can go on with no loss.", *ways.lossless()]
     return " ".join(["", *(lossless if failed_upgrade.has_failed(node) else []), ways.last_resort()])
 

@@ -70,7 +70,7 @@ def test_the_refusal_to_go_back_and_a_second_failure_name_them_too():
 
 def test_after_an_upgrade_that_worked_only_the_restore_is_named():
     said = refused(cluster(1).set(k3s_version=NEXT).run().set(k3s_version=VERSION).plan(["s1"]), "downgrade")
-    assert RESTORE in said and "has failed" not in said
+    assert RESTORE + VERSION in said and "has failed" not in said
 
 
 @pytest.mark.parametrize("version", [NEXT, "v1.32.5+k3s1"])
