@@ -223,7 +223,7 @@ _ADVICE = {
         "any other file that the log names aside, and k3s takes it from the datastore."
     ),
     "tombstone file has been detected": (
-        "This server was removed from etcd. Wipe it with keelson.k3s.reset and --limit, and run again to join it."
+        "This server was removed from etcd. Name it in k3s_rejoin, and it joins anew with its volumes."
     ),
     "failed to open database": (
         "Its etcd data is damaged. If most servers are healthy, run `site.yml -e k3s_rejoin={host}`, which sets "
