@@ -114,7 +114,13 @@ def test_the_runbook_follows_new_addresses(cluster):
     plain, named = runbook("An address changed")
     assert (plain, waves(cluster.move("agent-1", "192.0.2.99").plan())) == (("site", {}), ["restart agent-1"])
     for number, name in enumerate(cluster.run().servers):
-        cluster.move(name, f"192.0.2.{100 + number}")
+        cluster.move(name, f"192.0.2.{100 + number}")[name]["datastore"] = {
+            **dict.fromkeys(["removed", "move_cut_short", "left_in_sqlite", "keys"]),
+            "members": list(cluster.members.values()),
+            "files": {},
+            "sealed": {},
+        }
+    cluster.stop(*cluster.servers)
     assert f"-e k3s_rejoin={named[1]['k3s_rejoin']}`" in cluster.plan().findings.problems[0]
     assert new_places.choose(cluster.set(**named[1]).nodes()).recovers
 

@@ -59,8 +59,17 @@ def move(site, *names, reboot=False):
         host.stop()
     for host in hosts:
         host.move_to(next(NUMBERS))
-    for host in hosts * reboot:
-        host.start()
+    boot(hosts * reboot)
+
+
+def boot(hosts):
+    """A host whose k3s cannot start never ends its boot."""
+    for host in hosts:
+        host.power_on()
+    assert wait_for(
+        lambda: all(host.running and not host.run("systemctl is-active ssh", check=False).returncode for host in hosts),
+        60,
+    )
 
 
 def run(site, playbook="site.yml", **options):
@@ -114,7 +123,7 @@ class TestSqlite:
                 host.stop()
             for host, other in ((server, "a1"), (agent, "s1")):
                 host.move_to(int(before[other].rpartition(".")[2]))
-                host.start()
+            boot([server, agent])
             site.host_vars = {name: {"ansible_host": address} for name, address in before.items()}
             assert "s1: Leads to the machine that was set up as a1" in flat(site.run(fails=True, k3s_rejoin="s1,a1"))
             site.host_vars = {}
@@ -136,7 +145,7 @@ class TestSqlite:
     @pytest.mark.long
     def test_the_only_server_is_renamed(self, site):
         with healed(site):
-            site.lab.hosts["s1"].run("hostname main")
+            site.host_vars["s1"] = {"k3s_host_config": {"node-name": "main"}}
             run(site, k3s_rejoin="s1")
         assert sorted(site.get("nodes")) == ["main", "till"]
 

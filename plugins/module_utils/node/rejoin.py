@@ -13,22 +13,27 @@ from typing import Any
 
 from ..errors import NoAnswer
 from ..files import remove_file, write_file
+from ..kube import pods
 from ..replies import Reply
 from ..wire import Rejoin
 from . import notes
 from .api import Api
 from .backup import backups, etcd_reset, restore
 from .facts import etcd, volumes
+from .features.shared.access import own_profile
 from .init_system import data_guard, init
 from .layout import CONFIG, CONFIG_DIR
 from .profile import Profile
 from .reset import shutdown
 from .rollout import grpc, lifecycle, service
+from .rollout.guard import Guard
 from .volumes import pins
+from .workloads import coredns
 
 # Field numbers in etcd's rpc.proto: of a member list, and of a member.
 _MEMBERS, _ID, _NAME = 2, 1, 2
 _GRACE_PERIOD = 30
+_SECONDS_FOR_DNS = 180
 
 
 def leave(note: Rejoin, role: str, guard: dict[str, Any] | None, config: str | None = None) -> Reply:
@@ -37,11 +42,16 @@ def leave(note: Rejoin, role: str, guard: dict[str, Any] | None, config: str | N
     The only server has nobody to join. It keeps its data, and its etcd is told of the `config` that it will run with.
     """
     old = Profile(**note["profile"])
+    if config is not None and old.etcd:
+        files = (f"{folder}/{name}" for folder, _, names in os.walk(_etcd(old.data_dir)) for name in names)
+        backups.require_space(f"{old.data_dir}/server", sum(map(os.path.getsize, files)), "a copy of the datastore")
     if init.state(old.role).running and (reason := service.obstacle(note["profile"], guard)):
         return {"waiting_for": reason}
     etcd_reset.end_leftover()
     notes.save("rejoin", dict(note))
     service.retire(note["profile"], None, stop=True)
+    if guard:
+        Guard(old, **guard).leave()
     if note["name"] != old.node_name:  # its new Node gets another range of addresses for its pods
         shutdown.end_containers(old.data_dir, _GRACE_PERIOD)
     aside = time.strftime("before-rejoin-%Y%m%dT%H%M%SZ", time.gmtime())
@@ -56,14 +66,15 @@ def leave(note: Rejoin, role: str, guard: dict[str, Any] | None, config: str | N
     return {}
 
 
+def _etcd(data_dir: str) -> str:
+    return f"{data_dir}/server/db/etcd"
+
+
 def _reset_member(data_dir: str, aside: str, config: str) -> None:
-    db = f"{data_dir}/server/db"
-    size = sum(os.path.getsize(f"{folder}/{name}") for folder, _, names in os.walk(f"{db}/etcd") for name in names)
-    backups.require_space(f"{data_dir}/server", size, "a copy of the datastore")
     os.mkdir(f"{data_dir}/server/{aside}", 0o700)
-    shutil.copytree(f"{db}/etcd", f"{data_dir}/server/{aside}/db/etcd")
+    shutil.copytree(_etcd(data_dir), f"{data_dir}/server/{aside}/db/etcd")
     write_file(CONFIG, config)
-    remove_file(f"{db}/reset-flag")
+    remove_file(f"{data_dir}/server/db/reset-flag")
     etcd_reset.reset()
 
 
@@ -99,6 +110,15 @@ def demote(profile: dict[str, Any], name: str) -> str | None:
         marks = [key for key in node["metadata"].get("annotations", {}) if key.startswith("etcd.k3s.cattle.io/")]
         api.send("PATCH", path, {"metadata": {"labels": labels, "annotations": dict.fromkeys(marks)}})
     return None
+
+
+def restart_dns() -> Reply:
+    """Replace CoreDNS's pods, and wait for DNS. They would go on listening to a server's old address for a minute."""
+    api = Api.as_admin(own_profile())
+    serving = list(filter(pods.is_ready, coredns.own_pods(api)))
+    for pod in serving:
+        api.delete(pods.path(pod))
+    return restore.wait_for_dns(_SECONDS_FOR_DNS) if serving else {}
 
 
 def forget_node(profile: dict[str, Any], name: str) -> Reply:

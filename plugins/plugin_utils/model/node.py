@@ -113,6 +113,12 @@ class Node:
         return self.survey["not_ready_reason"] is None and not self.cleared
 
     @property
+    def etcd_serves(self) -> bool:
+        """Whether its etcd member is healthy. Health is judged in the order service, etcd, apiserver, Node."""
+        reason = self.survey["not_ready_reason"] or "Node "
+        return self.identity["datastore"] == "etcd" and reason.startswith(("the apiserver", "Node "))
+
+    @property
     def started(self) -> dict[str, Any]:
         started: dict[str, Any] = self.record.get("started", {})
         return started

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ansible.utils.display import Display
@@ -17,8 +17,10 @@ from ...module_utils.wire import Member
 from ...module_utils.wording import listed
 from ..model.findings import Findings
 from ..model.node import Node
-from ..planner import addresses, preflight
+from ..model.plan import Operation
+from ..planner import addresses, membership, preflight
 from ..planner.founding import discover
+from ..planner.stale_servers import related
 from ..run.planning import Run, stop_on
 from ..run.stages import BaseStages
 from .backup import source
@@ -41,16 +43,19 @@ class Rescue:
 
 def choose(nodes: list[Node], findings: Findings, moving: bool = False) -> Rescue | None:
     """Return the survivor, and refuse if a quorum can be had with no loss, unless k3s_rejoin is `moving` them."""
-    cluster = discover(nodes, 0, 0, Findings())
+    cluster = discover(nodes, 0, 0, doubts := Findings())
+    # An index tells nothing of which of two histories is the later one.
+    if "two-clusters" in doubts.checks or not all(related(node, cluster.members[0]) for node in cluster.members):
+        findings.take_over(doubts)
     holders = [node for node in cluster.members if node.identity["datastore"] == "etcd" and node.profile]
-    best = source.newest(holders) or next((node for node in holders if node.healthy), None)
+    best = source.newest(holders) or next((node for node in holders if node.etcd_serves), None)
     if not best:
         findings.refuse("recover", [], "No server has data of etcd's that can be read. Use keelson.k3s.restore.")
         return None
     voters = [each for each in addresses.members_known_to(best) if not each["learner"]]
-    readable = {node.identity["etcd_name"]: node for node in holders if node.healthy or node.survey.get("applied")}
+    readable = {node.identity["etcd_name"]: node for node in holders if node.etcd_serves or node.survey.get("applied")}
     startable = [node for each in voters if (node := readable.get(each["name"])) and each["address"] in node.addresses]
-    if not moving and any(node.healthy for node in holders):
+    if not moving and any(node.etcd_serves for node in holders):
         findings.refuse(
             "recover",
             [],
@@ -81,6 +86,8 @@ def plan(run: Run) -> dict[str, Any]:
     if notes:
         bundle = Location.parse(notes[0]["source"], "The note of the recovery", run.hosts)
     else:
+        # A restore compares the hosts with its backup, but this one comes from them.
+        membership.check(run.nodes, replace(run.request, operation=Operation.OTHER), findings)
         job = choose(run.nodes, findings, moving)
         stop_on(findings)
         assert job

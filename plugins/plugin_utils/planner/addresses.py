@@ -7,7 +7,7 @@ from typing import Any
 
 from ...module_utils.node import rejoin
 from ...module_utils.node.facts import network
-from ...module_utils.node.rollout import service
+from ...module_utils.node.rollout import health, service
 from ...module_utils.wire import Member
 from ..model.calls import call
 from ..model.cluster import Cluster
@@ -36,36 +36,37 @@ def left_behind(node: Node, config: dict[str, Any], addresses: list[str]) -> str
 
 def plan(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> None:
     """Refuse the etcd members that have moved unasked, and restart each host whose Node has an address that it lost."""
-    selected = {node: target for node, target in targets.items() if node.selected}
+    selected = {node: target for node, target in targets.items() if node.selected and target.addresses}
     moved = {
         node: old
         for node, target in selected.items()
         if not node.rejoin and (old := left_behind(node, target.config, target.addresses))
     }
     for node, old in moved.items():
-        seen = f"Its etcd member has the address {old}, but k3s would run with {selected[node].addresses[0]}."
-        findings.refuse("fixed-node-ip", [node], f"{seen} {_advice(cluster, list(moved))}")
-    # Its API serves, though it may not count as ready.
-    server = next((node for node in cluster.members if "nodes" in node.view), None)
-    for node, target in selected.items():
-        entry = cluster.registered.get(node.survey.get("registered_name", ""))
-        if not (server and entry and (node.joined or node.rejoin) and target.addresses):
-            continue
-        if (entry["provider_id"] or "k3s:").startswith("k3s:") and network.lost(entry["addresses"], node.addresses):
-            fit = call(rejoin.set_addresses, profile=profile_of(server), name=entry["name"], addresses=target.addresses)
-            node.steps.append(Step("before", _REASON, call(service.owe, reason=_REASON), restart=True))
-            if not server.rejoin:
-                node.steps.append(Step("before", "give its Node the new address", fit, on=server.name))
-
-
-def _advice(cluster: Cluster, moved: list[Node]) -> str:
-    if any(node.name not in node.wanted.rejoin for node in moved):
-        hosts = ",".join(node.name for node in moved)
-        return f"Give it back that address, or add `-e k3s_rejoin={hosts}`, which keeps the data and the volumes."
-    if any(node.healthy for node in cluster.members):
-        first = moved[0].name
-        return (
-            "A majority of the members must stay healthy while it rejoins. Mend the others, or go one at a time: "
-            f"`-e k3s_rejoin={first} --limit {first}`."
+        findings.refuse(
+            "fixed-node-ip",
+            [node],
+            f"Its etcd member has the address {old}, but k3s would run with {selected[node].addresses[0]}. Give it "
+            f"back that address, or add `-e k3s_rejoin={','.join(each.name for each in moved)}`, which keeps the data "
+            "and the volumes.",
         )
-    return "etcd has no quorum. Bring every server into this run; if some are gone, use keelson.k3s.recover."
+    for node, target in selected.items():
+        if node.joined or node.rejoin:
+            _follow(cluster, target)
+
+
+def _follow(cluster: Cluster, target: Target) -> None:
+    node = target.node
+    entry = cluster.registered.get(node.survey.get("registered_name", ""))
+    # A cloud's controller may give a Node addresses that are not the host's.
+    known = entry["addresses"] if entry and (entry["provider_id"] or "k3s:").startswith("k3s:") else []
+    if not (network.lost(known, node.addresses) or health.LOST_ADDRESS in str(node.survey["not_ready_reason"])):
+        return
+    node.steps.append(Step("before", _REASON, call(service.owe, reason=_REASON), restart=True))
+    # Its API serves, though it may not count as ready.
+    server = next((each for each in cluster.members if "nodes" in each.view and not each.rejoin), None)
+    if entry and server:
+        fit = call(rejoin.set_addresses, profile=profile_of(server), name=entry["name"], addresses=target.addresses)
+        node.steps.append(Step("before", "give its Node the new address", fit, on=server.name))
+    if target.apiserver:
+        node.steps.append(Step("after", "restart CoreDNS", call(rejoin.restart_dns)))

@@ -37,47 +37,51 @@ class Choice:
 def choose(nodes: list[Node]) -> Choice:
     """Decide which of the hosts that k3s_rejoin names can rejoin, and take up those that an earlier run began."""
     own = [node for node in nodes if node.selected and node.survey]
-    begun = {node: cast(Rejoin, note) for node in own if "left" in (note := node.survey["backups"].get("rejoin") or {})}
-    named = [node for node in own if node.name in node.wanted.rejoin and node.profile and node.ca and not node.foreign]
-    if not (begun or named):
+    notes = {node: cast(Rejoin, note) for node in own if "left" in (note := node.survey["backups"].get("rejoin") or {})}
+    named = [node for node in own if _is_named(node)]
+    if not (notes or named):
         return Choice(nodes)
     cluster = discover(nodes, 0, 0, Findings())
-    due = [node for node in named if node not in begun and _is_due(node, cluster)]
-    staying = [node for node in cluster.members if node not in due and node not in begun]
-    voters = [each for node in cluster.members[:1] for each in addresses.members_known_to(node) if not each["learner"]]
-    up = {node.identity["etcd_name"] for node in staying if node.healthy}
-    can_join = bool(up) and (not voters or sum(each["name"] in up for each in voters) > len(voters) // 2)
+    # A member that still has its data may be needed for the quorum, so it is judged anew.
+    taken = {node: note for node, note in notes.items() if note["left"] or note["alone"] or node not in cluster.members}
+    due = [node for node in own if node not in taken and (node in notes or (node in named and _is_due(node, cluster)))]
+    holders, voters = [node for node in cluster.members if node.identity["datastore"]], _voters(cluster)
+    up = {node.identity["etcd_name"] for node in cluster.members if node.healthy and node not in due}
+    can_join = 2 * len(up.intersection(voters)) > len(voters) if cluster.datastore == "etcd" else bool(up)
     recovers = False
     for node in due:
         if can_join or not (node.identity["server_ca"] or node.role == "server"):
-            begun[node] = _note(node, alone=False)
-        elif cluster.members == [node] and len(voters) <= 1 and (_has_moved(node) or _is_renamed(node)):
+            taken[node] = notes.get(node) or _note(node, alone=False)
+        elif (holders or cluster.members) == [node] and len(voters) <= 1 and (_has_moved(node) or _is_renamed(node)):
             recovers = _has_moved(node) and not history.RESET_TAKES_NEW_ADDRESS.within(node.version or history.NEWEST)
             if not recovers:
-                begun[node] = _note(node, alone=True)
-        elif _has_moved(node) and (len(voters) == 2 or not any(each.healthy for each in cluster.members)):
-            recovers = _loses_nothing(cluster, named, len(voters))
-    return Choice([_marked(node, begun[node]) if node in begun else node for node in nodes], recovers)
+                taken[node] = _note(node, alone=True)
+        elif _has_moved(node):
+            recovers = _must_be_rebuilt(holders, len(voters))
+    return Choice([_marked(node, taken[node]) if node in taken else node for node in nodes], recovers)
+
+
+def _voters(cluster: Cluster) -> list[str]:
+    known = next(filter(None, map(addresses.members_known_to, cluster.members)), [])
+    return [each["name"] for each in known if not each["learner"]]
+
+
+def _is_named(node: Node) -> bool:
+    return bool(node.selected and node.name in node.wanted.rejoin and node.profile and node.ca and not node.foreign)
 
 
 def _is_due(node: Node, cluster: Cluster) -> bool:
     """Return whether the host is of this cluster, and cannot go on in its present place."""
-    is_stale = node.identity["datastore"] == "etcd" and node not in cluster.members
-    return same_ca(node.ca or "", cluster.ca or "") and (is_stale or _must_leave(node) or _is_renamed(node))
+    is_broken = node.identity["datastore"] == "etcd" and not (node.etcd_serves and node in cluster.members)
+    return same_ca(node.ca or "", cluster.ca or "") and (is_broken or _is_to_change(node))
 
 
-def _must_leave(node: Node) -> bool:
-    is_broken = node.identity["datastore"] == "etcd" and not node.healthy
-    return is_broken or _has_moved(node) or profile_of(node)["role"] != node.role
-
-
-def _next_name(node: Node) -> str:
-    """Return the name that the host rejoins with. It takes a new hostname only if k3s_rejoin can mean nothing else."""
-    return names.given(node) or (profile_of(node)["node_name"] if _must_leave(node) else node.host.hostname.lower())
+def _is_to_change(node: Node) -> bool:
+    return _has_moved(node) or _is_renamed(node) or profile_of(node)["role"] != node.role
 
 
 def _is_renamed(node: Node) -> bool:
-    return bool(_next_name(node) != profile_of(node)["node_name"])
+    return names.given(node) not in ("", profile_of(node)["node_name"])
 
 
 def _has_moved(node: Node) -> bool:
@@ -88,10 +92,11 @@ def _has_moved(node: Node) -> bool:
     return bool(addresses.left_behind(node, config, found.effective.get("node_ips") or []))
 
 
-def _loses_nothing(cluster: Cluster, named: list[Node], voters: int) -> bool:
-    """Return whether all of etcd's members are in the run with their data, and all that have moved are named."""
-    holders = [node for node in cluster.members if node.selected and node.identity["datastore"] == "etcd"]
-    return len(holders) >= voters and all(node in named for node in holders if _has_moved(node))
+def _must_be_rebuilt(holders: list[Node], voters: int) -> bool:
+    """Return whether etcd can have no quorum, though all its members are in the run and all that moved are named."""
+    moved = list(filter(_has_moved, holders))
+    is_lost = 2 * len(moved) >= voters and not any(node.etcd_serves for node in holders)
+    return is_lost and sum(node.selected for node in holders) >= voters and all(map(_is_named, moved))
 
 
 def _note(node: Node, alone: bool) -> Rejoin:
@@ -100,7 +105,7 @@ def _note(node: Node, alone: bool) -> Rejoin:
         "profile": profile_of(node),
         "node": node.survey.get("registered_name") or node.profile.node_name,
         "member": node.identity["etcd_name"],
-        "name": _next_name(node),
+        "name": names.given(node) or node.profile.node_name,
         "alone": alone,
         "left": False,
     }
@@ -120,10 +125,37 @@ def plan(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> N
     for node, target in targets.items():
         if node.rejoin:
             _plan_one(cluster, target, node.rejoin, targets, findings)
-        elif node.selected and node.joined and node.name in node.wanted.rejoin:
-            is_broken = node.identity["datastore"] == "etcd" and not node.healthy
-            why = "etcd lacks a healthy majority to join" if is_broken else "it can stay as it is"
-            findings.warn([node], f"k3s_rejoin is not used for it, since {why}.")
+        elif not _is_named(node):
+            continue
+        elif _is_to_change(node):
+            findings.refuse("rejoin", [node], f"Cannot rejoin yet. {_obstacle(cluster, node)}")
+        elif _is_due(node, cluster):
+            findings.warn([node], f"k3s_rejoin is not used for it. {_obstacle(cluster, node)}")
+        else:
+            findings.warn(
+                [node], "k3s_rejoin is not used for it, since it can stay as it is. A rename needs node-name."
+            )
+
+
+def _obstacle(cluster: Cluster, node: Node) -> str:
+    """Say how to get the healthy majority that a server needs to rejoin."""
+    voters = len(_voters(cluster))
+    others = [each for each in cluster.members if each is not node and each.identity["datastore"] == "etcd"]
+    in_place = sorted(each.name for each in others if not _has_moved(each))
+    if voters <= 1:
+        return "It has the cluster's only data. If that is damaged, use keelson.k3s.restore."
+    if 2 * sum(each.healthy for each in others) > voters:
+        return (
+            f"Most of etcd's members must stay, so go one at a time: `-e k3s_rejoin={node.name} --limit {node.name}`."
+        )
+    if voters == 2 and node.etcd_serves:
+        return "Two etcd members can spare neither. Add a third server first."
+    if 2 * len(in_place) > voters:
+        return f"etcd lacks a healthy majority. First run site.yml with `--limit {','.join(in_place)}`."
+    return (
+        "etcd has no quorum. Bring every server into this run, and name all that have moved. If some are gone, take "
+        "them out of the inventory, and use keelson.k3s.recover."
+    )
 
 
 def _plan_one(cluster: Cluster, target: Target, note: Rejoin, targets: dict[Node, Target], findings: Findings) -> None:
@@ -142,7 +174,7 @@ def _plan_one(cluster: Cluster, target: Target, note: Rejoin, targets: dict[Node
         if serves and node.wanted.drain and cluster.ready_count > 1 and not note["left"]:
             node.steps.append(cluster_steps.draining(server, "drain", "drain", old, node.wanted.drain_options, True))
     if not note["left"]:
-        guard = {"peers": peers_of(node, targets)} if serves and node.role == "server" else None
+        guard = {"peers": peers_of(node, targets)} if note["profile"]["role"] == "server" else None
         config = render(target.config) if note["alone"] else None
         leave = call(rejoin.leave, note=note, role=node.role, guard=guard, config=config)
         what = "give up its old name or address" if note["alone"] else "set its old membership aside"

@@ -56,8 +56,8 @@ def check(members: list[Node], findings: Findings) -> list[Node]:
         "stale-server",
         others,
         f"Has no etcd member in common with {listed(node.name for node in holders if node not in others)}, so one "
-        "side holds data from before a restore. Find out which side that is, stop k3s there, and name its servers "
-        "in k3s_rejoin.",
+        "side holds data from before a restore. Find out which side that is, move server/db away on its servers, "
+        "and name them in k3s_rejoin.",
         waived_by=selected,
     )
     return []

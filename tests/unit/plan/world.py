@@ -205,7 +205,7 @@ class World:
             **bare(name, "server", address)["network"],
             "hostname": self[name]["network"]["hostname"],
         }
-        self[name]["not_ready_reason"] = f"Node {name} (it has an address which the host no longer has)"
+        self[name]["not_ready_reason"] = f"Node {name} (it has an address, which the host no longer has)"
         return self
 
     def address(self, name):

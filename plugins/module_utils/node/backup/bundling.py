@@ -44,10 +44,12 @@ def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str, from_fil
 
 def rescue(profile: dict[str, Any], facts: dict[str, Any], path: str) -> Reply:
     """Make a bundle of this etcd member's file. If the member still takes writes, k3s is stopped first."""
+    server = f"{profile['data_dir']}/server"
+    # The snapshot, its bundle, and the restore's three copies.
+    backups.require_space(server, 5 * os.path.getsize(f"{server}/db/etcd/member/snap/db"), "the recovery")
     if not health.etcd_trouble(Profile(**profile)):
         init.stop("server")
     snapshot = backups.take_local(profile, "recover", from_file=True)["path"]
-    backups.require_space(os.path.dirname(path), os.path.getsize(snapshot) // 2, "the bundle")
     with building(path, 0o600) as partial, open(partial, "wb") as file:
         pack(file, snapshot, _texts(profile, snapshot), facts)
     return {}

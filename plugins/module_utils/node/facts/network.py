@@ -52,10 +52,17 @@ def own_addresses() -> list[str]:
     return [address for each in collect()["interfaces"].values() for address in each["addresses"]]
 
 
-def lost(known: list[str], held: list[str]) -> list[str]:
-    """Return those of a Node's addresses in whose family the host holds none of them."""
-    families = {":" in each for each in known if each in held or ipaddress.ip_address(each).is_loopback}
-    return [each for each in known if (":" in each) not in families]
+def lost(known: list[str], held: list[str]) -> str | None:
+    """Return a Node's first address, if the host holds none of those in its family.
+
+    The other family does not count: k3s lists an IPv6 address even where it is not used, and those change daily.
+    """
+    family = [each for each in known if (":" in each) == (":" in known[0])]
+    return (
+        None
+        if any(each in held or ipaddress.ip_address(each).is_loopback for each in family)
+        else next(iter(family), None)
+    )
 
 
 def _default_routes() -> Iterator[tuple[int, int, int]]:

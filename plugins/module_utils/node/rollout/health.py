@@ -16,6 +16,7 @@ from ..init_system.systemd import State
 from ..profile import Profile
 
 _NO_NETWORK = re.compile(r"NetworkPluginNotReady|network plugin is not ready")
+LOST_ADDRESS = "which the host no longer has"
 # The Node is Ready by the word of the kubelet that ran before. The new one may yet say otherwise.
 UNCONFIRMED = "the new kubelet to confirm that its Node is Ready"
 
@@ -79,7 +80,7 @@ def _node_not_ready_reason(profile: Profile, started_at: int, confirmed: bool, r
     if not lease or parse_time(lease["spec"].get("renewTime")) < started_at:
         return f"Node {name} (the kubelet has not reported since it started)"
     if lost := network.lost(_k3s_addresses(node), network.own_addresses()):
-        return f"Node {name} (it has the address {lost[0]}, which the host no longer has)"
+        return f"Node {name} (it has the address {lost}, {LOST_ADDRESS})"
     condition = ready_condition(node)
     message = condition.get("message", "no status yet")
     if condition["status"] != "True" and not (profile.own_cni and _NO_NETWORK.search(message)):

@@ -36,14 +36,17 @@ def choose_server(servers: list[Node], request: Request) -> Node:
     if able := list(filter(can_snapshot, holders)):
         # Only the server that changed the token knows the new one before its restart.
         return min(able, key=lambda node: not node.survey["backups"]["token"])
-    # A member that is cut off has old data, so it will do only if no other serves.
-    if not any(map(can_snapshot, cluster.members)) and (survivor := source.newest(holders)):
+    # A member that is cut off has old data, so it will do only if no other can have newer.
+    survivor = source.newest(cluster.members)
+    if survivor and survivor in holders and not (cluster.silent or any(map(can_snapshot, cluster.members))):
         return survivor
     reasons = [f"{node.name}: {node.unreachable or node.error}" for node in cluster.silent]
     reasons += [f"{node.name}: waits for {node.survey['not_ready_reason']}." for node in holders]
     reasons += [
         f"{node.name}: has no datastore, or is outside --limit." for node in cluster.servers if node not in holders
     ]
+    if survivor and cluster.silent:
+        reasons.append(f"To take {survivor.name}'s own data, take the servers that are gone out of the inventory.")
     raise KeelsonError("\n- ".join(["No server can give a backup.", *reasons]))
 
 
