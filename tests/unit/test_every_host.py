@@ -56,6 +56,7 @@ def test_a_host_is_planned_whatever_its_name(tmp_path):
     world = converged(1, 3)
     names = {"s1": "k3s server 1", "a1": "Worker 1_4210ab", "a2": "eu-west-1:i-0abc", "a3": "!web*"}
     for old, new in names.items():
+        world[old]["profile"]["inventory_host"] = new
         (tmp_path / f"{new}.json").write_text(json.dumps(script_of(world.entries()[old]["survey"])))
     server, *agents = names.values()
     groups = {"server": {"hosts": {server: None}}, "agent": {"hosts": dict.fromkeys(agents)}}

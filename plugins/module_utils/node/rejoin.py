@@ -25,7 +25,7 @@ from .init_system import data_guard, init
 from .layout import CONFIG, CONFIG_DIR
 from .profile import Profile
 from .reset import shutdown
-from .rollout import grpc, lifecycle, service
+from .rollout import grpc, lifecycle, node_address, service
 from .rollout.guard import Guard
 from .volumes import pins
 from .workloads import coredns
@@ -97,7 +97,8 @@ def remove_member(profile: dict[str, Any], member: str) -> Reply:
 
 @lifecycle.repeated
 def set_addresses(profile: dict[str, Any], name: str, addresses: list[str]) -> str | None:
-    restore.set_addresses(Api.as_admin(Profile(**profile)), name, addresses)
+    """Give the Node its new addresses ahead of k3s, whose network controllers may die at start without them."""
+    node_address.set_on(Api.as_admin(Profile(**profile)), name, addresses)
     return None
 
 

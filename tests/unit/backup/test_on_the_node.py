@@ -39,9 +39,10 @@ def test_a_snapshot_that_is_cut_short_is_not_kept(snapshot_while_k3s_is_busy, tm
 
 def test_an_old_name_gets_its_new_address_though_k3s_keeps_exiting(monkeypatch):
     old = {"metadata": {"name": "s1"}, "status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.1"}]}}
-    api = Mock(items=Mock(side_effect=[NoAnswer("TCP: refused"), [old], []]))
+    api = Mock(items=Mock(side_effect=[NoAnswer("TCP: refused"), [old], []]), get=Mock(return_value=old))
     monkeypatch.setattr(restore.Api, "as_admin", lambda _: api)
     monkeypatch.setattr(restore.time, "sleep", lambda _: None)
     assert restore.admit({"role": "server", "node_name": "s1"}, {"s1": ["192.0.2.9"]}) == {"removed": [], "absent": []}
     addresses = [{"type": "InternalIP", "address": "192.0.2.9"}]
-    api.send.assert_called_once_with("PATCH", "/api/v1/nodes/s1/status", {"status": {"addresses": addresses}})
+    patch = {"metadata": {"annotations": {"k3s.io/internal-ip": "192.0.2.9"}}, "status": {"addresses": addresses}}
+    api.send.assert_called_once_with("PATCH", "/api/v1/nodes/s1/status", patch)

@@ -32,7 +32,7 @@ from ..features.shared.access import own_profile
 from ..init_system import init
 from ..layout import CONFIG, CONFIG_DIR, NODE_DIR, RECORD
 from ..profile import Profile
-from ..rollout import bootstrap_files
+from ..rollout import bootstrap_files, node_address
 from ..workloads import packaged
 from . import backups, etcd_reset, restored_dns
 
@@ -188,7 +188,8 @@ def _admit(api: Api, hosts: dict[str, list[str]]) -> Admitted:
         old = {each["address"] for each in known if each["type"] == "InternalIP"}
         if name in hosts:
             if hosts[name] and not old & set(hosts[name]):
-                set_addresses(api, name, hosts[name])
+                # k3s's network controllers die at start if their Node's address is not on the host.
+                node_address.set_on(api, name, hosts[name])
         elif old & taken or any(f"node-role.kubernetes.io/{role}" in labels for role in ("control-plane", "etcd")):
             vacate(api, name)
             api.delete(f"{_NODES}/{name}")
@@ -201,14 +202,6 @@ def _admit(api: Api, hosts: dict[str, list[str]]) -> Admitted:
     while any(api.get(f"{_NODES}/{name}") for name in in_the_way) and time.monotonic() < deadline:
         time.sleep(1)
     return {"removed": removed, "absent": absent}
-
-
-def set_addresses(api: Api, node: str, addresses: list[str]) -> None:
-    """Give a Node its host's addresses ahead of its kubelet. k3s's network controllers die at start without them."""
-    fresh = [{"type": "InternalIP", "address": address} for address in addresses]
-    api.send(
-        "PATCH", f"{_NODES}/{node}/status", {"status": {"addresses": [*fresh, {"type": "Hostname", "address": node}]}}
-    )
 
 
 def vacate(api: Api, node: str) -> None:

@@ -16,7 +16,7 @@ from ..facts.datastore import PASSWORDS
 from ..init_system import data_guard, init, systemd
 from ..layout import CONFIG, RECORD, SERVICES
 from ..profile import Profile
-from . import bootstrap_files, health, join, logs, sqlite_move
+from . import bootstrap_files, health, join, logs, node_address, sqlite_move
 from .guard import Guard
 
 _PAUSE = 0.5
@@ -131,6 +131,8 @@ def wait(
         service = init.state(node.role)
         replaced = not service.invocation or service.invocation != started.get("replaces")
         reason = health.not_ready_reason(node, service, True, registered) if replaced else "the old k3s process to stop"
+        if health.LOST_ADDRESS in str(reason):
+            node_address.take_noted(node)
         past_the_copy = replaced and (service.crashes or reason in (None, health.UNCONFIRMED))
         if past_the_copy and node.role == "server" and identity.move_is_cut_short(node.data_dir):
             _move_again(started["profile"])
