@@ -2,7 +2,7 @@
 major_changes:
   - >-
     The playbook ``recover`` rebuilds etcd's lost quorum from the survivor with the newest data, and ``backup`` takes
-    that data when no member serves.
+    that data when no member serves. While a majority could be started it refuses; the waiver is ``startable-majority``.
   - >-
     ``site`` follows a changed address, and ``status`` shows it. ``k3s_rejoin`` moves an etcd member, replaces a broken
     one, renames a node, or changes it between server and agent. Its volumes stay.

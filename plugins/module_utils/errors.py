@@ -3,6 +3,10 @@
 
 from __future__ import annotations
 
+from typing import TypeVar
+
+_Value = TypeVar("_Value")
+
 
 class KeelsonError(Exception):
     """A failure whose message is meant for the operator, and so holds no secret."""
@@ -14,3 +18,10 @@ class NoAnswer(KeelsonError):
     def __init__(self, message: str, lasting: bool = False) -> None:
         super().__init__(message)
         self.lasting = lasting
+
+
+def certain(value: _Value | None) -> _Value:
+    """Return a value that an earlier check has made sure of."""
+    if value is None:
+        raise AssertionError("A value that was checked for is missing.")
+    return value

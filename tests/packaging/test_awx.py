@@ -16,6 +16,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher impor
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.settings import Settings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import read_by
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import location
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.selection import Destinations, Selection
 from dateutil.rrule import rrulestr
 
 from tests.lab.base import CHECKOUT, TOOLS, run
@@ -44,6 +45,12 @@ TEXTS = {
     "k3s_backup_to": (place, "vault:/srv/backups/", "vault:/srv/backups"),
     "k3s_backup_keep": (lambda value, _: location.keep_count(value), "7", 7),
     "k3s_restore_from": (place, "s3://bucket/k3s ", "s3://bucket/k3s"),
+    "k3s_restore_volumes": (
+        lambda value, name: Selection.read(value, name).named,
+        "shop, wiki/db ",
+        ("shop", "wiki/db"),
+    ),
+    "k3s_volumes_to": (lambda value, _: Destinations.read(value, ["b"]).of("a"), "a=b ", "b"),
     "node_certs_renew_before": (duration, "30d", 30 * DAY),
     "node_certs_fail_below": (duration, "30d", 30 * DAY),
 }

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ...module_utils.errors import KeelsonError
+from ...module_utils.errors import KeelsonError, certain
 from ...module_utils.node.backup import bundling, survivor
 from ...module_utils.node.facts.backup_notes import snapshot_folder
 from ...module_utils.parse import flag
@@ -88,9 +88,9 @@ def plan(run: Run) -> dict[str, Any]:
     else:
         # A restore compares the hosts with its backup, but this one comes from them.
         membership.check(run.nodes, replace(run.request, operation=Operation.OTHER), findings)
-        job = choose(run.nodes, findings, moving)
+        found = choose(run.nodes, findings, moving)
         stop_on(findings)
-        assert job
+        job = certain(found)
         job.is_confirmed = moving or flag(run.variables["k3s_recover_confirm"], "k3s_recover_confirm")
         run.state[Rescue].put(job)
         bundle = Location(_bundle_on(job.server), job.server.name)

@@ -100,12 +100,12 @@ def _must_be_rebuilt(holders: list[Node], voters: int) -> bool:
 
 
 def _note(node: Node, alone: bool) -> Rejoin:
-    assert node.profile
+    name = profile_of(node)["node_name"]
     return {
         "profile": profile_of(node),
-        "node": node.survey.get("registered_name") or node.profile.node_name,
+        "node": node.survey.get("registered_name") or name,
         "member": node.identity["etcd_name"],
-        "name": names.given(node) or node.profile.node_name,
+        "name": names.given(node) or name,
         "alone": alone,
         "left": False,
     }

@@ -18,5 +18,11 @@
 - name: Restore that
   ansible.builtin.include_tasks: restore_cluster.yml
   when: not ansible_check_mode
-  vars:
-    k3s_common_summary: k3s_recover
+
+- name: Publish the recovery's summary
+  ansible.builtin.set_stats:
+    data:
+      k3s_recover:
+        survivor: "{{ k3s_common_located.storage_host }}"
+    aggregate: false
+  run_once: true

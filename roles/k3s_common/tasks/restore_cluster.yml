@@ -21,7 +21,7 @@
     - name: Survey, plan and apply
       ansible.builtin.import_tasks: site.yml
       vars:
-        k3s_common_stats: "{{ k3s_common_summary | default('k3s_restore') }}"
+        k3s_common_stats: k3s_restore
 
     - name: End the restore on the other servers
       keelson.k3s.workflow._stage:
@@ -57,9 +57,10 @@
 
     - name: Publish the restore's summary
       ansible.builtin.set_stats:
-        data: >-
-          {{ {k3s_common_summary | default('k3s_restore'): k3s_common_restore.summary
-             | combine({'nodes': k3s_common_result.summary, 'volumes': k3s_common_restored.volumes})} }}
+        data:
+          k3s_restore: >-
+            {{ k3s_common_restore.summary
+               | combine({'nodes': k3s_common_result.summary, 'volumes': k3s_common_restored.volumes}) }}
         aggregate: false
       run_once: true
 

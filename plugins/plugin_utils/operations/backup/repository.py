@@ -19,7 +19,7 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
 from ....module_utils.download import sha256_of
-from ....module_utils.errors import KeelsonError
+from ....module_utils.errors import KeelsonError, certain
 from ....module_utils.node.volumes import relay, rest_server, restic
 from ....module_utils.parse import text
 from ....module_utils.partial import building, locked
@@ -86,8 +86,8 @@ class RepositoryStages(BackupStages):
         A node has named them, so only those go that were made since the repository was opened.
         """
         found = self.state[Repository].get()
-        assert found.served
-        snapshots = [each for each in {*snapshots} - {*found.served["snapshots"]} if re.fullmatch("[0-9a-f]{64}", each)]
+        earlier = certain(found.served)["snapshots"]
+        snapshots = [each for each in {*snapshots} - {*earlier} if re.fullmatch("[0-9a-f]{64}", each)]
         if found.location.host:
             self.call(rest_server.forget, folder=found.location.path, snapshots=snapshots)
         else:
@@ -99,7 +99,7 @@ class RepositoryStages(BackupStages):
     def access(self, data_dir: str, right: str, key: str = "") -> Iterator[restic.Access]:
         """Give this host restic and a way to the repository, for the calls in the block."""
         found, own = self.state[Repository].get(key), self._restic(data_dir)
-        assert found.served
+        served = certain(found.served)
         login, last_shown = found.logins[right], time.monotonic()
 
         def hear(line: str) -> None:
@@ -112,10 +112,10 @@ class RepositoryStages(BackupStages):
             line = stack.enter_context(contextlib.closing(Line(self._connection(), own["python"], hear)))
             port = line.port
             if found.location.host == self.host:
-                port = found.served["port"]
+                port = served["port"]
             elif found.location.host:
                 far = found.ssh_options and ssh.with_options(self.action.connection, found.ssh_options)
-                other = Line(far, found.served["python"], hear, found.served["port"])
+                other = Line(far, served["python"], hear, served["port"])
                 line.join(stack.enter_context(contextlib.closing(other)))
             else:
                 server = rest_server.Server(_files(found), found.logins)
@@ -129,7 +129,7 @@ class RepositoryStages(BackupStages):
                 user=right,
                 login=login,
                 news=line.news,
-                locked=found.served["locked"] and right != rest_server.READ,
+                locked=served["locked"] and right != rest_server.READ,
             )
 
     def _connection(self) -> Any:

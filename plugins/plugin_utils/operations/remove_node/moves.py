@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from ....module_utils.errors import certain
 from ....module_utils.wire import Volume
 from ....module_utils.wording import listed
 from ...model.cluster import Cluster
@@ -152,5 +153,4 @@ def turns(routes: list[Route], server: Node, storage_host: str) -> tuple[list[di
 
 
 def profile_of(node: Node | None) -> dict[str, Any]:
-    assert node
-    return cluster_steps.profile_of(node)
+    return cluster_steps.profile_of(certain(node))

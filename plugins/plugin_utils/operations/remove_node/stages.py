@@ -11,7 +11,7 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.display import Display
 
-from ....module_utils.errors import KeelsonError
+from ....module_utils.errors import KeelsonError, certain
 from ....module_utils.node.rollout import lifecycle
 from ....module_utils.node.volumes import pins, placing, rest_server, restic, taking
 from ....module_utils.parse import host_names
@@ -61,8 +61,7 @@ def plan(run: Run) -> dict[str, Any]:
     waves = hooked(cluster, leaving, hooks.read(cluster.selected, run.hook_folders, findings), findings)
     backup = _last_backup(run, routes, findings)
     run.hand_on(Plan(cluster, findings, waves=waves, assigned={run.selected[0]: steps}))
-    server = cluster_steps.api_server(cluster, *(node for node in cluster.nodes if node.name in leaving))
-    assert server
+    server = certain(cluster_steps.api_server(cluster, *(node for node in cluster.nodes if node.name in leaving)))
     checks, work = moves.turns(routes, server, (backup and backup.folder.host) or server.name)
     run.state[Moving].put(
         Moving(routes, profile_of(server), backup, [(each["do"], each["route"]) for each in checks + work])
@@ -133,8 +132,7 @@ class Stages(BringingStages):
             Display().display(f"Volume {each.claim} ({size(each.bytes)}) moves from {self.host} to {each.host}")
 
     def _find_backup(self, route: Route) -> None:
-        wanted, lacking = self._job.backup, {each.volume: each for each in route.stored}
-        assert wanted
+        wanted, lacking = certain(self._job.backup), {each.volume: each for each in route.stored}
         for row in self.last_copies(wanted, self.progress.shared().ca or "", lacking):
             each = lacking.pop(row["volume"])
             each.snapshot, each.bytes = row["snapshot"], row["bytes"]

@@ -10,7 +10,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ....module_utils.errors import KeelsonError
+from ....module_utils.errors import KeelsonError, certain
 from ....module_utils.node.volumes import pins, placing
 from ....module_utils.replies import Tidied
 from ....module_utils.wording import listed, size
@@ -34,7 +34,7 @@ def plan_alone(run: Run) -> str:
     if not (server and "volumes" in cluster.live):
         findings.refuse("no-server", [], "k3s_restore_volumes needs a cluster that runs. Without it, all is restored.")
     run.hand_on(Plan(cluster, findings, assigned={}))
-    assert server
+    server = certain(server)
     run.state[Running].put(Running(cluster, cluster_steps.profile_of(server)))
     return server.name
 
