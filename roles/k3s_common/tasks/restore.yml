@@ -9,5 +9,10 @@
   run_once: true
   register: k3s_common_located
 
-- name: Restore
-  ansible.builtin.include_tasks: restore_{{ 'volumes' if k3s_common_located.volumes_only else 'cluster' }}.yml
+- name: Restore only some volumes
+  ansible.builtin.include_tasks: restore_volumes.yml
+  when: k3s_common_located.volumes_only
+
+- name: Restore the cluster
+  ansible.builtin.include_tasks: restore_cluster.yml
+  when: not k3s_common_located.volumes_only

@@ -23,7 +23,7 @@ def plan(run: Run) -> dict[str, Any]:
     """Plan the install, change or upgrade. A restore and a rotation also end with this, to bring every node along."""
     if run.request.operation is Operation.SITE and _recovers(run):
         nothing = Plan(discover([], 0, 0, Findings()), Findings())
-        return {**run.roll_out(nothing), "recovers": True}
+        return {**run.roll_out(nothing), "recovers": True, "later_stops": 0}
     route = route_of(run)
     first = route.plan
     if run.request.operation is not Operation.RESTORE:  # it looks for itself, once DNS serves
