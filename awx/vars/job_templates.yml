@@ -116,6 +116,10 @@ awx_job_templates:
         required: false
       - *delete_data
 
+  - name: compact
+    description: Give the datastore's free space back, and make a full etcd take writes again.
+    limit: true
+
   - name: reboot
     description: Reboot the nodes, servers one at a time and then agents in batches.
     limit: true

@@ -77,6 +77,13 @@ class File(Reply):
     path: str
 
 
+class Compacted(Reply, total=False):
+    # The datastore's size afterwards, with SQLite's log.
+    bytes: int
+    # Where the old data is.
+    path: str
+
+
 class Listing(TypedDict):
     is_file: bool
     # None if it is no folder.

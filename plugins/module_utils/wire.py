@@ -86,6 +86,35 @@ class Datastore(TypedDict):
     left_in_sqlite: bool
 
 
+class _Sized(TypedDict):
+    bytes: int
+    # The kinds that etcd has raised, on any member.
+    alarms: list[str]
+
+
+class Usage(_Sized, total=False):
+    """How large a server's datastore is. Of an etcd member that does not answer, only its file's part is known."""
+
+    # Without the free pages.
+    used_bytes: int
+    has_leader: bool
+    leads: bool
+    # Of SQLite: its write-ahead log, and the revisions since the last one that was compacted.
+    log_bytes: int
+    compaction_lag: int
+
+
+class Prospect(TypedDict):
+    """What `compact` would make of a server's datastore."""
+
+    # Without old revisions and free pages, where that was worked out.
+    compacted_bytes: int | None
+    # Why its disks lack the room for that.
+    no_room: str | None
+    # An earlier run has stopped k3s, and did not see it ready again.
+    unfinished: bool
+
+
 class Registered(TypedDict):
     """A Node object."""
 
@@ -269,6 +298,9 @@ class Survey(_Surveyed, total=False):
     registered_name: str
     # Only on a server.
     datastore: Datastore
+    # Only for `status` and `compact`, or if the server is not ready. The prospect is added for `compact`.
+    usage: Usage
+    prospect: Prospect
     # Added by the controller: how far the node's clock is ahead of its own, at least and at most.
     clock_offset: list[float]
     # Added for a renewal.

@@ -11,6 +11,7 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.certs import cert_renewal
+from ...module_utils.node.compact import compaction
 from ...module_utils.node.features.host import pending_reboot
 from ...module_utils.node.survey import survey as survey_host
 from ...module_utils.parse import names, text
@@ -54,6 +55,8 @@ class ActionModule(Action):
                 survey["scan"] = self.call(cert_renewal.look)
             if args["purpose"] == "reboot" and reboot.asks_host(settings.variables):
                 survey["pending_reboot"] = self.call(pending_reboot.look)["reason"]
+            if args["purpose"] == "compact" and "usage" in survey and survey["profile"]:
+                survey["prospect"] = self.call(compaction.look, data_dir=survey["identity"]["data_dir"])
             node.survey = survey
         except AnsibleConnectionFailure as error:
             node.unreachable = connection_trouble(error)
@@ -84,6 +87,7 @@ class ActionModule(Action):
             "disabled": names(config.get("disable")) if purpose in ("site", "status") else None,
             "leaving": purpose in ("remove_node", "reset"),
             "sizes": purpose == "status",
+            "usage": purpose in ("status", "compact"),
         }
         asked_for = features.survey_options(settings.variables, config) | drain_survey.asked_for(purpose, settings)
         before = time.time()

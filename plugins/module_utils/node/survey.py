@@ -32,7 +32,7 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
     `named` has the paths that the inventory names: `data_dir`, `token_files`, `files`. Its `upgrade_to` is the wanted
     version or channel, if that may mean an upgrade. `disabled` are the Addons that the settings switch off, if the
     run may change manifests. `leaving` says that the host may be uninstalled, and `sizes` asks for its
-    volumes' sizes. `asked_for` is what the features need.
+    volumes' sizes, as `usage` does for its datastore's. `asked_for` is what the features need.
 
     A node with no record does not know its own profile; the controller works it out, and asks again with `assumed`.
     """

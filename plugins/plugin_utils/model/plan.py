@@ -29,6 +29,7 @@ class Operation(Enum):
     REMOVE_NODE = "remove_node"
     RESET = "reset"
     CERTS = "certs"
+    COMPACT = "compact"
     ROTATE_TOKEN = "rotate_token"
     ROTATE_KEYS = "rotate_encryption_keys"
     OTHER = "other"

@@ -17,7 +17,7 @@ from ..model.findings import Findings
 from ..model.node import Node
 from ..model.target import Target
 from ..releases import history
-from . import bootstrap_files
+from . import bootstrap_files, space
 from .compose import has_own_cni
 from .from_backup import FIXED
 
@@ -26,6 +26,7 @@ def check(cluster: Cluster, datastore: str, targets: dict[Node, Target], finding
     servers = [target for node, target in targets.items() if node.role == "server"]
     _check_shape(cluster, datastore, servers, findings)
     _check_agreement(servers, findings)
+    space.check(cluster, targets, findings)
     _check_endpoints(cluster, findings)
     _check_fixed_in_cluster(cluster, datastore, servers, findings)
     for node, target in targets.items():

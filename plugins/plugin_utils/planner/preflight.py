@@ -25,7 +25,7 @@ _HARMLESS = {
     Operation.RESET: ("restore",),  # the backup is still there
 }
 # These are also the way out for a server that broke half-way, so they can be told to go on.
-_MAY_BE_WAIVED = (Operation.REBOOT, Operation.REMOVE_NODE, Operation.RESET, Operation.CERTS)
+_MAY_BE_WAIVED = (Operation.REBOOT, Operation.REMOVE_NODE, Operation.RESET, Operation.CERTS, Operation.COMPACT)
 _SLICED = (
     "This looks like a slice of an AWX job, which sees only part of the cluster. Set Job Slicing to 1. "
     "A workflow with the same name as its job template looks the same; rename one."

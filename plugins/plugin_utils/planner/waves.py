@@ -14,6 +14,7 @@ from ..model.findings import Findings
 from ..model.node import Node
 from ..model.rollouts import AFTER, Change, Rollout, Wave
 from ..model.target import Target
+from . import space
 from .batching import Batching
 from .credentials import HostTokens
 from .quorum import Count
@@ -102,7 +103,9 @@ class Scheduler:
         by_vpn = node.role == "agent" and {"vpn-auth", "vpn-auth-file"} & set(target.config)
         if "server" in target.config and node.datastore != "etcd" and not by_vpn:
             rollout.join_probe = self._join_probe(node, target.config["server"])
-        if node.role == "server" and rollout.change in ("restart", "wait"):
+        # No member of a full etcd is ready until all have the new quota, so none may wait for another.
+        together = node.identity["datastore"] == "etcd" and space.is_full(self._cluster)
+        if node.role == "server" and rollout.change in ("restart", "wait") and not together:
             rollout.guard = {"peers": peers_of(node, self._targets)}
         return rollout
 

@@ -237,7 +237,7 @@ class World:
             return survey
         up = [each for each in self.members if each in self.hosts and self[each]["service"]["active"] == "active"]
         if self.members and len(up) <= len(self.members) // 2:
-            return {**survey, "not_ready_reason": "etcd (this member has no leader, or raised an alarm)"}
+            return {**survey, "not_ready_reason": "etcd (this member has no leader, or is too slow)"}
         survey["cluster"] = {
             "settings": self.fixed,
             **({"members": list(self.members.values())} if profile["etcd"] else {}),

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import glob
 import hashlib
 import os
@@ -23,6 +24,7 @@ from ..commands import run
 from ..facts import backup_notes, etcd, identity
 from ..profile import Profile
 from ..rollout import logs
+from . import bolt
 
 KEEP = 3
 _PATIENCE = 900
@@ -30,7 +32,7 @@ _CHUNK = 1024 * 1024
 _SPARE = 64 * 1024 * 1024
 
 
-def take_local(profile: dict[str, Any], name: str) -> File:
+def take_local(profile: dict[str, Any], name: str, keep: int = KEEP) -> File:
     """Save the datastore, with its token beside it. `path` is empty on a server that holds no datastore itself."""
     node = Profile(**profile)
     if identity.move_is_cut_short(node.data_dir):
@@ -55,7 +57,7 @@ def take_local(profile: dict[str, Any], name: str) -> File:
             move_into_place(copy, path)
         finally:
             shutil.rmtree(work, ignore_errors=True)
-        _prune(folder, name)
+        prune(folder, name, keep)
     return {"path": path}
 
 
@@ -79,6 +81,8 @@ def etcd_snapshot_is_whole(path: str) -> bool:
 
 
 def _save_etcd(node: Profile, work: str) -> str:
+    if etcd.noted_alarms(node.data_dir) or not etcd.is_listening():
+        return _save_without_k3s(node.data_dir, f"{work}/direct")
     # Without config.yaml, whose `server` and S3 settings would send the snapshot elsewhere.
     env = {"K3S_CONFIG_FILE": os.devnull, "K3S_NODE_NAME": node.registered_name(), "K3S_URL": node.supervisor_url}
     argv = [bin_dir.binary(), "etcd-snapshot", "save", "--data-dir", node.data_dir]
@@ -105,6 +109,37 @@ def _save_etcd(node: Profile, work: str) -> str:
     )
 
 
+def _save_without_k3s(data_dir: str, path: str) -> str:
+    """Take the snapshot from etcd, or else from its file. A k3s whose writes are refused exits over and over."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        etcd.save_snapshot(data_dir, path)
+        if etcd_snapshot_is_whole(path) or _copy_etcd(etcd.file_of(data_dir), path):
+            return path
+        time.sleep(1)
+    raise KeelsonError(f"etcd gave no snapshot, and kept changing its file for {_PATIENCE} seconds. Stop k3s there.")
+
+
+def _copy_etcd(source: str, path: str) -> bool:
+    """Make a snapshot of a member's file. Return whether it is sound, as it is if no transaction ended meanwhile."""
+    digest = hashlib.sha256()
+    with open(source, "rb") as file, open(path, "wb") as copy:
+        with contextlib.suppress(OSError):  # an etcd that starts waits for this lock; one that runs holds it
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        try:
+            before = bolt.extent(source)
+        except ValueError as error:
+            raise KeelsonError(f"{source} cannot be read: {error}.") from None
+        left = before[1]
+        while left > 0 and (chunk := file.read(min(left, _CHUNK))):
+            digest.update(chunk)
+            left -= copy.write(chunk)
+        copy.write(digest.digest())
+        if left:
+            raise KeelsonError(f"{source} is cut short.")
+        return os.path.samestat(os.fstat(file.fileno()), os.stat(source)) and bolt.extent(source) == before
+
+
 def _copy_sqlite(source: str, path: str) -> str:
     try:
         import sqlite3
@@ -123,9 +158,10 @@ def _copy_sqlite(source: str, path: str) -> str:
     return path
 
 
-def _prune(folder: str, name: str) -> None:
+def prune(folder: str, name: str, keep: int) -> None:
+    """Delete all but the newest copies of this name."""
     pattern = re.compile(rf"{re.escape(name)}-(\d+)\.(etcd|sqlite)")
     found = sorted((int(match[1]), match[0]) for match in map(pattern.fullmatch, os.listdir(folder)) if match)
-    for _, old in found[:-KEEP]:
+    for _, old in found[:-keep]:
         remove_file(f"{folder}/{old}")
         remove_file(f"{folder}/{old}.token")

@@ -56,6 +56,13 @@ def table_names(path: str) -> list[bytes]:
         return [name for name, _, _ in _entries(data, *_root(data), set())]
 
 
+def extent(path: str) -> tuple[int, int]:
+    """Return the number of the last transaction, and the bytes up to the last page, which etcd holds to its quota."""
+    with _opened(path) as data:
+        page_size, _, pages, transaction = _meta(data)
+        return transaction, pages * page_size
+
+
 @contextlib.contextmanager
 def _opened(path: str) -> Iterator[mmap.mmap]:
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -90,9 +97,15 @@ def _releasing(data: mmap.mmap, items: Iterable[_Item]) -> Iterator[_Item]:
 
 def _root(data: mmap.mmap) -> tuple[int, int]:
     """Return where the list of tables begins, and the size of a page."""
+    page_size, root, _, _ = _meta(data)
+    return root * page_size, page_size
+
+
+def _meta(data: mmap.mmap) -> tuple[int, ...]:
+    """Return the size of a page, and of the last transaction the root page, the number of pages and its own number."""
     (page_size,) = struct.unpack_from("<I", data, _HEADER + 8)
-    metas = [struct.unpack_from("<16xQ24xQ", data, page * page_size + _HEADER) for page in (0, 1)]
-    return max(metas, key=lambda meta: meta[1])[0] * page_size, page_size
+    metas = [struct.unpack_from("<16xQ16xQQ", data, page * page_size + _HEADER) for page in (0, 1)]
+    return (page_size, *max(metas, key=lambda meta: meta[2]))
 
 
 def _bucket(data: mmap.mmap, wanted: bytes) -> Iterator[tuple[bytes, int, int]]:

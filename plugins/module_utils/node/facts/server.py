@@ -18,6 +18,10 @@ from . import cluster, datastore, deprecated_apis, volumes
 def add(found: Survey, profile: Profile | None, named: dict[str, Any], asked_for: dict[str, Any]) -> None:
     """Add the `datastore` and, with the `profile` of a running k3s, the `cluster`."""
     found["datastore"] = datastore.collect(found["identity"]["data_dir"])
+    # A server that is ready has no alarm, so most runs need not ask.
+    if found["identity"]["datastore"] and (named.get("usage") or found["not_ready_reason"]):
+        with contextlib.suppress(KeelsonError):
+            found["usage"] = datastore.usage(found["identity"]["data_dir"])
     if not profile:
         return
     found["cluster"] = view = cluster.collect(profile)

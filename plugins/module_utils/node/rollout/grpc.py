@@ -22,12 +22,14 @@ _END_HEADERS = 4
 _PREFIX = struct.Struct(">BI")
 
 
-def call(address: tuple[str, int], context: ssl.SSLContext, method: str, request: bytes = b"") -> bytes:
+def call(
+    address: tuple[str, int], context: ssl.SSLContext, method: str, request: bytes = b"", timeout: float = TIMEOUT
+) -> bytes:
     """Call a method, and return its one reply.
 
     An error comes with no message at all, and a success with one, though it may be empty.
     """
-    replies = list(stream(address, context, method, request))
+    replies = list(stream(address, context, method, request, timeout))
     if len(replies) != 1:
         raise NoAnswer(f"{method} was refused at {address[0]} port {address[1]}")
     return replies[0]

@@ -25,6 +25,7 @@ LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
 LEASE = "keelson-restart"
 LEASE_SECONDS = 60
 _FORMAT = "keelson.k3s/format"
+_FULL = "database space exceeded"
 # The k3s process that the holder means to replace.
 _PROCESS = "keelson.k3s/process"
 
@@ -125,6 +126,8 @@ class Guard:
         try:
             api.send(*(("PUT", f"{LEASES}/{LEASE}") if lease else ("POST", LEASES)), wanted)
         except ApiError as error:
+            if _FULL in str(error):
+                return None  # nothing to lock on, as with no API
             if error.status not in (404, 409):
                 raise
             return "another server"

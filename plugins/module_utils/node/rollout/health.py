@@ -54,8 +54,13 @@ def etcd_trouble(profile: Profile) -> str | None:
             return "this server is not a member"
         if own[0]["learner"]:
             return "this member is still a learner"
-        reply = etcd.ask_metrics_port("/health")
-        return None if json.loads(reply)["health"] == "true" else "this member has no leader, or raised an alarm"
+        if json.loads(etcd.ask_metrics_port("/health"))["health"] == "true":
+            return None
+        # Only newer versions of etcd give a reason.
+        alarms = [each for each in etcd.usage(profile.data_dir)["alarms"] if each in etcd.ALARM_ADVICE]
+        if alarms:
+            return f"it has the alarm {alarms[0]}, {etcd.ALARM_ADVICE[alarms[0]]}"
+        return "this member has no leader, or is too slow"
     except (KeelsonError, ValueError) as error:
         return str(error)
 

@@ -130,6 +130,10 @@ def wait(
     while True:
         service = init.state(node.role)
         replaced = not service.invocation or service.invocation != started.get("replaces")
+        if node.etcd and replaced:
+            from . import alarms
+
+            alarms.disarm(node.data_dir, deadline)
         reason = health.not_ready_reason(node, service, True, registered) if replaced else "the old k3s process to stop"
         past_the_copy = replaced and (service.crashes or reason in (None, health.UNCONFIRMED))
         if past_the_copy and node.role == "server" and identity.move_is_cut_short(node.data_dir):

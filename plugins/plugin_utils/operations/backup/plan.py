@@ -107,5 +107,10 @@ def check_restorable(backup: Backup, server: str) -> list[str]:
 
 
 def _etcd_is_well(node: Node) -> bool:
-    """Return whether the node's etcd is healthy. Health is judged in the order service, etcd, apiserver, Node."""
+    """Return whether the node's etcd is up to date. Health is judged in the order service, etcd, apiserver, Node.
+
+    A member that knows of the alarm NOSPACE has every write, since the cluster has taken none after it.
+    """
+    if node.running and "usage" in node.survey and node.survey["usage"]["alarms"] == ["NOSPACE"]:
+        return True
     return node.healthy or str(node.survey["not_ready_reason"]).startswith(("the apiserver", "Node "))

@@ -12,6 +12,7 @@ from typing import Any
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.files import write_file
+from ....module_utils.node.facts.etcd import ALARM_ADVICE
 from ....module_utils.parse import names, plain_duration, text
 from ....module_utils.prometheus import Gauge, exposition
 from ....module_utils.wording import listed
@@ -23,9 +24,18 @@ _CONDITIONS = {
     "unready": 0,
     "drift": 0,
     "workloads": 0,
+    "datastore": 0,
     "certificates": 30 * _DAY,
     "backup": 2 * _DAY,
     "snapshot": 2 * _DAY,
+}
+_USAGE = {
+    "bytes": "The size of a server's datastore.",
+    "used_bytes": "That size without the free pages.",
+    "quota_bytes": "The size at which etcd refuses writes.",
+    "quota_share": "The part of the quota that the size takes, from 0 to 1.",
+    "log_bytes": "The size of SQLite's write-ahead log.",
+    "compaction_lag": "The revisions in SQLite since the last one that was compacted.",
 }
 
 
@@ -78,6 +88,9 @@ def _evidence(status: dict[str, Any], condition: str, limit: int) -> str:
     if condition == "workloads":
         short = status["workloads"]
         return "no server could read them" if short is None else listed(each["name"] for each in short)
+    if condition == "datastore":
+        seen = status["datastore_usage"] or status["datastore"] == "external"
+        return " ".join(status["datastore_troubles"]).removesuffix(".") if seen else "no server could measure it"
     if condition == "certificates":
         days = {name: left for name, node in nodes.items() if (left := node.get("certificate_days")) is not None}
         return listed(name for name in days if days[name] * _DAY < limit) if days else "none could be read"
@@ -117,6 +130,11 @@ def _metrics(status: dict[str, Any]) -> Iterator[Gauge]:
     yield "node_virtual_ip", "Whether the node holds the virtual IP.", of_nodes("virtual_ip")
     yield "node_certificate_seconds", "Until its first certificate expires.", of_nodes("certificate_days", _DAY)
     yield "etcd_members", "The number of etcd's members.", [({}, len(status["etcd_members"]) or None)]
+    for key, meaning in _USAGE.items():
+        yield f"datastore_{key}", meaning, [({"node": each["node"]}, each[key]) for each in status["datastore_usage"]]
+    kinds = ALARM_ADVICE if status["datastore"] == "etcd" and status["datastore_usage"] else ()
+    raised = [({"alarm": kind}, kind in status["datastore_alarms"]) for kind in kinds]
+    yield "datastore_alarm", "Whether etcd has raised the alarm.", raised
     yield "problems", "The number of problems that would stop site.yml.", [({}, len(status["problems"]))]
     yield (
         "workloads_short",

@@ -16,7 +16,7 @@ from ...features.rancher import plan as rancher
 from ...model.cluster import Cluster
 from ...model.node import Node
 from ...model.plan import Plan
-from ...planner import cluster_steps, release_checks, report
+from ...planner import cluster_steps, release_checks, report, space
 from ...planner.waves import owed_restart
 from ..backup.volumes import takeable
 from .file import FORMAT
@@ -43,6 +43,9 @@ def describe(plan: Plan, now: datetime) -> dict[str, Any]:
         "workloads": _workloads(cluster),
         "volumes": _volumes(cluster, now),
         "datastore": cluster.datastore,
+        "datastore_usage": [_usage(node) for node in space.measured(cluster)],
+        "datastore_alarms": space.alarms(cluster),
+        "datastore_troubles": space.troubles(cluster),
         "etcd_members": [
             {"name": each["name"], "address": each["address"], "learner": each["learner"]}
             for each in cluster.live.get("members", [])
@@ -54,6 +57,13 @@ def describe(plan: Plan, now: datetime) -> dict[str, Any]:
         "backup_lacks": max(_notes(cluster), key=lambda note: note.get("time", 0), default={}).get("missed", []),
         "snapshot_age_hours": _age([each["last_snapshot"] for each in backups], now),
     }
+
+
+def _usage(node: Node) -> dict[str, Any]:
+    usage = node.survey["usage"]
+    sizes = {key: usage.get(key) for key in ("bytes", "used_bytes", "log_bytes", "compaction_lag")}
+    quota = space.quota(node.established) if node.identity["datastore"] == "etcd" else None
+    return {"node": node.name, **sizes, "quota_bytes": quota, "quota_share": quota and round(usage["bytes"] / quota, 3)}
 
 
 def _notes(cluster: Cluster) -> list[dict[str, Any]]:
@@ -128,6 +138,19 @@ def _volume_row(volume: dict[str, Any]) -> list[str]:
     ]
 
 
+def _usage_line(kind: str, usage: dict[str, Any]) -> str:
+    parts = [size(usage["bytes"])]
+    if usage["used_bytes"] is not None:
+        parts.append(f"{size(usage['used_bytes'])} in use")
+    if usage["quota_bytes"]:
+        parts.append(f"{usage['quota_share']:.0%} of the quota of {size(usage['quota_bytes'])}")
+    if usage["log_bytes"] is not None:
+        parts.append(f"a log of {size(usage['log_bytes'])}")
+    if usage["compaction_lag"] is not None:
+        parts.append(f"{usage['compaction_lag']} revisions not compacted")
+    return f"{'etcd' if kind == 'etcd' else 'SQLite'} on {usage['node']}: {', '.join(parts)}"
+
+
 def text(status: dict[str, Any]) -> str:
     columns = {"node": "NODE", "role": "ROLE", "version": "VERSION", "ready": "READY", "etcd": "ETCD"}
     columns |= {"certificate_days": "CERT DAYS", "restart_owed": "RESTART OWED", "drift": "SITE.YML WOULD"}
@@ -139,6 +162,8 @@ def text(status: dict[str, Any]) -> str:
         lines.append(
             "etcd members: " + ", ".join(f"{each['name']} ({each['address']})" for each in status["etcd_members"])
         )
+    lines += [_usage_line(status["datastore"], each) for each in status["datastore_usage"]]
+    lines += [f"Datastore: {trouble}" for trouble in status["datastore_troubles"]]
     if holding := {node["node"]: node["virtual_ip"] for node in status["nodes"] if node.get("virtual_ip") is not None}:
         holders = ", ".join(name for name, holds in holding.items() if holds)
         lines.append(f"The virtual IP is held by {holders or 'no server that answered'}")
