@@ -86,3 +86,13 @@ def test_a_member_that_the_change_of_leader_stalls_is_waited_for(server, monkeyp
     own = server("s1", etcd=True)
     assert own.enter() == "etcd member m2, without which this restart would cost the cluster its quorum"
     assert own.api().get(LEASE) is None
+
+
+def test_a_lock_that_a_full_etcd_cannot_store_holds_nobody_up(server, monkeypatch):
+    def refuse(*_):
+        raise guard.ApiError(500, "", "POST gave 500: etcdserver: mvcc: database space exceeded")
+
+    own = server("s1")
+    with monkeypatch.context() as patch:
+        patch.setattr(guard.Api, "send", refuse)
+        assert own.enter() is None

@@ -4,14 +4,16 @@ import contextlib
 import json
 import operator
 import subprocess
+import time
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import NoAnswer
 from ansible_collections.keelson.k3s.plugins.module_utils.node import web
 from ansible_collections.keelson.k3s.plugins.module_utils.node.backup import backups
+from ansible_collections.keelson.k3s.plugins.module_utils.node.compact import compaction
 from ansible_collections.keelson.k3s.plugins.module_utils.node.facts import etcd
 from ansible_collections.keelson.k3s.plugins.module_utils.node.profile import Profile
-from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import grpc, leadership
+from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import alarms, grpc, leadership
 
 from tests import pki
 from tests.api.server import NEWEST, eventually, free_port
@@ -96,6 +98,41 @@ def test_a_member_gives_its_members_large_values_and_a_whole_snapshot(members, m
     # etcd orders its reply by the members' random IDs as numbers, and its file by those IDs as text.
     by_name = operator.itemgetter("name")
     assert sorted(etcd.members_in(snapshot), key=by_name) == sorted(etcd.members(folder), key=by_name)
+
+
+@pytest.fixture
+def follower(members, monkeypatch):
+    """Make a follower this server's own member, and return the data directory."""
+    port = min(set(members.ports) - {eventually(members.leader, 90)})
+    folder = members.profile.data_dir
+    monkeypatch.setattr(etcd, "ADDRESSES", (("127.0.0.1", port),) * 2)
+    monkeypatch.setattr(etcd, "file_of", lambda _: f"{folder}/{port}/member/snap/db")
+    return folder
+
+
+def test_a_running_member_gives_its_history_back(follower, monkeypatch):
+    for number in range(20):
+        etcd.call(follower, "KV/Put", grpc.bytes_field(1, b"/busy") + grpc.bytes_field(2, bytes([number]) * 400_000))
+    eventually(lambda: etcd.usage(follower)["bytes"] > 8_000_000)
+    monkeypatch.setattr(compaction.health, "etcd_trouble", lambda _: None)
+    monkeypatch.setattr(compaction.datastore.identity, "datastore", lambda _: "etcd")
+    for _ in range(2):
+        assert compaction.defragment({"role": "server", "node_name": "a", "data_dir": follower}, [], "run") == {}
+    assert etcd.usage(follower)["bytes"] < 1_500_000
+    assert etcd.values(follower, b"/busy") == {b"/busy": bytes([19]) * 400_000}
+
+
+def test_every_members_nospace_is_cleared_and_no_other_alarm(follower):
+    def send(action, member, kind):
+        etcd.call(follower, "Maintenance/Alarm", b"".join(map(grpc.number_field, (1, 2, 3), (action, member, kind))))
+
+    for member, kind in ((2**63 + 5, 1), (7, 1), (7, 2)):
+        send(1, member, kind)
+    eventually(lambda: len(etcd.noted_alarms(follower)) == 3)
+    assert etcd.usage(follower)["alarms"] == ["CORRUPT", "NOSPACE"]
+    alarms.disarm(follower, time.monotonic() + 10)
+    assert etcd.usage(follower)["alarms"] == ["CORRUPT"]
+    send(2, 7, 2)
 
 
 def test_a_refused_call_is_an_error(members):

@@ -32,8 +32,11 @@ _CHUNK = 1024 * 1024
 _SPARE = 64 * 1024 * 1024
 
 
-def take_local(profile: dict[str, Any], name: str, keep: int = KEEP) -> File:
-    """Save the datastore, with its token beside it. `path` is empty on a server that holds no datastore itself."""
+def take_local(profile: dict[str, Any], name: str, keep: int = KEEP, stopped: bool = False) -> File:
+    """Save the datastore, with its token beside it. `path` is empty on a server that holds no datastore itself.
+
+    With `stopped`, k3s is not asked for it.
+    """
     node = Profile(**profile)
     if identity.move_is_cut_short(node.data_dir):
         node = replace(node, etcd=False)
@@ -48,7 +51,10 @@ def take_local(profile: dict[str, Any], name: str, keep: int = KEEP) -> File:
         require_space(folder, os.path.getsize(source), "a copy of the datastore")
         os.mkdir(work, 0o700)
         try:
-            copy = _save_etcd(node, work) if node.etcd else _copy_sqlite(source, f"{work}/state.db")
+            if node.etcd and (stopped or etcd.noted_alarms(node.data_dir)):
+                copy = _save_without_k3s(node.data_dir, f"{work}/direct")
+            else:
+                copy = _save_etcd(node, work) if node.etcd else _copy_sqlite(source, f"{work}/state.db")
             path = f"{folder}/{name}-{int(time.time())}.{'etcd' if node.etcd else 'sqlite'}"
             with open(copy, "rb") as file:
                 os.fchmod(file.fileno(), 0o600)
@@ -81,8 +87,6 @@ def etcd_snapshot_is_whole(path: str) -> bool:
 
 
 def _save_etcd(node: Profile, work: str) -> str:
-    if etcd.noted_alarms(node.data_dir) or not etcd.is_listening():
-        return _save_without_k3s(node.data_dir, f"{work}/direct")
     # Without config.yaml, whose `server` and S3 settings would send the snapshot elsewhere.
     env = {"K3S_CONFIG_FILE": os.devnull, "K3S_NODE_NAME": node.registered_name(), "K3S_URL": node.supervisor_url}
     argv = [bin_dir.binary(), "etcd-snapshot", "save", "--data-dir", node.data_dir]

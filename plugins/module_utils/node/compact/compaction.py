@@ -132,7 +132,7 @@ def _replace(profile: dict[str, Any]) -> str:
     stamp, status = stamp_of(path), os.stat(path)
     with building(path, status.st_mode & 0o777) as new:
         if is_etcd:
-            aside = snapshot(profile)["path"]
+            aside = backups.take_local(profile, _ASIDE, keep=1, stopped=True)["path"]
             with open(new, "wb") as file:
                 bolt_writer.rewrite(path, file)
         else:
