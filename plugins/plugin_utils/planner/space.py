@@ -37,11 +37,8 @@ def share(count: int, config: dict[str, Any]) -> float:
 
 def measured(cluster: Cluster) -> list[Node]:
     """Return the servers whose survey has their datastore's size, by name."""
-    return [node for node in cluster.servers if node.datastore == cluster.datastore != "external" and _has_usage(node)]
-
-
-def _has_usage(node: Node) -> bool:
-    return "usage" in node.survey and not node.stored["removed"]
+    holders = [node for node in cluster.servers if node.datastore in ("etcd", "sqlite")]
+    return [node for node in holders if "usage" in node.survey and not node.stored["removed"]]
 
 
 def is_nearly_full(node: Node) -> bool:
@@ -52,7 +49,7 @@ def is_nearly_full(node: Node) -> bool:
 
 def alarms(cluster: Cluster) -> list[str]:
     """Return etcd's alarms. A member that is down or cut off may have one that the others have cleared."""
-    if any(node.healthy and node.identity["datastore"] for node in cluster.members):
+    if _serves(cluster):
         return []
     usages = [node.survey["usage"] for node in measured(cluster)]
     current = [usage for usage in usages if usage.get("has_leader")] or usages
@@ -61,10 +58,14 @@ def alarms(cluster: Cluster) -> list[str]:
 
 def is_full(cluster: Cluster) -> bool:
     """Return whether etcd refuses writes for want of room. Newer releases clear the alarm at each start, in vain."""
-    if cluster.datastore != "etcd" or any(node.healthy and node.identity["datastore"] for node in cluster.members):
+    if cluster.datastore != "etcd" or _serves(cluster):
         return False
     shares = (share(node.survey["usage"]["bytes"], node.established) for node in measured(cluster))
     return NO_SPACE in alarms(cluster) or max(shares, default=0) >= _FULL
+
+
+def _serves(cluster: Cluster) -> bool:
+    return any(node.healthy and node.identity["datastore"] for node in cluster.members)
 
 
 def troubles(cluster: Cluster) -> list[str]:
