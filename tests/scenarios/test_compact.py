@@ -86,7 +86,8 @@ def let_k3s_exit(site, release):
 def compact(site, *args):
     """Return the summary, and the output."""
     began = time.monotonic()
-    done = site.lab.playbook(COMPACT, site.inventory(), *args, env={"ANSIBLE_SHOW_CUSTOM_STATS": "true"})
+    stats = {"ANSIBLE_SHOW_CUSTOM_STATS": "true", "ANSIBLE_CALLBACK_RESULT_FORMAT": "json"}
+    done = site.lab.playbook(COMPACT, site.inventory(), *args, env=stats)
     output = done.stdout + done.stderr
     print(f"{output[-6000:]}\ncompact took {time.monotonic() - began:.0f} s.")
     assert not done.returncode
