@@ -53,7 +53,7 @@ def make(cluster: Cluster, findings: Findings, run: str) -> Work:
     work, servers = Work(), _servers(cluster, findings)
     if space.is_full(cluster):
         _check_cure(cluster, servers, findings)
-        shrinking = [node for node in servers if space.is_nearly_full(node) and compacted(node) < total(node)]
+        shrinking = [node for node in servers if _is_swollen(node)]
         _offline(work, cluster, shrinking, [node for node in servers if node.selected], findings)
     else:
         shrinking = [node for node in servers if node.selected and _gains(node)]
@@ -102,6 +102,12 @@ def _gains(node: Node) -> bool:
     if space.is_nearly_full(node):
         return gain >= _LEAST_SHARE * total(node)
     return bool(space.sqlite_faults(node)) or gain >= max(_LEAST_GAIN[str(node.datastore)], total(node) // 3)
+
+
+def _is_swollen(node: Node) -> bool:
+    """Return whether a member of a full etcd needs rewriting. Their sizes differ, and a killed run did some."""
+    share = space.share(total(node), node.established)
+    return share >= space.ROOM or (share >= 0.5 and compacted(node) <= (1 - _LEAST_SHARE) * total(node))
 
 
 def _holding(servers: list[Node], share: float) -> list[Node]:
