@@ -8,7 +8,7 @@ PLAYBOOKS = sorted(CHECKOUT.glob("playbooks/[!_]*.yml"))
 
 
 def tasks_of(playbook):
-    """Yield each task that is imported, or in an included role, with the variables that its parents set."""
+    """Yield each task that is imported, or in an included role or part of a restore, with the variables that its parents set."""
     for play in yaml.safe_load(playbook.read_text()):
         if imported := play.get("ansible.builtin.import_playbook"):
             yield from tasks_of(playbook.parent / imported)
@@ -29,6 +29,8 @@ def _walk(tasks, folder, variables):
             yield from _walk_file(own / role.get("tasks_from", "main"), known)
         elif imported := task.get("ansible.builtin.import_tasks"):
             yield from _walk_file(folder / imported, known)
+        elif task.get("ansible.builtin.include_tasks", "").startswith("restore_"):
+            yield from _walk_file(folder / task["ansible.builtin.include_tasks"], known)
         elif "block" in task:
             yield from _walk(task["block"] + task.get("always", []), folder, known)
         else:

@@ -251,7 +251,7 @@ class World:
         }
         up = [each for each in self.members.values() if each["name"] in active]
         if self.members and len(up) <= len(self.members) // 2:
-            return {**survey, "not_ready_reason": "etcd (this member has no leader, or raised an alarm)"}
+            return {**survey, "not_ready_reason": "etcd (this member has no leader, or is too slow)"}
         survey["cluster"] = {
             "settings": self.fixed,
             **({"members": list(self.members.values())} if profile["etcd"] else {}),

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import glob
 import hashlib
 import os
@@ -23,7 +24,7 @@ from ..commands import run
 from ..facts import backup_notes, etcd, identity
 from ..profile import Profile
 from ..rollout import logs
-from . import survivor
+from . import bolt
 
 KEEP = 3
 _PATIENCE = 900
@@ -31,10 +32,10 @@ _CHUNK = 1024 * 1024
 _SPARE = 64 * 1024 * 1024
 
 
-def take_local(profile: dict[str, Any], name: str, from_file: bool = False) -> File:
+def take_local(profile: dict[str, Any], name: str, keep: int = KEEP, stopped: bool = False) -> File:
     """Save the datastore, with its token beside it. `path` is empty on a server that holds no datastore itself.
 
-    `from_file` is for an etcd member that has no quorum.
+    With `stopped`, etcd's file is copied, as it must be when the member does not run or has no quorum.
     """
     node = Profile(**profile)
     if identity.move_is_cut_short(node.data_dir):
@@ -50,8 +51,8 @@ def take_local(profile: dict[str, Any], name: str, from_file: bool = False) -> F
         require_space(folder, os.path.getsize(source), "a copy of the datastore")
         os.mkdir(work, 0o700)
         try:
-            if from_file:
-                copy = survivor.copy(node.data_dir, f"{work}/db")
+            if node.etcd and (stopped or etcd.noted_alarms(node.data_dir)):
+                copy = _save_without_k3s(node.data_dir, f"{work}/direct", ask_etcd=not stopped)
             else:
                 copy = _save_etcd(node, work) if node.etcd else _copy_sqlite(source, f"{work}/state.db")
             path = f"{folder}/{name}-{int(time.time())}.{'etcd' if node.etcd else 'sqlite'}"
@@ -62,7 +63,7 @@ def take_local(profile: dict[str, Any], name: str, from_file: bool = False) -> F
             move_into_place(copy, path)
         finally:
             shutil.rmtree(work, ignore_errors=True)
-        _prune(folder, name)
+        prune(folder, name, keep)
     return {"path": path}
 
 
@@ -112,6 +113,38 @@ def _save_etcd(node: Profile, work: str) -> str:
     )
 
 
+def _save_without_k3s(data_dir: str, path: str, ask_etcd: bool) -> str:
+    """Take the snapshot from etcd, or else from its file. A k3s whose writes are refused exits over and over."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        if ask_etcd:
+            etcd.save_snapshot(data_dir, path)
+        if (ask_etcd and etcd_snapshot_is_whole(path)) or _copy_etcd(etcd.file_of(data_dir), path):
+            return path
+        time.sleep(1)
+    raise KeelsonError(f"etcd gave no snapshot, and kept changing its file for {_PATIENCE} seconds. Stop k3s there.")
+
+
+def _copy_etcd(source: str, path: str) -> bool:
+    """Make a snapshot of a member's file. Return whether it is sound, as it is if no transaction ended meanwhile."""
+    digest = hashlib.sha256()
+    with open(source, "rb") as file, open(path, "wb") as copy:
+        with contextlib.suppress(OSError):  # an etcd that starts waits for this lock; one that runs holds it
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        try:
+            before = bolt.extent(source)
+        except ValueError as error:
+            raise KeelsonError(f"{source} cannot be read: {error}.") from None
+        left = before[1]
+        while left > 0 and (chunk := file.read(min(left, _CHUNK))):
+            digest.update(chunk)
+            left -= copy.write(chunk)
+        copy.write(digest.digest())
+        if left:
+            raise KeelsonError(f"{source} is cut short.")
+        return os.path.samestat(os.fstat(file.fileno()), os.stat(source)) and bolt.extent(source) == before
+
+
 def _copy_sqlite(source: str, path: str) -> str:
     try:
         import sqlite3
@@ -130,9 +163,10 @@ def _copy_sqlite(source: str, path: str) -> str:
     return path
 
 
-def _prune(folder: str, name: str) -> None:
+def prune(folder: str, name: str, keep: int) -> None:
+    """Delete all but the newest copies of this name."""
     pattern = re.compile(rf"{re.escape(name)}-(\d+)\.(etcd|sqlite)")
     found = sorted((int(match[1]), match[0]) for match in map(pattern.fullmatch, os.listdir(folder)) if match)
-    for _, old in found[:-KEEP]:
+    for _, old in found[:-keep]:
         remove_file(f"{folder}/{old}")
         remove_file(f"{folder}/{old}.token")

@@ -18,7 +18,7 @@ from ...files import read_text
 from ...partial import building
 from ...replies import File, Reply
 from .. import notes
-from ..facts import config_sources
+from ..facts import config_sources, etcd
 from ..facts.datastore import KEYS, KEYS_STATE
 from ..init_system import init
 from ..layout import CONFIG, SERVICES
@@ -35,7 +35,7 @@ MANIFEST, DATASTORE, TOKEN, VOLUMES_PASSWORD = "manifest.json", "datastore", "to
 
 def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str, from_file: bool = False) -> File:
     """Take a snapshot, and leave its bundle in the login user's folder `outbox`."""
-    snapshot = backups.take_local(profile, "backup", from_file)["path"]
+    snapshot = backups.take_local(profile, "backup", stopped=from_file)["path"]
     backups.require_space(outbox, os.path.getsize(snapshot) // 2, "the bundle")
     with storage.handing_over(outbox) as (path, file):
         pack(file, snapshot, _texts(profile, snapshot), facts)
@@ -44,14 +44,14 @@ def export(profile: dict[str, Any], facts: dict[str, Any], outbox: str, from_fil
 
 def rescue(profile: dict[str, Any], facts: dict[str, Any], path: str) -> Reply:
     """Make a bundle of this etcd member's file. If the member still takes writes, k3s is stopped first."""
-    server = f"{profile['data_dir']}/server"
+    file = etcd.file_of(profile["data_dir"])
     # The snapshot, its bundle, and the restore's three copies.
-    backups.require_space(server, 5 * os.path.getsize(f"{server}/db/etcd/member/snap/db"), "the recovery")
+    backups.require_space(f"{profile['data_dir']}/server", 5 * os.path.getsize(file), "the recovery")
     if not health.etcd_trouble(Profile(**profile)):
         init.stop("server")
-    snapshot = backups.take_local(profile, "recover", from_file=True)["path"]
-    with building(path, 0o600) as partial, open(partial, "wb") as file:
-        pack(file, snapshot, _texts(profile, snapshot), facts)
+    snapshot = backups.take_local(profile, "recover", stopped=True)["path"]
+    with building(path, 0o600) as partial, open(partial, "wb") as bundle:
+        pack(bundle, snapshot, _texts(profile, snapshot), facts)
     return {}
 
 

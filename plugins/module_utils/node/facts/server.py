@@ -22,6 +22,10 @@ def add(found: Survey, profile: Profile | None, named: dict[str, Any], asked_for
         from ..backup import survivor
 
         found["applied"] = survivor.applied(found["identity"]["data_dir"])
+    # A server that is ready has no alarm, so most runs need not ask.
+    if found["identity"]["datastore"] and (named.get("usage") or found["not_ready_reason"]):
+        with contextlib.suppress(KeelsonError):
+            found["usage"] = datastore.usage(found["identity"]["data_dir"])
     if not profile:
         return
     found["cluster"] = view = cluster.collect(profile)

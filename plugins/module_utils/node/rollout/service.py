@@ -130,6 +130,10 @@ def wait(
     while True:
         service = init.state(node.role)
         replaced = not service.invocation or service.invocation != started.get("replaces")
+        if node.etcd and replaced:
+            from . import alarms
+
+            alarms.disarm(node.data_dir, deadline)
         reason = health.not_ready_reason(node, service, True, registered) if replaced else "the old k3s process to stop"
         if health.LOST_ADDRESS in str(reason):
             node_address.take_noted(node)
