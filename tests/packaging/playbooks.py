@@ -8,7 +8,7 @@ PLAYBOOKS = sorted(CHECKOUT.glob("playbooks/[!_]*.yml"))
 
 
 def tasks_of(playbook):
-    """Yield each task that is imported, or in an included role or part of a restore, with the variables that its parents set."""
+    """Yield each task that is imported, or in an included role or restore, with its parents' variables."""
     for play in yaml.safe_load(playbook.read_text()):
         if imported := play.get("ansible.builtin.import_playbook"):
             yield from tasks_of(playbook.parent / imported)
