@@ -14,7 +14,7 @@ from tests.scenarios.faults import EVERYTHING, run_killed
 from tests.scenarios.test_backup import BACKUP, write, written
 from tests.scenarios.witness import assert_rows_kept, restart
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.long]
 RECOVER, STATUS, VERIFY = (f"playbooks/{name}.yml" for name in ("recover", "status", "verify"))
 SERVER = "/var/lib/rancher/k3s/server"
 # Of addresses that no host has.
@@ -100,11 +100,12 @@ def addresses(site):
 
 class TestSqlite:
     @pytest.fixture(scope="class")
-    def site(self, release):
+    @classmethod
+    def site(cls, release):
         with cluster(release, ["s1"], ["a1"], "a1") as site:
             yield site
 
-    @pytest.mark.parametrize("name", [pytest.param("a1", marks=pytest.mark.long), "s1"])
+    @pytest.mark.parametrize("name", ["a1", "s1"])
     def test_a_new_address_is_drift_that_site_mends(self, site, name):
         with healed(site):
             old = site.lab.hosts[name].address
@@ -114,7 +115,6 @@ class TestSqlite:
             )
             run(site)
 
-    @pytest.mark.long
     def test_hosts_that_swapped_addresses_are_told_apart(self, site):
         with healed(site):
             server, agent = site.lab.hosts.values()
@@ -129,7 +129,6 @@ class TestSqlite:
             site.host_vars = {}
             site.run()
 
-    @pytest.mark.long
     def test_a_new_hostname_changes_nothing(self, site):
         with healed(site):
             site.lab.hosts["a1"].run("echo shop > /etc/hostname && hostname shop && systemctl restart k3s-agent")
@@ -142,7 +141,6 @@ class TestSqlite:
             run(site, k3s_rejoin=advised(site))
         assert sorted(site.get("nodes")) == ["s1", "till"]
 
-    @pytest.mark.long
     def test_the_only_server_is_renamed(self, site):
         with healed(site):
             site.host_vars["s1"] = {"k3s_host_config": {"node-name": "main"}}
@@ -150,7 +148,6 @@ class TestSqlite:
         assert sorted(site.get("nodes")) == ["main", "till"]
 
 
-@pytest.mark.long
 def test_the_only_etcd_member_follows_a_new_address(release):
     with cluster(release, ["s1"], [], "s1", **{"cluster-init": True}) as site:
         for reboot in (False, True):
@@ -164,12 +161,12 @@ def test_the_only_etcd_member_follows_a_new_address(release):
 
 class TestThreeServers:
     @pytest.fixture(scope="class")
-    def site(self, release):
+    @classmethod
+    def site(cls, release):
         with cluster(release, ["s1", "s2", "s3"], [], "s3") as site:
             site.kubectl("label", "node", "s3", "by=hand")
             yield site
 
-    @pytest.mark.long
     def test_one_member_follows_a_new_address(self, site):
         with healed(site):
             move(site, "s3")
@@ -177,7 +174,6 @@ class TestThreeServers:
         assert members(site) == addresses(site)
         assert site.get("nodes")["s3"]["metadata"]["labels"]["by"] == "hand"
 
-    @pytest.mark.long
     def test_a_damaged_member_gets_its_data_from_the_others(self, site):
         host = site.lab.hosts["s3"]
         with healed(site):
@@ -186,7 +182,6 @@ class TestThreeServers:
             run(site, k3s_rejoin="s3")
         assert members(site) == addresses(site)
 
-    @pytest.mark.long
     def test_a_server_becomes_an_agent_and_a_server_again(self, site):
         for servers, agents in ((["s1", "s2"], ["s3"]), (["s1", "s2", "s3"], [])):
             with healed(site):
@@ -195,7 +190,6 @@ class TestThreeServers:
             assert members(site) == addresses(site)
             assert ("node-role.kubernetes.io/etcd" in site.get("nodes")["s3"]["metadata"]["labels"]) == (not agents)
 
-    @pytest.mark.long
     def test_a_site_that_is_shipped_to_another_network(self, site):
         with healed(site):
             move(site, *site.servers, reboot=True)
@@ -204,7 +198,6 @@ class TestThreeServers:
             site.run(k3s_rejoin="s1,s2,s3")
         assert members(site) == addresses(site)
 
-    @pytest.mark.long
     def test_a_majority_that_could_be_started_is_not_recovered(self, site):
         with healed(site):
             for name in site.servers:
