@@ -58,7 +58,7 @@ class Sequence:
         self.names.append(f"step-{len(self.names)}-{self.chance.randrange(10**6)}")
         write(site, self.names[-1])
         moves = [self.change, self.change, self.change, self.add, self.rotate, self.back_up, self.restore]
-        moves += [self.claim, self.forget_variables, self.unmount, self.move]
+        moves += [self.claim, self.forget_variables, self.unmount, self.move, self.compact]
         moves += [self.remove] if site.agents or len(site.servers) > 1 else []
         moves += [self.wipe, self.cut_off, self.damage, self.lose_the_quorum] if len(site.servers) == 3 else []
         moves += [self.upgrade] if site.variables["k3s_version"] != self.release.version else []
@@ -122,6 +122,9 @@ class Sequence:
         site = self.site
         site.lab.hosts[self.chance.choice(site.servers + site.agents)].move_to(201 + len(self.names))
         site.run(k3s_rejoin=re.findall(r"-e k3s_rejoin=([\w,-]+)", self._refusal("site.yml"))[:1])
+
+    def compact(self):
+        assert self.run("playbooks/compact.yml")
 
     def damage(self):
         name = self.chance.choice(self.site.servers)

@@ -7,20 +7,16 @@ etcd's restore keeps a snapshot's alarms, under the ID of a member that no longe
 from __future__ import annotations
 
 import os
-import re
 from typing import Any
 
+from ....module_utils.download import sha256_of
 from ....module_utils.errors import KeelsonError
-from ....module_utils.node.backup import bolt
+from ....module_utils.node.backup import bolt, bolt_writer
 from ....module_utils.node.rollout import grpc
-from ....module_utils.parse import text
 from ....module_utils.wording import size
 from ...model.findings import Findings
-from . import compacting
+from ...planner import space
 
-_DEFAULT = 2 << 30
-# From this share of the quota on, the writes of a cluster that starts may well fill it.
-_NEARLY_FULL = 0.8
 # The field of an alarm that has its kind, and the kinds.
 _KIND, _NO_SPACE, _CORRUPT = 2, 1, 2
 _RAISE = "Raise quota-backend-bytes, under etcd-arg in k3s_server_config."
@@ -31,12 +27,16 @@ def make_writable(snapshot: str, config: dict[str, Any], findings: Findings) -> 
 
     `config` is that of the server that gets it.
     """
-    quota = _quota(config)
+    quota = space.quota(config) or float("inf")
     try:
         alarms = {grpc.fields(alarm).get(_KIND, [0])[0] for alarm, _ in bolt.entries(snapshot, b"alarm")}
-        if not alarms and os.path.getsize(snapshot) < _NEARLY_FULL * quota:
+        if not alarms and os.path.getsize(snapshot) < space.NEARLY_FULL * quota:
             return
-        compacting.rewrite(snapshot, f"{snapshot}.compacted")
+        with open(f"{snapshot}.compacted", "wb") as file:
+            bolt_writer.rewrite(snapshot, file, alarms=False)
+        checksum = bytes.fromhex(sha256_of(file.name) or "")
+        with open(file.name, "ab") as file:
+            file.write(checksum)
     except ValueError as error:
         raise KeelsonError(f"The snapshot is damaged: {error}. Use another backup. No host was changed.") from None
     if alarms or os.path.getsize(f"{snapshot}.compacted") < os.path.getsize(snapshot):
@@ -49,16 +49,9 @@ def make_writable(snapshot: str, config: dict[str, Any], findings: Findings) -> 
         )
     if _NO_SPACE in alarms:
         findings.warn([], "The snapshot holds etcd's NOSPACE alarm. The restore compacts it, and clears the alarm.")
-    if (left := os.path.getsize(snapshot)) >= _NEARLY_FULL * quota:
+    if (left := os.path.getsize(snapshot)) >= space.NEARLY_FULL * quota:
         sizes = f"Even compacted, the snapshot takes {size(left)}, and etcd's quota is {size(int(quota))}"
         if left >= quota:
             findings.refuse("etcd-quota", [], f"{sizes}, so etcd would take no write. {_RAISE}")
         else:
             findings.warn([], f"{sizes}, which it may soon exceed again. {_RAISE}")
-
-
-def _quota(config: dict[str, Any]) -> float:
-    """Return the bytes that etcd may use. To etcd, 0 means its default, and a negative number no limit."""
-    given = re.findall(r"quota-backend-bytes=(-?[0-9]+)", " ".join(map(text, config.get("etcd-arg") or [])))
-    quota = int(given[-1]) if given else 0
-    return float("inf") if quota < 0 else quota or _DEFAULT
