@@ -15,6 +15,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import new_pla
 
 from tests.docs.reader import Command, Hosts, blocks, by_planner, by_playbook, commands, shows
 from tests.lab.base import CHECKOUT
+from tests.unit.plan import test_space
 from tests.unit.plan.world import waves
 
 TUTORIAL = "docs/tutorial.md"
@@ -135,3 +136,11 @@ def test_the_runbook_recovers_from_the_survivor(cluster):
     cluster["server-3"].update(applied=1, datastore={"members": members, "left_in_sqlite": False})
     findings = Findings()
     assert (recover.choose(cluster.nodes(), findings).server.name, findings.problems) == ("server-3", [])
+
+
+def test_the_runbook_backs_up_and_compacts_a_full_etcd():
+    world = test_space.full()
+    assert [playbook for playbook, _ in runbook("The datastore is full")] == ["backup", "compact"]
+    assert "keelson.k3s.compact" in " ".join(world.plan().findings.problems)
+    assert backup.choose_server(world.nodes(), world.request()).name == "s1"
+    assert test_space.calls(world).startswith("rewrite s1, rewrite s2, rewrite s3")
