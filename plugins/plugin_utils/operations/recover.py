@@ -120,8 +120,9 @@ class Stages(BaseStages):
                 f"The etcd member at {listed(seen['alive'])} still answers, and may have newer data. Add its host to "
                 "the inventory, or switch it off. No host was changed."
             )
+        missing = sorted(each["name"].rpartition("-")[0] for each in job.missing)
         outlook = f"{self.host} has the newest data, {source.as_of(seen['last_write'])}. " + (
-            f"What only {listed(each['name'].rpartition('-')[0] for each in job.missing)} had from after that is lost."
+            f"What only {listed(missing)} had from after that is lost."
             if job.missing
             else "Every member's data was compared, so nothing is lost."
         )
