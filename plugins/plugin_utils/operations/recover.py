@@ -84,7 +84,10 @@ def plan(run: Run) -> dict[str, Any]:
     if notes and not preflight.is_recovery(notes[0]):
         raise KeelsonError("A restore is half done. Run keelson.k3s.restore again to finish it. No host was changed.")
     if notes:
-        bundle = Location.parse(notes[0]["source"], "The note of the recovery", run.hosts)
+        host, _, path = notes[0]["source"].partition(":/")
+        if host not in run.selected:
+            raise KeelsonError(f"The recovery began from {host}, which has its data. Put it back into the inventory.")
+        bundle = Location(f"/{path}", host)
     else:
         # A restore compares the hosts with its backup, but this one comes from them.
         membership.check(run.nodes, replace(run.request, operation=Operation.OTHER), findings)
