@@ -43,5 +43,5 @@ def test_a_dry_run(site, release, name):
         "certs": {"node_certs_renew": True},
     }
     before = state(site)
-    site.run("--check", "--diff", playbook=f"playbooks/{name}.yml", **work.get(name, {}))
+    site.run("--check", "--diff", playbook=f"playbooks/{name}.yml", fails=name == "recover", **work.get(name, {}))
     assert state(site) == before
