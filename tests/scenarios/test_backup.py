@@ -139,7 +139,7 @@ def test_sqlite_is_restored_over_itself_and_onto_three_servers(site):
 def test_etcd_is_restored_from_s3_though_the_run_is_killed(site, tmp_path):
     program("weed")  # fetched here, since the lab has no route out
     if len(site.servers) == 1:
-        site.variables["k3s_server_config"]["cluster-init"] = True
+        site.variables["k3s_server_config"] = {"cluster-init": True}
         site.run()
         assert written(site) == ["before"]
     with site.lab.inside(), s3_server(tmp_path, "backups") as (options, _):
