@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
+from ...errors import NoAnswer
 from ...kube.rest import ApiError, is_transient
 
 # For an aid's writes. A silent webhook may be given 30 seconds, which is longer than the client waits for a reply.
@@ -20,8 +21,17 @@ def optional(warnings: list[str], consequence: str) -> Iterator[None]:
     """Turn a refusal in the block into a warning. An API that is itself in trouble still raises."""
     try:
         yield
-    except ApiError as error:
-        # A dead webhook gives 500, as etcd's troubles do, and a silent one 504.
-        if is_transient(error) and error.status != 504 and "webhook" not in str(error):
+    except (ApiError, NoAnswer) as error:
+        if not _is_refusal(error):
             raise
         warnings.append(f"{consequence} {error}")
+
+
+def _is_refusal(error: ApiError | NoAnswer) -> bool:
+    """Return whether a later try would fare no better.
+
+    A dead webhook gives 500, as etcd's troubles do. With a silent one, the apiserver gives 504 or hangs up.
+    """
+    if isinstance(error, NoAnswer):
+        return "closed connection without response" in str(error)
+    return not is_transient(error) or error.status == 504 or "webhook" in str(error)
