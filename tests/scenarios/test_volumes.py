@@ -137,7 +137,7 @@ class TestOneServer:
     def test_a_server_without_its_disk_makes_no_empty_cluster(self, site):
         host, backups = site.lab.hosts["server-1"], site.lab.folder / "backups"
         rows = claim(site, "server-1", "lone/db")
-        site.run(playbook=BACKUP, k3s_backup_to=backups)
+        site.run(playbook=BACKUP, k3s_backup_to=backups, k3s_backup_volumes="lone")
         boot_without_the_disk(host)
         assert_not_started(host)
         assert "Is the disk with the data mounted?" in refusal(site)
@@ -147,7 +147,7 @@ class TestOneServer:
         assert wait_for(lambda: host.run("k3s kubectl get --raw=/readyz", check=False).stdout == "ok", 120, pause=2)
         assert "holds another cluster than this host last ran with" in refusal(site)
         assert "Is its disk mounted?" in refusal(site, playbook=BACKUP, k3s_backup_to=backups)
-        assert len(list(backups.iterdir())) == 1
+        assert len(list(backups.glob("*.tar.gz"))) == 1
 
         host.run("systemctl stop k3s")
         mount_the_disk(host)
