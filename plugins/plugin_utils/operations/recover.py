@@ -50,7 +50,11 @@ def choose(nodes: list[Node], findings: Findings, moving: bool = False) -> Rescu
     holders = [node for node in cluster.members if node.identity["datastore"] == "etcd" and node.profile]
     best = source.newest(holders) or next((node for node in holders if node.etcd_serves), None)
     if not best:
-        findings.refuse("recover", [], "No server has data of etcd's that can be read. Use keelson.k3s.restore.")
+        findings.refuse(
+            "recover",
+            [],
+            "No server is an etcd member whose data can be read. If the datastore is lost, use keelson.k3s.restore.",
+        )
         return None
     voters = [each for each in addresses.members_known_to(best) if not each["learner"]]
     readable = {node.identity["etcd_name"]: node for node in holders if node.etcd_serves or node.survey.get("applied")}
