@@ -26,6 +26,7 @@ _FILL = {
     "5 GB in 10 files": "for n in $(seq 10); do openssl enc -aes-128-ctr -k $n < /dev/zero | head -c 500MB > $n; done",
     "200,000 small files": f"python3 -c '{_SMALL}'",
 }
+_WORK = {"a first backup": "backup", "a second backup": "backup", "a restore": "restore"}
 _SUM = "find . -type f -print0 | sort -z | xargs -0 cat | cksum"
 
 
@@ -65,8 +66,8 @@ def beside_restic(_):
             node.run(f"RESTIC_PASSWORD=x HOME=/root restic -q {stores[where]} {command}", timeout=3600)
             return time.monotonic() - began
 
-        fixed = {name: ours(name)[0] for name in ("backup", "restore")}
-        say(f"With an empty volume, a backup takes {fixed['backup']:.1f} s and a restore {fixed['restore']:.1f} s.")
+        fixed = {work: ours(playbook)[0] for work, playbook in _WORK.items()}
+        say("With an empty volume: " + ", ".join(f"{work} {seconds:.1f} s" for work, seconds in fixed.items()))
         for data, fill in _FILL.items():
             shutil.rmtree(store)
             before = node.run(f"cd {folder} && rm -rf ./* && {{ {fill}; }} 2> /dev/null && {_SUM}", timeout=900).stdout
@@ -81,9 +82,7 @@ def beside_restic(_):
                 theirs[where] = [plain(where, command) for command in commands]
                 node.run("rm -rf /var/lib/rancher/plain /var/lib/rancher/back", timeout=900)
             vault.run(f"rm -r ~{machine.USER}/plain", timeout=900)
-            for number, (work, playbook) in enumerate(
-                [("a first backup", "backup"), ("a second backup", "backup"), ("a restore", "restore")]
-            ):
+            for number, (work, playbook) in enumerate(_WORK.items()):
                 seconds, output = ours(playbook)
                 pause = re.findall(r"paused for [\d.]+ s", output)
                 say(f"{data}, {work}: {seconds:.1f} s, {int(output.split()[-1]) >> 10} MB on the controller {pause}")
@@ -91,7 +90,7 @@ def beside_restic(_):
                     target = None if number == 1 else 1.25
                     yield Row(
                         f"{data}, {work}, less the fixed cost",
-                        seconds - fixed[playbook],
+                        seconds - fixed[work],
                         f"restic {where}",
                         times[number],
                         target,
