@@ -13,7 +13,7 @@
     - name: Survey, plan and compact
       ansible.builtin.include_role:
         name: keelson.k3s.k3s_common
-        tasks_from: compact.yml
+        tasks_from: operation.yml
       when: lookup('keelson.k3s._run', 'expect_survey')
       vars:
         k3s_common_operation: compact

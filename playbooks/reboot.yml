@@ -17,11 +17,10 @@
       when: lookup('keelson.k3s._run', 'expect_survey')
       vars:
         k3s_common_operation: reboot
-        k3s_common_stats: k3s_reboot_result
 
     - name: Verify that the cluster serves
       ansible.builtin.include_role:
         name: keelson.k3s.k3s_common
         tasks_from: verify.yml
-      when: k3s_common_plan.verify | default(false) and not k3s_common_result.failures | default(false)
-      run_once: "{{ not k3s_common_plan.verify | default(false) }}"
+      when: k3s_common_result.verify | default(false)
+      run_once: "{{ not k3s_common_result.verify | default(false) }}"

@@ -22,5 +22,5 @@
       ansible.builtin.include_role:
         name: keelson.k3s.k3s_common
         tasks_from: verify.yml
-      when: k3s_common_plan.verify | default(false) and not k3s_common_result.failures | default(false)
-      run_once: "{{ not k3s_common_plan.verify | default(false) }}"
+      when: k3s_common_result.verify | default(false)
+      run_once: "{{ not k3s_common_result.verify | default(false) }}"

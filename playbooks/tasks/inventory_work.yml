@@ -13,6 +13,13 @@
     - name: Gather the facts that the variables use
       ansible.builtin.setup:
       when: lookup('keelson.k3s._run', 'excuse_survey')
+      ignore_unreachable: >-
+        {{ lookup('keelson.k3s._inventory', 'is_fleet') and k3s_offline | default('') | trim | lower == 'skip' }}
+      register: _k3s_facts
+
+    - name: Leave out a host that may be offline
+      ansible.builtin.meta: end_host
+      when: _k3s_facts is unreachable
   rescue:
     - name: Stop the plan for a host that gave no facts
       ansible.builtin.fail:
@@ -24,7 +31,8 @@
   delegate_to: "{{ item }}"
   delegate_facts: true
   run_once: true
-  loop: "{{ query('keelson.k3s._inventory', 'servers') | difference(ansible_play_hosts_all) | intersect(groups.all) }}"
+  loop: >-
+    {{ query('keelson.k3s._inventory', 'all_servers') | difference(ansible_play_hosts_all) | intersect(groups.all) }}
   ignore_errors: true
   ignore_unreachable: true
   tags: [always]

@@ -15,7 +15,7 @@ class ActionModule(ModuleAction):
     OWNER = "mic_identity"
 
     def role_arguments(self) -> dict[str, Any]:
-        return {key: self.variables.reader.cluster[f"mic_identity_{key}"] for key in wanted.KEYS}
+        return {key: self.variables.cluster[f"mic_identity_{key}"] for key in wanted.KEYS}
 
     def for_role(self, session: Session, args: dict[str, Any]) -> dict[str, Any]:
         """Read the options with the same code as the plan, so that a message names the role's variable."""

@@ -41,7 +41,7 @@ from ansible.utils.display import Display
 
 from ..module_utils.errors import KeelsonError
 from ..module_utils.parse import names
-from ..plugin_utils.inventory import folders, groups, references, spelling
+from ..plugin_utils.inventory import folders, groups, nesting, references, spelling
 from ..plugin_utils.inventory.evaluation import plain
 from ..plugin_utils.inventory.other_tools import tools
 from ..plugin_utils.inventory.settings import waivers
@@ -53,14 +53,14 @@ from ..plugin_utils.run.variables import Found, InventoryState
 class _HostVariables(Mapping[str, Any]):
     """One host's variables, with the playbook's own over them. Each is evaluated only when it is asked for."""
 
-    def __init__(self, raw: Mapping[str, Any], evaluate: Callable[[str], Any]) -> None:
+    def __init__(self, raw: Mapping[str, Any], evaluate: Callable[[str, Mapping[str, Any]], Any]) -> None:
         self.raw, self._evaluate = raw, evaluate
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.raw:
             raise KeyError(name)
         # Of a mapping it matters only that it is one, and it may use facts that are not gathered yet.
-        return self.raw[name] if isinstance(self.raw[name], Mapping) else plain(self._evaluate(name))
+        return self.raw[name] if isinstance(self.raw[name], Mapping) else self._evaluate(name, self.raw)
 
     def __contains__(self, name: object) -> bool:
         return name in self.raw
@@ -84,7 +84,8 @@ def _unread_folders(known: Mapping[str, Any], nodes: list[str]) -> list[Path]:
     if constants.PLAYBOOK_VARS_ROOT != "top":
         return []
     read = [*plain(known.get("ansible_inventory_sources") or []), plain(known["playbook_dir"])]
-    of_nodes = {name for name, hosts in plain(known["groups"]).items() if not nodes or set(hosts) & set(nodes)}
+    wanted = set(nodes)
+    of_nodes = {name for name, hosts in plain(known["groups"]).items() if not nodes or wanted.intersection(hosts)}
     return folders.unread([".", *context.CLIARGS.get("args", ())], read, {*of_nodes, *nodes})
 
 
@@ -96,13 +97,24 @@ class LookupModule(LookupBase):
             return self._hosts_of_play(known, only_servers=question == "server_hosts")
         if question == "first_server":
             InventoryState().found.put(nodes := self._find(known))
-            servers = (host for host in nodes.roles.servers if host in known["groups"]["all"])
+            servers = (host for host in nodes.layout.all.servers if host in known["groups"]["all"])
             return [next(servers, known["inventory_hostname"])]
         if question == "misspelt":
             return [self._misspelt(known, arguments[0])]
+        if question == "clusters":
+            every = self._find({**known, "ansible_play_hosts_all": known["groups"]["all"]})
+            if every.problem:
+                raise AnsibleError(every.problem)
+            return [{"servers": each.servers, "agents": each.agents} for each in every.layout.clusters]
         found = InventoryState().found.find()
         if question in ("servers", "agents"):
-            return list(getattr(found.roles, question) if found else known["groups"].get(question[:-1], []))
+            host = str(plain(known.get("inventory_hostname")))
+            roles = InventoryState().named.find(host) or (found and found.layout.of(host))
+            return list(getattr(roles, question) if roles else known["groups"].get(question[:-1], []))
+        if question == "all_servers":
+            return found.layout.all.servers if found else []
+        if question == "is_fleet":
+            return [bool(found and len(found.layout.clusters) > 1)]
         if question == "has_work":
             return [bool(found and (found.problem or found.uses_facts))]
         if question == "problem":
@@ -124,16 +136,19 @@ class LookupModule(LookupBase):
 
     def _hosts_of_play(self, known: dict[str, Any], only_servers: bool) -> list[str]:
         found = self._find(known)
-        found.unread = _unread_folders(known, found.roles.hosts)
-        for warning in (*found.roles.warnings, *folders.warnings(found.unread)):
+        found.unread = _unread_folders(known, found.layout.all.hosts)
+        if "server" in known["groups"] and len(found.layout.clusters) == 1:
+            found.merged = nesting.merged(plain(known.get("ansible_inventory_sources") or []), found.layout.all.servers)
+        for warning in (*found.layout.warnings, *folders.warnings(found.unread)):
             Display().warning(warning)
         InventoryState().found.put(found)
         if found.problem:
             # Any host will do, to fail on before it is contacted. As a task, that heeds the user's tags and conditions.
             return [_pattern(host) for host in plain(known["ansible_play_hosts_all"])[:1]] or ["localhost"]
-        hosts = found.roles.servers if only_servers else found.roles.hosts
+        hosts = found.layout.all.servers if only_servers else found.layout.all.hosts
         # Ansible takes no empty list.
-        return [_pattern(host) for host in hosts if host in known["groups"]["all"]] or ["!all"]
+        present = set(known["groups"]["all"])
+        return [_pattern(host) for host in hosts if host in present] or ["!all"]
 
     def _find(self, known: dict[str, Any]) -> Found:
         members = plain(known["groups"])
@@ -144,20 +159,26 @@ class LookupModule(LookupBase):
         # The roles' defaults, to which one of the two may refer for the other.
         defaults = {f"k3s_{role}s": members.get(role, []) for role in ("server", "agent")}
 
+        inputs, values = references.Inputs(), dict[object, Any]()
+
+        def evaluate(name: str, raw: Mapping[str, Any]) -> Any:
+            if (key := (name, inputs.of(name, raw))) not in values:
+                templar = self._templar.copy_with_new_env(available_variables={**defaults, **raw})
+                values[key] = plain(templar.template(raw[name]))
+            return values[key]
+
         def variables_of(host: str) -> _HostVariables:
             own = {**hostvars.raw_get(host), "hostvars": hostvars} if hostvars is not None else {**known}
-            raw = {**own, **of_playbook}
-            templar = self._templar.copy_with_new_env(available_variables={**defaults, **raw})
-            return _HostVariables(raw, lambda name: templar.template(raw[name]))
+            return _HostVariables({**own, **of_playbook}, evaluate)
 
         hosts = {host: variables_of(host) for host in members["all"]}
         try:
-            roles = groups.find(members, hosts, set(plain(known["ansible_play_hosts_all"])))
+            layout = groups.find(members, hosts, set(plain(known["ansible_play_hosts_all"])))
         except KeelsonError as error:
             waived = [known.get("k3s_waive"), *(each.get("k3s_waive") for each in hosts.values())]
             if isinstance(error, groups.NoCluster) and any(groups.NO_CLUSTER in names(each) for each in waived):
-                return Found(groups.Roles(warnings=[str(error)]))
-            return Found(groups.Roles(), problem=str(error))
-        nodes = [hosts[host].raw for host in roles.hosts if host in hosts]
+                return Found(groups.Layout(warnings=[str(error)]))
+            return Found(groups.Layout(), problem=str(error))
+        nodes = [hosts[host].raw for host in layout.all.hosts if host in hosts]
         read = {name for own in nodes for name in tools.variable_names(own, own.get("group_names", []), True)}
-        return Found(roles, references.uses_facts(nodes, {*read, *TABLE}))
+        return Found(layout, references.uses_facts(nodes, {*read, *TABLE}))

@@ -96,5 +96,5 @@ def seconds(value: Any, name: str) -> int:
 def batch_size(value: Any, name: str, total: int) -> int:
     match = re.fullmatch(r"([0-9]{1,6}) *(%?)", text(value))
     if not match or not int(match[1]) or (match[2] and int(match[1]) > 100):
-        raise KeelsonError(f"{name} is {text(value)[:40]!r}. Write a number of hosts, or a share such as 25%.")
+        raise KeelsonError(f"{name} is {text(value)[:40]!r}. Write a number above 0, or a share such as 25%.")
     return max(1, math.floor(total * int(match[1]) / 100)) if match[2] else int(match[1])

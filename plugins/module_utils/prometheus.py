@@ -11,15 +11,18 @@ Gauge = tuple[str, str, Iterable[tuple[Mapping[str, str], Any]]]
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 
-def exposition(prefix: str, cluster: str, gauges: Iterable[Gauge]) -> str:
-    """Return the gauges, labelled with the cluster. Of samples with the same labels the first counts; None is none."""
+def exposition(prefix: str, clusters: Mapping[str, Iterable[Gauge]]) -> str:
+    """Return the gauges, labelled with their clusters. Of equal samples the first counts; None is none."""
+    merged: dict[tuple[str, str], dict[str, float]] = {}
+    for cluster, gauges in clusters.items():
+        for name, meaning, samples in gauges:
+            values = merged.setdefault((prefix + name, meaning), {})
+            for labels, value in samples:
+                pairs = (f'{key}="{each.translate(_ESCAPES)}"' for key, each in {"cluster": cluster, **labels}.items())
+                if value is not None:
+                    values.setdefault(",".join(pairs), float(value))
     lines = []
-    for name, meaning, samples in gauges:
-        lines += [f"# HELP {prefix}{name} {meaning}", f"# TYPE {prefix}{name} gauge"]
-        values: dict[str, float] = {}
-        for labels, value in samples:
-            pairs = (f'{key}="{each.translate(_ESCAPES)}"' for key, each in {"cluster": cluster, **labels}.items())
-            if value is not None:
-                values.setdefault(",".join(pairs), float(value))
-        lines += [f"{prefix}{name}{{{labels}}} {value:.15g}" for labels, value in values.items()]
+    for (name, meaning), values in merged.items():
+        lines += [f"# HELP {name} {meaning}", f"# TYPE {name} gauge"]
+        lines += [f"{name}{{{labels}}} {value:.15g}" for labels, value in values.items()]
     return "\n".join(lines) + "\n"

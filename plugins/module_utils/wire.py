@@ -309,6 +309,8 @@ class _Surveyed(TypedDict):
 
 
 class Survey(_Surveyed, total=False):
+    # The seconds since a run last changed it, if one has.
+    changed_ago: float | None
     # The name of its Node, once it has a profile.
     registered_name: str
     # Those of flannel's links that are gone, once it has a profile.

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -32,3 +33,8 @@ def size(count: int) -> str:
     """Return a number of bytes in the largest unit that it fills."""
     power = min(max(count.bit_length() - 1, 0) // 10, 4)
     return f"{count / 1024**power:.1f} {'KMGT'[power - 1]}iB" if power else f"{count} bytes"
+
+
+def in_file_names(cluster_name: str) -> str:
+    """Return a cluster's name as its backups and its kubeconfig bear it."""
+    return re.sub(r"[^\w-]+", "-", cluster_name, flags=re.ASCII).strip("-")[:60] or "k3s"

@@ -22,6 +22,11 @@ class ActionModule(Action):
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         servers = args["servers"]
+        if not self.in_round and len(self.variables.reader.in_play) > 1:
+            raise KeelsonError(
+                "This play has several clusters, and the role would set up only the first. Choose one with --limit, or "
+                "run keelson.k3s.site with k3s_cluster_batch and without --tags."
+            )
         search = Search() if self.host == servers[0] else self.state[Search].get()
         seen = search.troubles
         if all(seen.values()):

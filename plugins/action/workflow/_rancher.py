@@ -28,7 +28,7 @@ class ActionModule(ClusterAction):
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        settings = RancherSettings.read(self.variables.reader.cluster.given([*table.read_by("rancher"), *_OF_K3S]))
+        settings = RancherSettings.read(self.variables.cluster.given([*table.read_by("rancher"), *_OF_K3S]))
         if args["step"] == "await_restart":
             time.sleep(_RESTARTS_WITHIN)
         if args["step"] in ("apply", "await_restart"):

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleConnectionFailure
@@ -65,7 +66,9 @@ class ActionModule(Action):
             return executor.wait_now()
         if what in ("send", "overlap"):
             sent = self.state[Delivery].find(self.owner)
-            return {"changed": bool(sent and deliver(self, sent.assets, sent.version, sent.data_dir, sent.environment))}
+            lacked = bool(sent and deliver(self, sent.assets, sent.version, sent.data_dir, sent.environment))
+            self._progress.note(self.owner, replace(self._progress.outcome(self.owner), received=lacked))
+            return {"changed": lacked}
         result: dict[str, Any] = getattr(executor, what)()
         return result
 

@@ -23,4 +23,5 @@ class ActionModule(Action):
             raise KeelsonError(f"{self.host}: {connection_trouble(error)}") from None
         except OSError as error:
             raise KeelsonError(f"On the controller, {error.filename or store.folder()}: {error.strerror}.") from None
+        self.state[stages.Returned].put(stages.Returned(result), args["stage"])
         return result

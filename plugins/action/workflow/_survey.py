@@ -8,26 +8,30 @@ from dataclasses import asdict, replace
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleConnectionFailure
+from ansible.utils.display import Display
 
-from ...module_utils.errors import KeelsonError
+from ...module_utils.errors import KeelsonError, certain
 from ...module_utils.node.certs import cert_renewal
 from ...module_utils.node.compact import compaction
 from ...module_utils.node.features.host import pending_reboot
 from ...module_utils.node.survey import survey as survey_host
-from ...module_utils.parse import names, text
+from ...module_utils.parse import names, seconds, text
 from ...module_utils.wire import Survey
 from ...plugin_utils.config.evaluate import wanted_files
 from ...plugin_utils.features import registry as features
 from ...plugin_utils.inventory import spelling, table
 from ...plugin_utils.inventory.other_tools import tools
 from ...plugin_utils.inventory.settings import Settings
+from ...plugin_utils.model.fleet import Result
 from ...plugin_utils.model.node import Node
 from ...plugin_utils.operations import reboot
 from ...plugin_utils.planner import compose, drain_survey
+from ...plugin_utils.planner import fleet as fleet_rules
 from ...plugin_utils.releases.version import channel
+from ...plugin_utils.run import spanning
 from ...plugin_utils.run.action import Action, connection_trouble
+from ...plugin_utils.run.fleet import Fleet
 from ...plugin_utils.run.surveys import Surveys
-from ...plugin_utils.run.variables import InventoryState
 
 
 class ActionModule(Action):
@@ -35,11 +39,32 @@ class ActionModule(Action):
         # The role of a host outside the run, which is only looked at.
         "outsider": {"type": "str", "choices": ["server", "agent"]},
         "purpose": {"type": "str", "default": "site"},
+        # Whether the operation changes nothing, and so looks at a cluster that is held too.
+        "reads": {"type": "bool", "default": False},
     }
     # Nothing is under way yet, and every other host waits for the plan.
     LONGEST_SILENCE = 30
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        cluster = self.variables.shared
+        if not args["outsider"] and cluster and (cluster.problem or (spanning.is_held(cluster) and not args["reads"])):
+            Surveys().add(Node(self.host, "server", Settings(), error="It was left alone."))
+            return {}
+        deadline = time.monotonic() + self._patience(args["purpose"])
+        while fleet_rules.ailment(node := self._look(args)) and time.monotonic() < deadline:
+            Display().display(f"Waiting for health: {fleet_rules.ailment(node)}")
+            time.sleep(5)
+        Surveys().add(node)
+        return {}
+
+    def _patience(self, purpose: str) -> int:
+        """Return how long to wait for a healthy node. Only the check of a stage does, for a cluster just changed."""
+        if purpose != "health" or self.check_mode:
+            return 0
+        changed = Fleet().member(certain(self.variables.shared).name).result is Result.CHANGED
+        return seconds(self.variables["k3s_timeout"], "k3s_timeout") if changed else 0
+
+    def _look(self, args: dict[str, Any]) -> Node:
         role, settings = (args["outsider"], Settings()) if args["outsider"] else self._settings(args["purpose"])
         node = Node(self.host, role, None if args["outsider"] else settings, ssh_address=self._ssh_address())
         node.local = self._connection.transport.rpartition(".")[2] == "local"
@@ -62,8 +87,7 @@ class ActionModule(Action):
             node.unreachable = connection_trouble(error)
         except KeelsonError as error:
             node.error = str(error)
-        Surveys().add(node)
-        return {}
+        return node
 
     def _settings(self, purpose: str) -> tuple[str, Settings]:
         """Return the host's role, and what its own variables and its cluster's want of it."""
@@ -73,7 +97,7 @@ class ActionModule(Action):
         add_ons = [name for name in table.ADD_ONS if f"{name}_enabled" in shared]
         wanted = table.read_by(f"k3s_{role}", purpose, *add_ons)
         given = own.read(name for name in wanted if table.TABLE[name].scope == "host")
-        theirs, found = reader.other_tools, InventoryState().found.find()
+        theirs, found = reader.other_tools, self.variables.found
         unread = spelling.unread(own.raw, own.in_inventory, theirs, found.unread if found else [])
         return role, Settings.read({**given, **shared}, role, own.read(tools.of_role(theirs, role)), **unread)
 

@@ -12,6 +12,6 @@ from ...plugin_utils.run.cluster_access import ClusterAction
 
 class ActionModule(ClusterAction):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        given = {key: self.variables.reader.cluster[f"workload_identity_{key}"] for key in successor.KEYS}
+        given = {key: self.variables.cluster[f"workload_identity_{key}"] for key in successor.KEYS}
         federation = checked(successor.read, given, "workload_identity_", successor.KEYS)
         return self.in_cluster("workload_identity", lambda session, _: federate.set_up(session, federation), {})

@@ -8,10 +8,13 @@ leaves enough for the next to tell whether the restart is still owed.
 from __future__ import annotations
 
 import json
+import os
+import time
 from typing import Any
 
 from ..errors import KeelsonError
 from ..files import TEXT_LIMIT, read_text, write_file
+from . import notes
 from .layout import RECORD
 
 FORMAT = 1
@@ -38,6 +41,12 @@ def update(path: str = RECORD, **entries: Any) -> None:
     new = {**old, "format": FORMAT, **entries}
     if new != old:
         write_file(path, json.dumps(new, indent=1))
+
+
+def changed_ago() -> float | None:
+    """Return the seconds since a run last changed this node: its record, or the note of its features' files."""
+    paths = filter(os.path.exists, (RECORD, notes.path_of("contents")))
+    return min((time.time() - os.path.getmtime(path) for path in paths), default=None)
 
 
 def after_restore(record: dict[str, Any]) -> dict[str, Any]:

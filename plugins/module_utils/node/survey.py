@@ -73,6 +73,7 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
         "host": host.collect(data_dir, asked_for),
         "contents": contents.collect(data_dir, asked_for),
         "storage": storage.collect(data_dir, measure=bool(named.get("leaving") or named.get("sizes"))),
+        "changed_ago": record.changed_ago(),
         "not_ready_reason": "k3s to be started",
         "cluster": {},
     }

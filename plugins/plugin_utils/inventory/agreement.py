@@ -12,7 +12,7 @@ from ...module_utils.parse import host_names, is_unset, names, plain_duration, t
 from ...module_utils.wording import listed
 from .table import Variable
 
-_SEVERAL_CLUSTERS = " If they are two clusters, give each its own k3s_servers, and run one at a time with --limit."
+_SEVERAL_CLUSTERS = " To tell clusters apart, it must not depend on facts."
 
 
 def agreed(variable: Variable, by_host: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,14 +3,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import flag, host_names, text, truth
 from ...module_utils.wording import listed
+from .clusters import Roles, by_name
 from .other_tools import pyratlabs
 from .other_tools.tools import CLUSTER_GROUP
 
@@ -21,6 +24,7 @@ _LIKE_SERVERS = re.compile(r"server|master|control|manager|leader|primary|(^|_)c
 _LIKE_AGENTS = re.compile(r"agent|worker|node", re.IGNORECASE)
 _WAY_OUT = "Name the servers in k3s_servers and the agents in k3s_agents, or call their groups server and agent."
 _WHOLE_NAMES = "Write each host as an item of a list, and give none a name with a comma."
+_EACH_A_CLUSTER = 'Name them all in k3s_servers, and set k3s_cluster_name: "{{ inventory_hostname }}".'
 NO_CLUSTER = "no-cluster"
 
 
@@ -29,33 +33,49 @@ class NoCluster(KeelsonError):
 
 
 @dataclass
-class Roles:
-    servers: list[str] = field(default_factory=list)
-    agents: list[str] = field(default_factory=list)
+class Layout:
+    """The clusters that have a host in the run."""
+
+    clusters: list[Roles] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    @property
-    def hosts(self) -> list[str]:
-        return list(dict.fromkeys([*self.servers, *self.agents]))
+    @cached_property
+    def all(self) -> Roles:
+        return Roles(
+            list(dict.fromkeys(host for each in self.clusters for host in each.servers)),
+            list(dict.fromkeys(host for each in self.clusters for host in each.agents)),
+        )
+
+    def of(self, host: str) -> Roles:
+        """Return the host's cluster. If it has none or several, that is all of them together."""
+        own = self._by_host.get(host, [])
+        return own[0] if len(own) == 1 else self.all
+
+    @cached_property
+    def _by_host(self) -> dict[str, list[Roles]]:
+        found: dict[str, list[Roles]] = {}
+        for each in self.clusters:
+            for host in each.hosts:
+                found.setdefault(host, []).append(each)
+        return found
 
 
-def find(groups: Groups, variables: Variables, selected: Collection[str]) -> Roles:
+def find(groups: Groups, variables: Variables, selected: Collection[str]) -> Layout:
     """Return the whole of each cluster that has a host among `selected`, which are those that --limit leaves."""
     clusters = _named(groups, variables) or [_recognised(groups, variables)]
     if not any(host in variables for each in clusters for host in each.hosts):
         way_out = f"If it is meant to have none, add {NO_CLUSTER} to k3s_waive."
         raise NoCluster(f"The inventory has no k3s server. {_advice(groups)} {way_out}")
-    chosen = [each for each in clusters if set(each.hosts) & set(selected)]
+    selected = set(selected)
+    divided = (part for each in clusters for part in by_name(each, _names(each, variables), selected))
+    chosen = [each for each in divided if not selected.isdisjoint(each.hosts)]
     if not chosen:
         everyone = listed(host for each in clusters for host in each.hosts)
-        return Roles(warnings=[f"--limit leaves no host of the cluster, whose hosts are {everyone}."])
-    found = Roles(
-        list(dict.fromkeys(host for each in chosen for host in each.servers)),
-        list(dict.fromkeys(host for each in chosen for host in each.agents)),
-    )
-    if split := [host for host in found.hosts if host_names([host]) != [host]]:
+        return Layout(warnings=[f"--limit leaves no host of the cluster, whose hosts are {everyone}."])
+    found = Layout(chosen)
+    if split := [host for host in found.all.hosts if host_names([host]) != [host]]:
         raise KeelsonError(f"The name of the host {split[0]!r} would be split. {_WHOLE_NAMES}")
-    if unknown := [host for host in found.hosts if host not in variables]:
+    if unknown := [host for host in found.all.hosts if host not in variables]:
         found.warnings.append(f"k3s_servers or k3s_agents holds {listed(unknown)}, which the inventory does not have.")
     placed = {host for each in clusters for host in each.hosts}
     for group in ("server", "agent", CLUSTER_GROUP):
@@ -64,8 +84,17 @@ def find(groups: Groups, variables: Variables, selected: Collection[str]) -> Rol
                 f"{listed(left)}: Is in the group {group}, but is neither a server nor an agent, and is left alone. "
                 "If it is a node, name it in k3s_servers or k3s_agents."
             )
-    if not found.servers and _alike(groups, _LIKE_SERVERS):
+    if not found.all.servers and _alike(groups, _LIKE_SERVERS):
         found.warnings.append(f"The inventory has agents, but no k3s server. {_advice(groups)}")
+    return found
+
+
+def _names(cluster: Roles, variables: Variables) -> dict[str, str]:
+    """Return the hosts' k3s_cluster_name, as far as that can be evaluated before any host is contacted."""
+    found = {}
+    for host in cluster.hosts:
+        with contextlib.suppress(Exception):  # a template can raise anything, and is reported when it is read again
+            found[host] = text(variables[host]["k3s_cluster_name"])
     return found
 
 
@@ -73,12 +102,16 @@ def _named(groups: Groups, variables: Variables) -> list[Roles]:
     """Return the clusters that k3s_servers and k3s_agents give, on whichever hosts they are set."""
     stated: dict[frozenset[str] | None, dict[str, list[str]]] = {}
     setters: dict[frozenset[str] | None, list[str]] = {}
+    # By the values as they are written, since a thousand hosts may each have the same list of a thousand.
+    keys: dict[str, frozenset[str] | None] = {}
     for host, own in variables.items():
-        given = {name: _hosts(own, name, groups, variables) for name in ("k3s_servers", "k3s_agents") if name in own}
-        key = frozenset(given["k3s_servers"]) if "k3s_servers" in given else None
-        for name, hosts in given.items():
-            stated.setdefault(key, {})[name] = list(dict.fromkeys([*stated.get(key, {}).get(name, []), *hosts]))
-        setters.setdefault(key, []).append(host)
+        written = {name: own[name] for name in ("k3s_servers", "k3s_agents") if name in own}
+        if (seen := repr(written)) not in keys:
+            given = {name: _hosts(own, name, groups, variables) for name in written}
+            key = keys[seen] = frozenset(given["k3s_servers"]) if "k3s_servers" in given else None
+            for name, hosts in given.items():
+                stated.setdefault(key, {})[name] = list(dict.fromkeys([*stated.get(key, {}).get(name, []), *hosts]))
+        setters.setdefault(keys[seen], []).append(host)
     if not stated:
         return []
     # Agents that are named where no servers are belong to the only cluster.
@@ -181,7 +214,7 @@ def _pyratlabs_agents(groups: Groups, variables: Variables, servers: list[str]) 
     others = [host for host in variables if host not in servers and host != "localhost"]
     marked = [host for host in others if pyratlabs.has_marks(variables[host])]
     if len(servers) + len(marked) > 1 and truth(text(variables[servers[0]].get("k3s_build_cluster"))) is False:
-        raise KeelsonError("k3s_build_cluster is false, so each host is a cluster. Give each its own k3s_servers.")
+        raise KeelsonError(f"k3s_build_cluster is false, so each host is a cluster. {_EACH_A_CLUSTER}")
     around = {name: hosts for name, hosts in groups.items() if set(servers) <= set(hosts)}
     if CLUSTER_GROUP in around:
         return [host for host in around[CLUSTER_GROUP] if host not in servers]

@@ -4,23 +4,25 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ...module_utils.parse import host_names
+from ...module_utils.parse import host_names, text
 from . import table
 from .agreement import agreed
+from .clusters import Roles, by_name
 from .evaluation import HostVariables, plain
-from .groups import Roles
+from .groups import Layout
 from .other_tools import tools
 from .references import Inputs
 from .table import TABLE
 
 # These tell which hosts are a cluster, so they are read before all others.
 _MEMBERS = ("k3s_servers", "k3s_agents")
+_NAME = "k3s_cluster_name"
 
 
 class VariablesError(KeelsonError):
@@ -32,20 +34,38 @@ class VariablesError(KeelsonError):
 
 
 @dataclass
+class Hosts:
+    """Hosts that must agree on some variables: those of a cluster, or of all clusters of a run."""
+
+    # Those that are in the run, and the others.
+    selected: list[HostVariables] = field(default_factory=list)
+    outside: list[HostVariables] = field(default_factory=list)
+    _setters: dict[str, tuple[list[HostVariables], list[HostVariables]]] = field(default_factory=dict, repr=False)
+    _known: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+
+    def value(self, name: str) -> dict[str, Any]:
+        """Return the variable with its value, or nothing if it is not set."""
+        if name not in self._known:
+            self._known[name] = agreed(TABLE[name], _values(name, *self.setting(name)))
+        return self._known[name]
+
+    def setting(self, name: str) -> tuple[list[HostVariables], list[HostVariables]]:
+        if name not in self._setters:
+            inside, outside = ([host for host in each if host.sets(name)] for each in (self.selected, self.outside))
+            self._setters[name] = inside, outside
+        return self._setters[name]
+
+
+@dataclass
 class ClusterVariables:
     """By name, each variable's value for one cluster, or its default. It is evaluated when it is first asked for.
 
     A variable of a single host has the value of the cluster's first host in the run.
     """
 
-    servers: list[str]
-    agents: list[str]
-    # The cluster's hosts that are in the run, and then its others.
-    selected: list[HostVariables]
-    outside: list[HostVariables] = field(default_factory=list)
-    # All clusters of the run, this one among them.
-    run: Sequence[ClusterVariables] = field(default=(), repr=False)
-    _known: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
+    roles: Roles
+    hosts: Hosts
+    run: Hosts = field(repr=False)
 
     def __getitem__(self, name: str) -> Any:
         return self.given([name]).get(name, TABLE[name].default)
@@ -55,9 +75,7 @@ class ClusterVariables:
         found, problems = {}, []
         for name in names:
             try:
-                if name not in self._known:
-                    self._known[name] = self._resolve(name)
-                found.update(self._known[name])
+                found.update(self._resolve(name))
             except KeelsonError as error:
                 problems.append(str(error))
         if problems:
@@ -66,19 +84,16 @@ class ClusterVariables:
 
     def unset(self) -> set[str]:
         """Return the variables of the cluster or the run that no host sets."""
-        hosts = [host for each in self.run or [self] for host in (*each.selected, *each.outside)]
         shared = (name for name, variable in TABLE.items() if variable.scope != "host" and name not in _MEMBERS)
-        return {name for name in shared if not any(host.sets(name) for host in hosts)}
+        return {name for name in shared if not any(self._scope(name).setting(name))}
+
+    def _scope(self, name: str) -> Hosts:
+        return self.run if TABLE[name].scope == "run" else self.hosts
 
     def _resolve(self, name: str) -> dict[str, Any]:
         if name in _MEMBERS:
-            return {name: self.servers if name == "k3s_servers" else self.agents}
-        if TABLE[name].scope == "host":
-            return self.selected[0].read([name])
-        clusters = (self.run or [self]) if TABLE[name].scope == "run" else [self]
-        selected = [host for each in clusters for host in each.selected if host.sets(name)]
-        outside = [host for each in clusters for host in each.outside if host.sets(name)]
-        return agreed(TABLE[name], _values(name, selected, outside))
+            return {name: self.roles.servers if name == "k3s_servers" else self.roles.agents}
+        return self.hosts.selected[0].read([name]) if TABLE[name].scope == "host" else self._scope(name).value(name)
 
 
 def _values(name: str, selected: list[HostVariables], outside: list[HostVariables]) -> dict[str, Any]:
@@ -117,34 +132,65 @@ class Reader:
     """
 
     def __init__(
-        self, templar: Any, task_vars: Mapping[str, Any], found: Roles | None, in_vars: Container[str] = ()
+        self, templar: Any, task_vars: Mapping[str, Any], found: Layout | None, in_vars: Container[str] = ()
     ) -> None:
         self._templar, self._task_vars, self._found, self._in_vars = templar, task_vars, found, in_vars
         self._inventory = task_vars["hostvars"].raw_get(task_vars["inventory_hostname"])
         self.own = HostVariables(templar, task_vars, self._inventory)
+        self._hosts = {self.own.name: self.own}
+        self._inputs = Inputs()
+        self._lists: dict[object, list[str] | None] = {}
 
     @cached_property
-    def cluster(self) -> ClusterVariables:
-        """The variables of the cluster of the task's host."""
-        return self.clusters([self.own.name, *plain(self._task_vars["ansible_play_batch"])])[0]
+    def in_play(self) -> list[ClusterVariables]:
+        """The variables of each cluster of the play. That of the task's host is the first."""
+        return self.clusters([self.own.name, *plain(self._task_vars["ansible_play_batch"])])
 
     def clusters(self, selected: Iterable[str]) -> list[ClusterVariables]:
-        """Return the variables of each cluster that has one of these hosts. Hosts with the same servers are one."""
-        by_servers: dict[frozenset[str], ClusterVariables] = {}
-        hosts = [self._host(name) for name in dict.fromkeys(selected)]
-        for host in hosts:
-            servers = self._members(host, "server")
-            if frozenset(servers) not in by_servers:
-                by_servers[frozenset(servers)] = ClusterVariables(servers, self._members(host, "agent"), [])
-            by_servers[frozenset(servers)].selected.append(host)
-        others = set(self._task_vars["groups"]["all"]) - {host.name for host in hosts}
-        for key, cluster in by_servers.items():
-            cluster.run = list(by_servers.values())
-            for host in (self._host(name) for name in (*cluster.servers, *cluster.agents) if name in others):
-                with contextlib.suppress(KeelsonError):  # then it is not known to be of this cluster
-                    if not host.sets("k3s_servers") or frozenset(self._members(host, "server")) == key:
-                        cluster.outside.append(host)
-        return list(by_servers.values())
+        """Return the variables of each cluster that has one of these hosts, in their order.
+
+        Hosts with the same servers and no other name are one cluster.
+        """
+        hosts = {name: self.host(name) for name in selected}
+        alike: dict[frozenset[str], list[HostVariables]] = {}
+        for host in hosts.values():
+            alike.setdefault(frozenset(self._members(host, "server")), []).append(host)
+        others, run = set(self._task_vars["groups"]["all"]) - hosts.keys(), Hosts()
+        found = [cluster for each in alike.values() for cluster in self._by_name(each, others, run)]
+        run.selected = list(hosts.values())
+        run.outside = [host for each in found for host in each.hosts.outside]
+        order = {name: number for number, name in enumerate(hosts)}
+        return sorted(found, key=lambda each: order[each.hosts.selected[0].name])
+
+    def known_cluster(self, roles: Roles, selected: list[str]) -> ClusterVariables:
+        """Return the variables of a cluster that `clusters` has found before, without a look at the others."""
+        outside = [name for name in roles.hosts if name not in selected and name in self._task_vars["hostvars"]]
+        hosts = Hosts(list(map(self.host, selected)), list(map(self.host, outside)))
+        return ClusterVariables(roles, hosts, hosts)
+
+    def _by_name(self, selected: list[HostVariables], others: set[str], run: Hosts) -> Iterator[ClusterVariables]:
+        first = selected[0]
+        name = self._found.of(first.name).name if self._found else ""
+        whole, hosts = Roles(self._members(first, "server"), self._members(first, "agent"), name), Hosts(selected)
+        for host in (self.host(name) for name in whole.hosts if name in others):
+            with contextlib.suppress(KeelsonError):  # then it is not known to be of this cluster
+                if not host.sets("k3s_servers") or set(self._members(host, "server")) == set(whole.servers):
+                    hosts.outside.append(host)
+        names = {}
+        with contextlib.suppress(KeelsonError):  # which is reported with the cluster's other variables
+            names = {host: text(name) for host, name in _values(_NAME, *hosts.setting(_NAME)).items()}
+        # A host of the user's own play may be in neither list.
+        unlisted = sorted({host.name for host in selected} - set(whole.hosts))
+        parts = by_name(replace(whole, agents=[*whole.agents, *unlisted]), names, {host.name for host in selected})
+        if len(parts) == 1:
+            yield ClusterVariables(whole, hosts, run)
+            return
+        by_part = {part.name: Hosts() for part in parts}
+        for host in selected:
+            by_part[names[host.name]].selected.append(host)
+        for host in (host for host in hosts.outside if names.get(host.name)):
+            by_part[names[host.name]].outside.append(host)
+        yield from (ClusterVariables(part, by_part[part.name], run) for part in parts if by_part[part.name].selected)
 
     def role(self, servers: Sequence[str]) -> str:
         """Return whether the task's host is a `server` or an `agent`. The roles of those names say so themselves."""
@@ -159,17 +205,27 @@ class Reader:
         return tools.variable_names(self._task_vars, self._task_vars["group_names"], in_playbook)
 
     def _members(self, host: HostVariables, role: str) -> list[str]:
+        """Return the host's servers or agents. Hosts with the same inputs share one evaluation."""
         name = f"k3s_{role}s"
-        usual = getattr(self._found, f"{role}s") if self._found else plain(self._task_vars["groups"].get(role, []))
-        return host_names(given[name]) if (given := host.read([name])) else list(usual)
+        if host.sets(name):
+            if (key := self._inputs.of(name, host.raw)) not in self._lists:
+                self._lists[key] = host_names(given[name]) if (given := host.read([name])) else None
+            if (members := self._lists[key]) is not None:
+                return members
+        usual: list[str] = getattr(self._found.of(host.name) if self._found else self._groups, f"{role}s")
+        return usual
 
-    def _host(self, name: str) -> HostVariables:
-        """Return another host's variables as this task would have them there: its inventory's, under the play's."""
-        if name == self.own.name:
-            return self.own
-        inventory = self._task_vars["hostvars"].raw_get(name)
-        below, above = self._of_the_play
-        return HostVariables(self._templar, {**below, **inventory, **above}, inventory)
+    @cached_property
+    def _groups(self) -> Roles:
+        return Roles(*(plain(self._task_vars["groups"].get(role, [])) for role in ("server", "agent")))
+
+    def host(self, name: str) -> HostVariables:
+        """Return a host's variables as this task would have them there: its inventory's, under the play's."""
+        if name not in self._hosts:
+            inventory = self._task_vars["hostvars"].raw_get(name)
+            below, above = self._of_the_play
+            self._hosts[name] = HostVariables(self._templar, {**below, **inventory, **above}, inventory)
+        return self._hosts[name]
 
     @cached_property
     def _of_the_play(self) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -29,6 +29,7 @@ WAIVABLE = problems.WAIVABLE | frozenset(
         "fixed-flannel-backend",
         "helm-reinstall",
         "load-balancer-addresses",
+        "merged-groups",
         "missing-data",
         "missing-servers",
         "misspelt-variable",
@@ -70,7 +71,7 @@ WAIVABLE = problems.WAIVABLE | frozenset(
 class Findings:
     def __init__(self) -> None:
         self._problems: dict[str, list[str]] = {}
-        self._warnings: dict[str, list[str]] = {}
+        self.warnings_with_hosts: dict[str, list[str]] = {}
         self.checks: set[str] = set()
         # The hosts' translated variables, for a problem of the cluster as a whole.
         self.origins: dict[str, str] = {}
@@ -99,7 +100,7 @@ class Findings:
         nodes = list(nodes)
         if nodes and nodes[0].selected:
             message = nodes[0].wanted.explain(message)
-        self._warnings.setdefault(message, []).extend(node.name for node in nodes)
+        self.warnings_with_hosts.setdefault(message, []).extend(node.name for node in nodes)
 
     def take_over(self, other: Findings, prefix: str = "") -> None:
         """Add what another plan found and this one did not. `prefix` goes before its problems."""
@@ -107,8 +108,8 @@ class Findings:
         for message, hosts in other._problems.items():
             if not any(known.endswith(message) for known in self._problems):
                 self._problems[prefix + message] = hosts
-        for message, hosts in other._warnings.items():
-            self._warnings.setdefault(message, []).extend(hosts)
+        for message, hosts in other.warnings_with_hosts.items():
+            self.warnings_with_hosts.setdefault(message, []).extend(hosts)
 
     @property
     def problems(self) -> list[str]:
@@ -116,7 +117,7 @@ class Findings:
 
     @property
     def warnings(self) -> list[str]:
-        return _lines(self._warnings)
+        return _lines(self.warnings_with_hosts)
 
 
 def how_to_waive(check: str) -> str:

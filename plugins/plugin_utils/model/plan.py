@@ -88,6 +88,8 @@ class Request:
     # The hosts of the play that failed before they gave a survey.
     failed: list[str] = field(default_factory=list)
     earlier_backups: EarlierBackups = EarlierBackups()
+    # What to say if the servers come from groups that Ansible has merged.
+    merged_groups: str = ""
 
 
 @dataclass
@@ -104,6 +106,8 @@ class Plan:
     losses: list[Loss] = field(default_factory=list)
     # By host, the steps that it carries out, if those are not the nodes' own.
     assigned: dict[str, list[Step]] | None = None
+    # With k3s_send_only: by host, the release that it is sent and does not start.
+    sends: dict[str, str] | None = None
 
     def steps_by_host(self) -> dict[str, list[Step]]:
         own = {node.name: node.steps for node in self.cluster.selected if node.steps}

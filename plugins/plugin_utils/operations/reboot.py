@@ -18,8 +18,11 @@ from ..planner.batching import Batching
 from ..planner.preflight import observe
 from ..planner.quorum import Count
 from ..planner.waves import batches, peers_of
+from ..run.fleet import Spanning
 from ..run.planning import Run
 from . import verify
+
+SPANNING = Spanning("k3s_reboot_result", "operation.yml", changes=True)
 
 
 def _mode(variables: Mapping[str, Any]) -> str:

@@ -8,8 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
-from ansible.utils.display import Display
-
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.verify import verdict, verify
 from ...module_utils.parse import flag, names, text
@@ -21,9 +19,11 @@ from ..model.plan import Plan
 from ..model.steps import Step
 from ..planner import cluster_steps, report
 from ..planner.preflight import observe
+from ..run.fleet import Spanning
 from ..run.planning import Run, stop_on
-from ..run.stages import BaseStages
+from ..run.summary import Ending, Report
 
+SPANNING = Spanning("k3s_verify_result")
 _OPTIONAL = ("network", "mtu", "service", "dns", "api", "kubelet", "packaged")
 
 
@@ -45,19 +45,23 @@ def plan(run: Run) -> dict[str, Any]:
     made.assigned = {run.selected[0]: [step(made.cluster, image, skipped, run.timeout)]}
     run.state[Verification].put(Verification(run.selected[0], unready(made.cluster)))
     if run.check_mode:
-        Display().warning("Nothing is verified with --check, since that takes a pod on each node.")
+        run.output.warn("Nothing is verified with --check, since that takes a pod on each node.")
+        made.assigned = {}
     return run.hand_on(made)
 
 
-class Stages(BaseStages):
-    def report(self) -> dict[str, Any]:
-        """Show what the pods saw."""
-        noted = self.state[Verification].get()
-        reply = cast(Verified, self.progress.outcome(noted.owner).replies[0])
-        problems = [self.progress.scrub(each) for each in (*noted.problems, *reply["problems"])]
-        Display().display(table(reply["results"]))
-        summary = {"nodes": reply["results"], "image": reply["image"], "problems": problems}
-        return {"summary": summary, "failure": refusal(problems) if problems else ""}
+def sum_up(end: Ending) -> Report:
+    """Show what the pods saw."""
+    noted, progress = end.state[Verification].get(), end.state.progress
+    outcome = progress.outcome(noted.owner)
+    if not outcome.replies:
+        return Report(failure="" if end.check_mode else outcome.failure or f"{noted.owner} left the play.")
+    reply = cast(Verified, outcome.replies[0])
+    problems = [progress.scrub(each) for each in (*noted.problems, *reply["problems"])]
+    end.output.show(table(reply["results"]))
+    summary = {"nodes": reply["results"], "image": reply["image"], "problems": problems}
+    cells = {"NODES": str(len(reply["results"])), "DETAIL": "serves"}
+    return Report(summary, refusal(problems) if problems else "", cells=cells)
 
 
 def is_wanted(run: Run, plan: Plan) -> bool:

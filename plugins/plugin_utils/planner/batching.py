@@ -32,19 +32,14 @@ class Batching:
             advice = "Write the key of one Node label, such as topology.kubernetes.io/zone."
             findings.refuse("variable", [], f"k3s_roll_by is {label[:80]!r}. {advice}")
         try:
-            sizes = [batch_size(each, "k3s_agent_batch", len(request.agents)) for each in _items(request.agent_batch)]
+            found = sizes(request.agent_batch, "k3s_agent_batch", len(request.agents))
         except KeelsonError as error:
             findings.refuse("variable", [], str(error))
-            sizes = [1]
-        return cls(sizes, label, cluster, findings)
+            found = [1]
+        return cls(found, label, cluster, findings)
 
     def split(self, hosts: list[str]) -> list[list[str]]:
-        """Return the batches. The sizes are used up across the zones, so only the first zone has the canary."""
-        sizes, found = chain(self.sizes, repeat(self.sizes[-1])), []
-        for zone in map(iter, self._zones(hosts)):
-            for first in zone:
-                found.append([first, *islice(zone, next(sizes) - 1)])
-        return found
+        return [batch for zone in split(self._zones(hosts), self.sizes) for batch in zone]
 
     def _zones(self, hosts: list[str]) -> list[list[str]]:
         """Group the hosts by the label's value. One without the label may be in any zone, and so goes alone."""
@@ -63,6 +58,17 @@ class Batching:
             message = f"Is not known to have the label {self.label} of k3s_roll_by, so it gets a batch of its own."
             self.findings.warn([nodes[host] for host in unknown], message)
         return [*zones.values(), *([host] for host in unknown)]
+
+
+def sizes(given: Any, name: str, total: int) -> list[int]:
+    """Read a number, a share of the total, or a list of those."""
+    return [batch_size(each, name, total) for each in _items(given)]
+
+
+def split(groups: list[list[str]], wanted: list[int]) -> list[list[list[str]]]:
+    """Return each group's batches. The sizes are used up across the groups, so only the first has the canary."""
+    left = chain(wanted, repeat(wanted[-1]))
+    return [[[first, *islice(group, next(left) - 1)] for first in group] for group in map(iter, groups)]
 
 
 def _items(given: Any) -> list[Any]:

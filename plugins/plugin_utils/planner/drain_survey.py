@@ -16,4 +16,4 @@ def asked_for(purpose: str, settings: Settings) -> dict[str, Any]:
     drain: dict[str, Any] = {"certain": purpose in ("reboot", "stop", "remove_node") or settings.upgrade}
     with contextlib.suppress(KeelsonError):  # a channel
         drain["version"] = str(Version.parse(settings.version))
-    return {"drain": drain if settings.drain else {}, "workloads": purpose == "status"}
+    return {"drain": drain if settings.drain else {}, "workloads": purpose in ("status", "health")}

@@ -39,7 +39,7 @@ def _check_one_cluster(cluster: Cluster, findings: Findings) -> None:
             "two-clusters",
             strangers,
             f"Belongs to another cluster than {first.name}: their CAs differ. Clusters are never merged. Give each "
-            "its own inventory, or wipe the hosts of the unwanted one with keelson.k3s.reset and --limit.",
+            "its own k3s_cluster_name, or wipe the hosts of the unwanted one with keelson.k3s.reset and --limit.",
         )
     kinds = {node.datastore for node in cluster.members if node not in strangers}
     if len(kinds) > 1 or (kinds == {"sqlite"} and len(cluster.members) - len(strangers) > 1):
@@ -100,18 +100,3 @@ def _check_founding(cluster: Cluster, findings: Findings) -> None:
             "There is no cluster yet, and no server is in this run to create one. Widen --limit, or run the "
             "servers first.",
         )
-
-
-def check_one_cluster(nodes: list[Node], findings: Findings) -> None:
-    """Refuse hosts whose k3s_servers or k3s_cluster_name differ. Bare hosts have no CA to tell their cluster by."""
-    selected = [node for node in nodes if node.selected]
-    servers = [node for node in selected if node.role == "server"]
-    strangers = {
-        "k3s_servers": [node for node in selected if set(node.wanted.servers) != set(selected[0].wanted.servers)],
-        "k3s_cluster_name": [node for node in servers if node.wanted.cluster_name != servers[0].wanted.cluster_name],
-    }
-    for variable, others in strangers.items():
-        if others:
-            advice = "Give each cluster its own k3s_servers, and run one at a time with --limit."
-            findings.refuse("two-clusters", others, f"{variable} differs from the other hosts'. {advice}")
-            return

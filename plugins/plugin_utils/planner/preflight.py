@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ...module_utils.wording import listed
-from ..inventory import spelling
+from ..inventory import nesting, spelling
 from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Operation, Request
 from . import membership
-from .founding import check_one_cluster, discover
+from .founding import discover
 
 # The file on a survivor from which a recovery restores.
 RECOVERY_BUNDLE = "recovery.tar.gz"
@@ -70,7 +70,6 @@ def check(nodes: list[Node], request: Request, findings: Findings, changes_hosts
         )
     check_spelling(nodes, findings)
     membership.check(nodes, request, findings)
-    check_one_cluster(selected, findings)
     servers = [node for node in nodes if node.role == "server" and changes_hosts]
     if request.operation is Operation.RESET:
         # Only a server that is wiped loses its note, and that matters only to a cluster that stays.
@@ -114,6 +113,8 @@ def _check_inventory(nodes: list[Node], request: Request, findings: Findings) ->
         findings.refuse(
             "both-groups", [], f"{name}: Is both a server and an agent. A server runs pods too, so list it only there."
         )
+    if request.merged_groups and any(node.selected and node.survey and not node.joined for node in nodes):
+        findings.refuse(nesting.CHECK, [], request.merged_groups, waived_by=nodes)
     for node in nodes:
         if node.error:
             findings.refuse("survey", [node], node.error)

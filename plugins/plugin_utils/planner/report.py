@@ -46,6 +46,9 @@ def rows(plan: Plan) -> list[dict[str, str]]:
             before = str(node.version) if node.survey and node.version else "-"
             row = {"node": node.name, "role": node.role, "version": version, "version_before": before}
             row |= {"rollout": own.change if own else "", "batch": str(batch)}
+            if sent := (plan.sends or {}).get(node.name):
+                planned, done, needless = f"receive {sent}", f"received {sent}", f"has {sent} at hand"
+                row |= {"version": before, "sends": sent}
             found.append({**row, "planned": planned, "done": done, "done_if_needless": needless})
     return found
 

@@ -97,6 +97,11 @@ class Action(ActionBase):
         """The inventory name of the host whose task this is, wherever it is delegated."""
         return str(plain(self.task_vars["inventory_hostname"]))
 
+    @property
+    def in_round(self) -> bool:
+        """Whether the task is part of a fleet's round."""
+        return "k3s_common_round" in self.task_vars
+
     @cached_property
     def state(self) -> RunState:
         return RunState.of(self.owner)

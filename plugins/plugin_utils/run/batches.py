@@ -3,8 +3,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ...module_utils.wording import listed
 from ..model.rollouts import CONFIRM, Wave
@@ -17,6 +17,7 @@ START = ("configure", "start")
 # The optional parts of a node's rollout, in their order.
 _OUT_OF_SERVICE = ("pause", "confirm", "owe", "before_node", "drain", "while_drained", "files")
 _BACK_IN_SERVICE = ("uncordon", "after_node")
+_OUTSIDE_WAVES = ("prepare", "reboot_for_kernel", "send", "waves", "complete")
 _PART_OF_PHASE = {"drain": "drain", "rollout": "files", "ready": "uncordon"}
 
 
@@ -30,6 +31,13 @@ class Batch:
     wave: int = BEFORE
     # Whether it is its wave's rollout, and so depends on the waves before it.
     rolls: bool = False
+
+    @property
+    def place(self) -> tuple[int, int, int]:
+        """Where it stands among the batches of any plan."""
+        if self.wave != BEFORE:
+            return _OUTSIDE_WAVES.index("waves"), self.wave, not self.rolls
+        return _OUTSIDE_WAVES.index(self.parts[0]), 0, 0
 
 
 def lay_out(
@@ -54,11 +62,34 @@ def lay_out(
     for number, wave in enumerate(waves):
         hosts, needed = [each.host for each in wave.rollouts], _optional_parts(wave, steps, check_mode)
         before, after = ([part for part in known if part in needed] for known in (_OUT_OF_SERVICE, _BACK_IN_SERVICE))
-        batches.append(Batch(f"Roll out to {listed(hosts)}", hosts, [*before, *parts, *after], number, rolls=True))
+        batches.append(Batch(_title(hosts), hosts, [*before, *parts, *after], number, rolls=True))
         if number == 0:
             batches.append(Batch("Prepare the agents while the server starts", overlapping, ["overlap"], number))
     batches.append(Batch("Complete the work", with_steps("after"), ["complete"]))
     return [batch for batch in batches if batch.hosts]
+
+
+def merge(plans: Iterable[list[Batch]]) -> list[Batch]:
+    """Return one list of batches for several clusters, in which the waves of the same number go side by side.
+
+    A batch has every part that one of its clusters needs. A part does nothing on a host that has no such work.
+    """
+    alike: dict[tuple[int, int, int], list[Batch]] = {}
+    for batch in (batch for batches in plans for batch in batches):
+        alike.setdefault(batch.place, []).append(batch)
+    merged = []
+    for _, batches in sorted(alike.items()):
+        first, hosts = batches[0], [host for batch in batches for host in batch.hosts]
+        needed = {part for batch in batches for part in batch.parts}
+        main = [part for part in first.parts if part not in (*_OUT_OF_SERVICE, *_BACK_IN_SERVICE)]
+        parts = [part for part in (*_OUT_OF_SERVICE, *main, *_BACK_IN_SERVICE) if part in needed]
+        title = _title(hosts) if first.rolls else first.title
+        merged.append(replace(first, title=title, hosts=hosts, parts=parts))
+    return merged
+
+
+def _title(hosts: list[str]) -> str:
+    return f"Roll out to {listed(hosts)}"
 
 
 def _optional_parts(wave: Wave, steps: Mapping[str, list[Step]], check_mode: bool) -> set[str]:

@@ -29,6 +29,7 @@ from ...module_utils.replies import AdminCredentials
 from ..access.tunnel import Tunnel
 from ..inventory.evaluation import plain
 from .action import Action
+from .fleet import Changed
 
 # Every apiserver's certificate has this name, whatever address leads to it.
 _SERVER_NAME = "kubernetes"
@@ -59,6 +60,8 @@ class ClusterAction(Action):
             return {"changed": True, "no_cluster": True, "actions": [], "msg": message}
         with self._client(access) as client:
             result = outcome(Session(client, owner, self.check_mode, bool(self._task.diff)), perform, params)
+        if result.get("changed"):
+            self.state[Changed].put(Changed())
         for warning in result.pop("warnings", []):
             Display().warning(warning)
         return result

@@ -5,18 +5,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ansible import context
-from ansible.utils.display import Display
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import seconds
 from ...module_utils.wording import listed
 from ..access import kubeconfig, work_tree
+from ..model.cluster import UNNAMED
 from ..model.findings import Findings, refusal
 from ..model.node import Node
 from ..model.plan import Operation, Plan, Request
@@ -25,7 +25,9 @@ from ..planner import access, hooks, overlap, preflight, report
 from ..releases.source import Source
 from . import batches, store, summary
 from .deliver import Delivery
+from .output import Output
 from .progress import Shared
+from .releases import RememberingSource
 from .service import Service
 from .state import RunState
 from .variables import Variables
@@ -43,11 +45,11 @@ def stop_on(findings: Findings) -> None:
         raise KeelsonError(refusal(findings.problems))
 
 
-def tell(findings: Findings) -> None:
-    """Raise if there are problems, and otherwise show the warnings. Ansible shows each only once."""
+def tell(findings: Findings, output: Output | None = None) -> None:
+    """Raise if there are problems, and otherwise show the warnings."""
     stop_on(findings)
-    for warning in findings.warnings:
-        Display().warning(warning)
+    for message, hosts in findings.warnings_with_hosts.items():
+        (output or Output()).warn(message, hosts)
 
 
 @dataclass
@@ -63,6 +65,17 @@ class Run:
     check_mode: bool
     environment: dict[str, str]
     state: RunState
+    # What the run calls the cluster, and whether it has others too or treats this one as if it had.
+    name: str = UNNAMED
+    in_fleet: bool = False
+    output: Output = field(default_factory=Output)
+    # All hosts of the play in its order, and whether that is the user's own, which nothing of ours follows.
+    in_play: Sequence[str] = ()
+    by_role: bool = False
+    # The releases that an earlier job of the same workflow took for its channels.
+    channels: Mapping[str, str] = field(default_factory=dict)
+    # Those of the plan, once it is handed on.
+    laid_out: list[batches.Batch] = field(default_factory=list)
 
     @property
     def selected(self) -> list[str]:
@@ -74,8 +87,7 @@ class Run:
 
     @cached_property
     def source(self) -> Source:
-        places = [self.places[f"k3s_{name}"] for name in ("release_url", "channel_url", "airgap_dir", "cache_dir")]
-        return Source(places[0], places[1], places[2], places[3], store.folder(), self.environment)
+        return RememberingSource(self.places, self.environment, self.channels)
 
     @property
     def hook_folders(self) -> list[str]:
@@ -88,9 +100,7 @@ class Run:
 
     def kubeconfig(self, plan: Plan) -> summary.Kubeconfig | None:
         """Return the kubeconfig that is to be written at the end. A place that cannot take it refuses the plan."""
-        path, merge_into, name = (
-            self.places[f"k3s_{key}"] for key in ("kubeconfig", "kubeconfig_merge_into", "cluster_name")
-        )
+        path, merge_into = self.places["k3s_kubeconfig"], self.places["k3s_kubeconfig_merge_into"]
         if not (path and self.request.servers):
             return None
         problems = kubeconfig.problems(path, merge_into)
@@ -98,7 +108,7 @@ class Run:
             plan.findings.refuse("kubeconfig", [], problem)
         for exposure in [] if problems else kubeconfig.exposures(path, merge_into):
             plan.findings.refuse(work_tree.CHECK, [], exposure, waived_by=plan.cluster.selected)
-        return summary.Kubeconfig(access.describe(plan), path, merge_into, name)
+        return summary.Kubeconfig(access.describe(plan), path, merge_into, self.name)
 
     def read_only_plan(self) -> Plan:
         """Return an empty plan for an operation that only looks, and so refuses nothing but a misspelt variable."""
@@ -122,14 +132,14 @@ class Run:
         for node in plan.cluster.silent:
             trouble = node.unreachable or node.error or ""
             plan.findings.warn([node], f"{trouble.rstrip('.')}. It is left out of this run.")
-        tell(plan.findings)
+        tell(plan.findings, self.output)
         if self.request.operation is Operation.SITE and not self.check_mode:
             overlap.arrange(plan)
         rows = report.rows(plan)
-        self.state[summary.Planned].put(summary.Planned(rows, wanted))
+        self.state[summary.Planned].put(summary.Planned(rows, wanted, plan.sends is not None))
         work = [[row[key] for key in ("node", "role", "version", "batch", "planned")] for row in rows if row["planned"]]
         if work:
-            Display().display(report.table(("NODE", "ROLE", "VERSION", "BATCH", "PLAN"), work))
+            self.output.table(("NODE", "ROLE", "VERSION", "BATCH", "PLAN"), work)
 
     def hand_on(
         self,
@@ -142,20 +152,21 @@ class Run:
 
         `parts` are the files of the role's tasks/parts that do a node's rollout.
         """
-        tell(plan.findings)
+        tell(plan.findings, self.output)
         steps, deliveries = plan.steps_by_host(), deliveries or {}
+        self.state[Delivery].clear()
         for host, delivery in deliveries.items():
             self.state[Delivery].put(delivery, host)
-        laid_out = batches.lay_out(plan.waves, steps, deliveries, parts, self.check_mode)
+        self.laid_out = batches.lay_out(plan.waves, steps, deliveries, parts, self.check_mode)
         shared = Shared(self.timeout, plan.all_secrets(), plan.cluster.ca, self.check_mode, service, store.run_id())
-        self.state.progress.begin(plan.waves, steps, laid_out, shared, self.selected)
+        self.state.progress.begin(plan.waves, steps, shared)
         pause = next((wave.pause for wave in plan.waves if wave.pause), None)
-        busy = sorted({host for batch in laid_out for host in batch.hosts})
+        busy = sorted({host for batch in self.laid_out for host in batch.hosts})
         return {"busy": busy, "timeout": shared.timeout, "pause": pause}
 
     def announce_hooks(self, findings: Findings) -> dict[str, Any]:
         """Say where the first hook of an operation that stops all nodes at once will run, for parts/before_all.yml."""
         before = hooks.of_running(self.nodes, BEFORE, self.hook_folders, findings)
         if before and not findings.checks:
-            Display().display(f"{BEFORE} comes first, on {listed(before)}.")
+            self.output.show(f"{BEFORE} comes first, on {listed(before)}.")
         return {"before_node": before}

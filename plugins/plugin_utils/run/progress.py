@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -42,8 +43,6 @@ class Work:
     rollouts: dict[int, Rollout] = field(default_factory=dict)
     # The waves that its failure stops the roll after.
     gates: list[int] = field(default_factory=list)
-    # The batches that its task list goes through.
-    batches: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -58,6 +57,8 @@ class Outcome:
     ready: dict[int, Identity | None] = field(default_factory=dict)
     # Whether this run has yet to see the user's tasks after the node through.
     owes_hook: bool = False
+    # Whether it lacked files of its release. None if it has not been asked.
+    received: bool | None = None
 
 
 class Progress:
@@ -67,18 +68,15 @@ class Progress:
         self._outcomes: Stored[Outcome] = stored("outcome")
         # A wave's hosts, and the last wave before it whose failure stops the roll.
         self._waves: Stored[tuple[list[str], int | None]] = stored("wave")
-        self._batches: Stored[Batch] = stored("batch")
         self._halts: Stored[int] = stored("halt")
         self._created: Stored[Identity] = stored("created")
 
-    def begin(
-        self, waves: list[Wave], steps: Mapping[str, list[Step]], batches: list[Batch], shared: Shared, order: list[str]
-    ) -> None:
-        """Store a plan in place of the last. `order` has the hosts as the play goes through them."""
-        for stored in (self._work, self._outcomes, self._waves, self._batches, self._halts, self._created):
+    def begin(self, waves: list[Wave], steps: Mapping[str, list[Step]], shared: Shared) -> None:
+        """Store a plan in place of the last."""
+        for stored in (self._work, self._outcomes, self._waves, self._halts, self._created):
             stored.clear()
         self._shared.put(shared)
-        work = {host: Work(steps.get(host, [])) for host in order}
+        work = defaultdict(Work, {host: Work(own) for host, own in steps.items()})
         last_gate = None
         for number, wave in enumerate(waves):
             self._waves.put(([rollout.host for rollout in wave.rollouts], last_gate), number)
@@ -89,26 +87,11 @@ class Progress:
                 if wave.gate:
                     # A server that cannot be prepared, or its snapshot taken, stops the roll before it begins.
                     own.gates += [BEFORE, number] if rollout.profile["role"] == "server" else [number]
-        for number, batch in enumerate(batches):
-            self._batches.put(batch, number)
-            for host in batch.hosts:
-                work[host].batches.append(number)
-        # Ansible runs included files in the order in which they are first asked for. So the first host with work
-        # asks for all batches, and the others only for their own, which keeps a roll's cost linear.
-        if first := next((own for own in work.values() if own.batches), None):
-            first.batches = list(range(len(batches)))
         for host, own in work.items():
-            if own.steps or own.rollouts or own.batches:
-                self._work.put(own, host)
+            self._work.put(own, host)
 
-    def batches_of(self, host: str) -> list[dict[str, Any]]:
-        """Return the batches that the host's task list goes through. No secret is in them."""
-        batches = {number: self._batches.get(number) for number in self.work(host).batches}
-        return [{"number": number, "title": each.title, "wave": each.wave} for number, each in batches.items()]
-
-    def parts_due(self, number: int, host: str) -> list[str]:
+    def parts_due(self, batch: Batch, host: str) -> list[str]:
         """Return the parts of the batch, or none if the host is not in it or must not go on."""
-        batch = self._batches.get(number)
         due = self.is_due(batch.wave, host) if batch.rolls else host in batch.hosts and not self.outcome(host).failure
         return batch.parts if due else []
 

@@ -6,8 +6,13 @@ from __future__ import annotations
 import importlib
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from .action import Action
+
+
+class Returned(dict[str, Any]):
+    """What a cluster's plan or stage has returned, by its name. In a fleet, `register` would reach only one host."""
 
 
 class BaseStages:

@@ -3,10 +3,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from functools import partial
 from typing import TypeVar
 
+from . import store
 from .progress import Progress
 from .store import Stored
 
@@ -21,22 +23,28 @@ class RunState:
         self.progress = Progress(partial(Stored, cluster=cluster))
 
     @classmethod
-    def assign(cls, hosts: Iterable[str], servers: Iterable[str]) -> RunState:
-        """Return the state of the cluster with these servers, and make it the one that `of` finds for these hosts."""
-        cluster = " ".join(sorted(servers))
-        known = cls._clusters().find() or {}
-        cls._clusters().put({**known, **dict.fromkeys(hosts, cluster)})
-        return cls(cluster)
+    def assign(cls, clusters: Iterable[tuple[list[str], list[str]]]) -> None:
+        """Note which hosts `of` is to find each state for. A cluster is given as those hosts and its servers."""
+        for hosts, servers in clusters:
+            key = store.digest(sorted(servers))
+            for host in hosts:
+                cls._clusters().put(key, host)
 
     @classmethod
     def of(cls, host: str) -> RunState:
-        """Return the state of the host's cluster. Hosts that no plan has seen yet share one."""
-        return cls((cls._clusters().find() or {}).get(host, ""))
+        """Return the state of the host's cluster. Hosts whose variables have not been read yet share one."""
+        return cls(cls._clusters().find(host) or "")
 
     @staticmethod
-    def _clusters() -> Stored[dict[str, str]]:
+    def _clusters() -> Stored[str]:
         return Stored("clusters")
 
     def __getitem__(self, kind: type[Kind]) -> Stored[Kind]:
         """Return where this cluster keeps the objects of a class, such as the state of an operation."""
         return Stored(f"{kind.__module__}.{kind.__qualname__}", self._cluster)
+
+    def folder(self, name: str) -> str:
+        """Return a folder for files of this cluster alone."""
+        path = os.path.join(store.folder(), f"{name}-{self._cluster}")
+        os.makedirs(path, mode=0o700, exist_ok=True)
+        return path

@@ -15,6 +15,7 @@ import os
 import pickle
 import shutil
 import socket
+import threading
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -56,10 +57,10 @@ def _remove_abandoned() -> None:
 
 def run_id() -> str:
     """Return what tells this run from every other."""
-    return _digest(constants.DEFAULT_LOCAL_TMP)[:12]
+    return digest(constants.DEFAULT_LOCAL_TMP)[:12]
 
 
-def _digest(key: object) -> str:
+def digest(key: object) -> str:
     return hashlib.sha256(str(key).encode()).hexdigest()
 
 
@@ -67,11 +68,11 @@ class Stored(Generic[Value]):
     """One kind of thing that tasks pass on, by key. Only this run's own processes write the files."""
 
     def __init__(self, kind: str, cluster: str = "") -> None:
-        self._kind = f"{kind}-{_digest(cluster)}" if cluster else kind
+        self._kind = f"{kind}-{cluster}" if cluster else kind
 
     def put(self, value: Value, key: object = "") -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        partial = Path(folder(), f"partial-{os.getpid()}")
+        partial = Path(folder(), f"partial-{os.getpid()}-{threading.get_ident()}")
         partial.touch(0o600)
         partial.write_bytes(pickle.dumps(value))
         partial.replace(self._path(key))
@@ -81,7 +82,10 @@ class Stored(Generic[Value]):
         return value
 
     def find(self, key: object = "") -> Value | None:
-        return self.get(key) if self._path(key).exists() else None
+        return self.get(key) if self.has(key) else None
+
+    def has(self, key: object = "") -> bool:
+        return self._path(key).exists()
 
     def all(self) -> list[Value]:
         return [pickle.loads(path.read_bytes()) for path in self._folder.glob("*")]
@@ -94,4 +98,4 @@ class Stored(Generic[Value]):
         return Path(folder(), self._kind)
 
     def _path(self, key: object) -> Path:
-        return self._folder / _digest(key)
+        return self._folder / digest(key)

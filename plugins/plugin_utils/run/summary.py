@@ -1,18 +1,21 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The end of a run: what each host did, and the operator's kubeconfig."""
+"""The end of a cluster's run: what each host did, and the operator's kubeconfig."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from ansible.utils.display import Display
-
 from ...module_utils.errors import KeelsonError
+from ...module_utils.wording import counted
 from ..access import kubeconfig
 from ..planner.access import Access
-from .progress import Progress
+from .output import Output
+from .progress import Outcome, Progress
+from .state import RunState
+
+_NOTHING = "nothing to do"
 
 
 @dataclass
@@ -29,6 +32,67 @@ class Planned:
 
     rows: list[dict[str, str]]
     kubeconfig: Kubeconfig | None = None
+    sends_only: bool = False
+
+
+@dataclass
+class Ending:
+    """What an operation's `sum_up` is given, once a cluster's plan has been carried out."""
+
+    state: RunState
+    check_mode: bool
+    output: Output
+    in_fleet: bool = False
+
+
+@dataclass
+class Report:
+    """What it returns."""
+
+    # For the artifact. None publishes nothing.
+    summary: Any = None
+    # Why the cluster as a whole failed, and why single hosts did.
+    failure: str = ""
+    failures: dict[str, str] = field(default_factory=dict)
+    # For a fleet: whether its hosts were changed, those whose work was left undone, and its row's cells by heading.
+    changed: bool = False
+    unfinished: list[str] = field(default_factory=list)
+    cells: dict[str, str] = field(default_factory=dict)
+    # More for the task's result.
+    more: dict[str, Any] = field(default_factory=dict)
+
+
+def sum_up(end: Ending) -> Report:
+    """Show what each host did, and write the kubeconfig. An operation may have its own `sum_up` instead."""
+    planned, progress = end.state[Planned].get(), end.state.progress
+    rows = [row_of(progress, row, end.check_mode) for row in planned.rows]
+    outcomes = {row["node"]: progress.outcome(row["node"]) for row in rows}
+    failures = {host: each.failure for host, each in outcomes.items() if each.failure}
+    end.output.table(("NODE", "ROLE", "VERSION", "WOULD" if end.check_mode else "DONE"), [[*r.values()] for r in rows])
+    more = write_kubeconfig(end, planned.kubeconfig, required=not failures)
+    more["no_add_ons"] = planned.sends_only or any(row["role"] == "server" and row["node"] in failures for row in rows)
+    unfinished = [*progress.unfinished(list(outcomes)), *(host for host, each in outcomes.items() if each.owes_hook)]
+    done = in_brief([row["done"] for row in rows if row["done"] != _NOTHING])
+    needed = (
+        each.received or each.replies.keys() & _changing(progress, host) or _has_restarted(each)
+        for host, each in outcomes.items()
+    )
+    cells = {"VERSION": ", ".join(sorted({row["version"] for row in rows})), "DONE": done or _NOTHING}
+    return Report(rows, "", failures, any(needed), unfinished, cells, more)
+
+
+def _changing(progress: Progress, host: str) -> set[int]:
+    return {index for index, step in enumerate(progress.work(host).steps) if not step.reads}
+
+
+def _has_restarted(outcome: Outcome) -> bool:
+    return any(not each.needless for each in outcome.start_result.values())
+
+
+def in_brief(works: list[str]) -> str:
+    """Return the work of a cluster's nodes in one line."""
+    more = f" (and {counted(len(works) - 1, 'more node')})" if len(works) > 1 else ""
+    return works[0] + more if works else ""
 
 
 def row_of(progress: Progress, planned: dict[str, str], check_mode: bool) -> dict[str, str]:
@@ -37,6 +101,7 @@ def row_of(progress: Progress, planned: dict[str, str], check_mode: bool) -> dic
     # A node gets its new binary when it is started, and keeps it even if it then fails.
     was_stopped_short = (outcome.failure or planned["rollout"]) and not (outcome.start_result or outcome.ready)
     version = planned["version_before" if was_stopped_short else "version"]
+    had_it = "sends" in planned and not outcome.received
     if outcome.failure:
         done = f"FAILED: {outcome.failure.splitlines()[0][:100]}"
     elif planned["rollout"] and not outcome.ready:
@@ -45,38 +110,38 @@ def row_of(progress: Progress, planned: dict[str, str], check_mode: bool) -> dic
         done = "left the play before the end of k3s_after_node"
     elif left := progress.steps_left(host):
         done = f"stopped before: {'; '.join(step['what'] for step in left)}"
-    elif any(start_result.needless for start_result in outcome.start_result.values()):
+    elif had_it or any(each.needless for each in outcome.start_result.values()):
         done = planned["done_if_needless"]
     else:
-        done = planned["planned" if check_mode else "done"] or "nothing to do"
+        done = planned["planned" if check_mode else "done"] or _NOTHING
     return {"node": host, "role": planned["role"], "version": version, "done": done}
 
 
-def write_kubeconfig(progress: Progress, wanted: Kubeconfig | None, check_mode: bool, required: bool) -> dict[str, Any]:
+def write_kubeconfig(end: Ending, wanted: Kubeconfig | None, required: bool) -> dict[str, Any]:
     """Write the operator's kubeconfig, and return the task's result.
 
     With no healthy server to take credentials from, it is an error if `required`.
     """
     if not (wanted and wanted.access.admin):
         return {}
-    path = os.path.abspath(os.path.expanduser(wanted.path))
+    path, progress = os.path.abspath(os.path.expanduser(wanted.path)), end.state.progress
     admin = next(filter(None, (_fresh_admin(progress, host) or old for host, old in wanted.access.admin.items())), None)
     if not admin:
-        if required and not check_mode:
+        if required and not end.check_mode:
             raise KeelsonError(f"No server that runs the API is healthy, so {path} was not written.")
-        return {"changed": check_mode}
+        return {"changed": end.check_mode}
     outcome = kubeconfig.deliver(
         admin,
         path=path,
-        name=wanted.cluster_name or "k3s",
+        name=wanted.cluster_name,
         candidates=wanted.access.candidates,
         sans=wanted.access.sans,
         merge_into=wanted.merge_into,
-        check_mode=check_mode,
+        check_mode=end.check_mode,
     )
     for warning in outcome.warnings:
-        Display().warning(warning)
-    Display().display(f"Kubeconfig: {path} ({outcome.server})")
+        end.output.warn(warning)
+    end.output.show(f"Kubeconfig: {path} ({outcome.server})")
     return {"changed": outcome.changed, "kubeconfig": path}
 
 

@@ -5,18 +5,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..inventory.clusters import Roles
 from ..model.node import Node
 from ..model.plan import EarlierBackups
 from .store import Stored
 
 
 class Surveys:
-    """These belong to the run and to no cluster, since only the plan tells which cluster a host is in."""
-
     def __init__(self) -> None:
         self._nodes: Stored[Node] = Stored("survey")
         # By host: its name, and the play that expects its survey. One whose variables do not evaluate leaves none.
         self._expected: Stored[tuple[str, str | None]] = Stored("expected")
+        # By the cluster's name.
         self.earlier_backups: Stored[EarlierBackups] = Stored("earlier-backups")
 
     def add(self, node: Node) -> None:
@@ -34,17 +34,18 @@ class Surveys:
         """Note that the play is to survey the host, or with None that it may go on without it."""
         self._expected.put((host, play), host)
 
-    def failed(self, play: str, nodes: list[Node]) -> list[str]:
+    def has_any(self, hosts: list[str]) -> bool:
+        return any(map(self._nodes.has, hosts))
+
+    def failed(self, play: str) -> list[str]:
         """Return the hosts that failed on their way to the survey, or in it. One that is unreachable does not fail."""
         expected = {host for host, own in self._expected.all() if own == play}
-        others = self.load(expected - {node.name for node in nodes})
-        return sorted(expected - {node.name for node in (*nodes, *others) if node.selected})
+        return sorted(expected - {node.name for node in self.load(expected) if node.selected})
 
-    def outsiders(self, role: str, servers: list[str], agents: list[str]) -> list[str]:
+    def outsiders(self, role: str, cluster: Roles) -> list[str]:
         """Return the hosts outside the run that must be looked at: servers, and agents before a cluster is created."""
-        if role == "agent" and self._has_cluster(servers):
-            return []
-        return [name for name in (servers if role == "server" else agents) if not self._nodes.find(name)]
+        missing = [name for name in getattr(cluster, f"{role}s") if not self._nodes.has(name)]
+        return [] if missing and role == "agent" and self._has_cluster(cluster.servers) else missing
 
     def may_found(self, servers: list[str]) -> bool:
         """Return whether a server of this run has answered, and none holds a cluster."""

@@ -1,32 +1,17 @@
 ---
 - name: Survey
   ansible.builtin.import_tasks: survey.yml
+  vars:
+    k3s_common_reads: true
 
-- name: Plan
+- name: Plan what to collect
   keelson.k3s.workflow._plan:
     planner: diagnose
   run_once: true
+  register: k3s_common_plan
 
-- name: Collect from the nodes that answer
-  block:
-    - name: Collect logs and state
-      ansible.builtin.import_tasks: engine/steps.yml
-      vars:
-        k3s_common_phase: after
-        k3s_common_title: Collect logs and state
-  rescue:
-    - name: Note the failure
-      ansible.builtin.import_tasks: engine/note_failure.yml
+- name: Carry it out
+  ansible.builtin.import_tasks: engine/roll.yml
 
-- name: Write the archive
-  keelson.k3s.workflow._stage:
-    stage: diagnose.write
-  run_once: true
-  register: k3s_common_archive
-
-- name: Publish the summary
-  ansible.builtin.set_stats:
-    data:
-      k3s_diagnose: "{{ k3s_common_archive.summary }}"
-    aggregate: false
-  run_once: true
+- name: Finish
+  ansible.builtin.import_tasks: engine/finish.yml

@@ -1,6 +1,8 @@
 ---
 - name: Survey
   ansible.builtin.import_tasks: survey.yml
+  vars:
+    k3s_common_reads: true
 
 - name: Write the variables
   keelson.k3s.workflow._plan:

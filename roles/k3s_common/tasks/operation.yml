@@ -1,5 +1,5 @@
 ---
-# For an operation whose plan is all that it does, as with stop and reboot.
+# For an operation whose plan is all that it does, as with stop, reboot and compact.
 - name: Survey
   ansible.builtin.import_tasks: survey.yml
 

@@ -10,3 +10,8 @@
 
 - name: Renew
   ansible.builtin.import_tasks: engine/roll.yml
+
+- name: Sum up the round
+  keelson.k3s.workflow._finish:
+  run_once: true
+  when: k3s_common_round is defined

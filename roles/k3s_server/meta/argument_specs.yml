@@ -26,7 +26,8 @@ argument_specs:
         type: raw
       k3s_cluster_name:
         description:
-          - The cluster's name, which its hosts remember, and which the kubeconfig and backups bear.
+          - The cluster's name, which its hosts remember, and which the kubeconfig and backups bear. Hosts
+            with different names are different clusters.
           - Text. One for the whole cluster, on whichever nodes it is set.
           - "Example: C(k3s_cluster_name: north)"
         type: raw
@@ -163,7 +164,8 @@ argument_specs:
         default: false
       k3s_kubeconfig:
         description:
-          - Where the operator's kubeconfig is written. If blank, none is.
+          - Where the operator's kubeconfig is written. If blank, none is. In a fleet, C(NAME.kubeconfig)
+            by default.
           - Text. One for the whole cluster, on whichever nodes it is set.
           - "Example: C(k3s_kubeconfig: north.kubeconfig)"
         type: raw
@@ -257,6 +259,68 @@ argument_specs:
             it is set.
           - "Example: C(k3s_hardening_exempt_namespaces: [monitoring])"
         type: raw
+      k3s_cluster_batch:
+        description:
+          - How many clusters change together, as a number, a share, or a list of those whose last repeats.
+            Without it, a run changes only one.
+          - Text, or a list. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_cluster_batch: [1, 10, 25%])"
+        type: raw
+      k3s_stages:
+        description:
+          - The stages of a rollout, in their order.
+          - A list, or text with commas between the items. One for the whole run, on whichever nodes it
+            is set.
+          - "Example: C(k3s_stages: [canary, early, rest])"
+        type: raw
+      k3s_stage:
+        description:
+          - The cluster's stage, which is one of O(k3s_stages).
+          - Text. One for the whole cluster, on whichever nodes it is set.
+          - "Example: C(k3s_stage: canary)"
+        type: raw
+      k3s_stage_pause:
+        description:
+          - How long the clusters of a stage must have run since their last change, before the next stage
+            opens.
+          - A time. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_stage_pause: 2h)"
+        type: raw
+      k3s_stage_gate:
+        description:
+          - End the run as if a further stage followed. It waits, and fails unless its clusters are healthy.
+          - True or false. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_stage_gate: true)"
+        type: raw
+        default: false
+      k3s_max_failed_clusters:
+        description:
+          - The number or share of failed clusters past which no further one is begun.
+          - Text. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_max_failed_clusters: 5%)"
+        type: raw
+        default: 0
+      k3s_offline:
+        description:
+          - Whether a cluster of which no host answers is to V(fail) the run, or V(skip) it.
+          - Text. One for the whole cluster, on whichever nodes it is set.
+          - "Example: C(k3s_offline: skip)"
+        type: raw
+        default: fail
+      k3s_hold:
+        description:
+          - Leave this cluster alone. It is still reported on and backed up.
+          - True or false. One for the whole cluster, on whichever nodes it is set.
+          - "Example: C(k3s_hold: true)"
+        type: raw
+        default: false
+      k3s_send_only:
+        description:
+          - Send the hosts the release that the plan needs, and change nothing else.
+          - True or false. One for the whole cluster, on whichever nodes it is set.
+          - "Example: C(k3s_send_only: true)"
+        type: raw
+        default: false
       k3s_firewall:
         description:
           - The active firewall to open, V(auto), V(ufw) or V(firewalld). V(false) leaves it alone.
@@ -397,7 +461,8 @@ argument_specs:
         default: false
       k3s_upgrade_stepwise:
         description:
-          - Go through every stop between the running version and the wanted one, in one run.
+          - Go through every stop between the running version and the wanted one, in one run. With O(k3s_cluster_batch),
+            that is the default.
           - True or false. One for the whole cluster, on whichever nodes it is set.
           - "Example: C(k3s_upgrade_stepwise: true)"
         type: raw

@@ -9,5 +9,5 @@
   vars:
     k3s_common_as_admin: true
   delegate_to: "{{ k3s_common_access.server | default(inventory_hostname) }}"
-  run_once: true
+  run_once: "{{ k3s_common_round is not defined }}"
   register: mic_identity_result

@@ -17,7 +17,8 @@ argument_specs:
         type: raw
       k3s_cluster_name:
         description:
-          - The cluster's name, which its hosts remember, and which the kubeconfig and backups bear.
+          - The cluster's name, which its hosts remember, and which the kubeconfig and backups bear. Hosts
+            with different names are different clusters.
           - Text. One for the whole cluster, on whichever nodes it is set.
           - "Example: C(k3s_cluster_name: north)"
         type: raw
@@ -38,7 +39,8 @@ argument_specs:
         default: 300
       k3s_kubeconfig:
         description:
-          - Where the operator's kubeconfig is written. If blank, none is.
+          - Where the operator's kubeconfig is written. If blank, none is. In a fleet, C(NAME.kubeconfig)
+            by default.
           - Text. One for the whole cluster, on whichever nodes it is set.
           - "Example: C(k3s_kubeconfig: north.kubeconfig)"
         type: raw
@@ -50,6 +52,61 @@ argument_specs:
           - "Example: C(k3s_kubeconfig_merge_into: ~/.kube/config)"
         type: raw
         default: ""
+      k3s_cluster_batch:
+        description:
+          - How many clusters change together, as a number, a share, or a list of those whose last repeats.
+            Without it, a run changes only one.
+          - Text, or a list. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_cluster_batch: [1, 10, 25%])"
+        type: raw
+      k3s_stages:
+        description:
+          - The stages of a rollout, in their order.
+          - A list, or text with commas between the items. One for the whole run, on whichever nodes it
+            is set.
+          - "Example: C(k3s_stages: [canary, early, rest])"
+        type: raw
+      k3s_stage:
+        description:
+          - The cluster's stage, which is one of O(k3s_stages).
+          - Text. One for the whole cluster, on whichever nodes it is set.
+          - "Example: C(k3s_stage: canary)"
+        type: raw
+      k3s_stage_pause:
+        description:
+          - How long the clusters of a stage must have run since their last change, before the next stage
+            opens.
+          - A time. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_stage_pause: 2h)"
+        type: raw
+      k3s_stage_gate:
+        description:
+          - End the run as if a further stage followed. It waits, and fails unless its clusters are healthy.
+          - True or false. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_stage_gate: true)"
+        type: raw
+        default: false
+      k3s_max_failed_clusters:
+        description:
+          - The number or share of failed clusters past which no further one is begun.
+          - Text. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_max_failed_clusters: 5%)"
+        type: raw
+        default: 0
+      k3s_offline:
+        description:
+          - Whether a cluster of which no host answers is to V(fail) the run, or V(skip) it.
+          - Text. One for the whole cluster, on whichever nodes it is set.
+          - "Example: C(k3s_offline: skip)"
+        type: raw
+        default: fail
+      k3s_hold:
+        description:
+          - Leave this cluster alone. It is still reported on and backed up.
+          - True or false. One for the whole cluster, on whichever nodes it is set.
+          - "Example: C(k3s_hold: true)"
+        type: raw
+        default: false
       node_certs_renew:
         description:
           - Whether to restart the nodes whose certificates are due, and refresh the operator's kubeconfig.

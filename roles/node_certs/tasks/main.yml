@@ -11,13 +11,13 @@
     tasks_from: renew.yml
   vars:
     k3s_common_operation: certs
-  when: node_certs_wanted.node_certs_renew
+  when: node_certs_wanted.node_certs_renew.values() is any
 
 # A host's trouble does not fail it yet: the report names it with the rest.
 - name: Check the certificates
   keelson.k3s.node_cert_check:
     installed: true
-    renew_before: "{{ node_certs_wanted.node_certs_renew_before }}"
+    renew_before: "{{ node_certs_wanted.node_certs_renew_before[inventory_hostname] }}"
   ignore_unreachable: true
   failed_when: false
   register: node_certs_check

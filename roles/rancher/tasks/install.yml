@@ -6,13 +6,13 @@
   vars:
     k3s_common_as_admin: true
   delegate_to: "{{ k3s_common_access.server }}"
-  run_once: true
+  run_once: "{{ k3s_common_round is not defined }}"
 
 - name: Install Rancher and wait until it answers
   keelson.k3s.workflow._rancher:
     step: apply
   delegate_to: "{{ k3s_common_access.server }}"
-  run_once: true
+  run_once: "{{ k3s_common_round is not defined }}"
   register: rancher_result
 
 - name: Set the features
@@ -22,12 +22,12 @@
   vars:
     k3s_common_as_admin: true
   delegate_to: "{{ k3s_common_access.server }}"
-  run_once: true
+  run_once: "{{ k3s_common_round is not defined }}"
   register: __rancher_features
 
 - name: Wait until Rancher answers again
   keelson.k3s.workflow._rancher:
     step: await_restart
   delegate_to: "{{ k3s_common_access.server }}"
-  run_once: true
+  run_once: "{{ k3s_common_round is not defined }}"
   when: not ansible_check_mode and __rancher_features.actions | select('search', 'Feature') | list | length > 0

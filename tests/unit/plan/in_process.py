@@ -48,11 +48,11 @@ def carry_out(plan, answer, waves=None):
     """
     progress, steps = Progress(InMemory), plan.steps_by_host()
     batches = lay_out(plan.waves, steps, parts=START)
-    progress.begin(plan.waves, steps, batches, Shared(60, []), [node.name for node in plan.cluster.selected])
-    for number, batch in enumerate(batches):
+    progress.begin(plan.waves, steps, Shared(60, []))
+    for batch in batches:
         if waves is not None and (batch.wave >= waves or batch.parts == ["complete"]):
             return
-        hosts = [host for host in batch.hosts if progress.parts_due(number, host)]
+        hosts = [host for host in batch.hosts if progress.parts_due(batch, host)]
         for method, phase in (task for part in batch.parts for task in _tasks(part)):
             for host in hosts:
                 for step in progress.steps_left(host, phase) if phase else []:

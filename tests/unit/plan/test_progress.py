@@ -2,7 +2,7 @@
 
 import pytest
 from ansible import constants
-from ansible_collections.keelson.k3s.plugins.plugin_utils.run.batches import BEFORE, lay_out
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run.batches import BEFORE
 from ansible_collections.keelson.k3s.plugins.plugin_utils.run.progress import Shared
 from ansible_collections.keelson.k3s.plugins.plugin_utils.run.state import RunState
 
@@ -10,8 +10,9 @@ from tests.unit.plan.world import World, converged
 
 
 def begun(plan, order):
-    progress = RunState.assign(order, [node.name for node in plan.cluster.servers]).progress
-    progress.begin(plan.waves, {}, lay_out(plan.waves, {}), Shared(1, ["s3cret"]), order)
+    RunState.assign([(order, [node.name for node in plan.cluster.servers])])
+    progress = RunState.of(order[0]).progress
+    progress.begin(plan.waves, {}, Shared(1, ["s3cret"]))
     return progress
 
 

@@ -16,7 +16,9 @@ variables:
     default: "{{ query('keelson.k3s._inventory', 'agents') }}"
     example: [agent-1, agent-2]
   k3s_cluster_name:
-    description: The cluster's name, which its hosts remember, and which the kubeconfig and backups bear.
+    description: >-
+      The cluster's name, which its hosts remember, and which the kubeconfig and backups bear. Hosts with different
+      names are different clusters.
     form: text
     default: k3s
     read_by: [k3s_server, k3s_agent, node_certs]
@@ -152,7 +154,7 @@ variables:
     default: false
     example: true
   k3s_kubeconfig:
-    description: Where the operator's kubeconfig is written. If blank, none is.
+    description: Where the operator's kubeconfig is written. If blank, none is. In a fleet, C(NAME.kubeconfig) by default.
     form: text
     default: k3s.kubeconfig
     read_by: [k3s_server, node_certs]

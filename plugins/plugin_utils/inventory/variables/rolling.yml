@@ -10,7 +10,9 @@ variables:
     default: false
     example: true
   k3s_upgrade_stepwise:
-    description: Go through every stop between the running version and the wanted one, in one run.
+    description: >-
+      Go through every stop between the running version and the wanted one, in one run. With O(k3s_cluster_batch), that
+      is the default.
     form: flag
     default: false
     scope: cluster

@@ -19,6 +19,7 @@ from typing import IO, Any, Self
 from ....module_utils.download import sha256_of
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.backup.bundling import DATASTORE, KIND, MANIFEST, READABLE, TOKEN
+from ....module_utils.wording import in_file_names
 from . import age
 from .datastore import Datastore, examine, kind_of
 
@@ -64,17 +65,13 @@ def stamp(moment: float) -> str:
 
 def file_name(cluster_name: str, ca: str, moment: float, encrypted: bool) -> str:
     """Return a bundle's name. The CA's part keeps apart clusters of one name that share a folder."""
-    return f"{_label(cluster_name)}-{cluster_id(ca)}-{stamp(moment)}.tar.gz" + (".age" if encrypted else "")
-
-
-def _label(cluster_name: str) -> str:
-    return re.sub(r"[^\w-]+", "-", cluster_name, flags=re.ASCII).strip("-")[:60] or "k3s"
+    return f"{in_file_names(cluster_name)}-{cluster_id(ca)}-{stamp(moment)}.tar.gz" + (".age" if encrypted else "")
 
 
 def is_named(name: str, cluster_name: str) -> bool:
     """Return whether a bundle's file name is that of a cluster with this k3s_cluster_name."""
     match = _NAME.fullmatch(name)
-    return bool(match and match["name"] == _label(cluster_name))
+    return bool(match and match["name"] == in_file_names(cluster_name))
 
 
 def taken(name: str) -> str:

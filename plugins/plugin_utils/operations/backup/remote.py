@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterator
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
@@ -12,7 +11,6 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.backup import storage
 from ....module_utils.replies import Listing
-from ...run import store
 from ...run.stages import BaseStages
 from . import s3
 from .location import Location
@@ -21,9 +19,7 @@ from .storage import Folder, Storage
 
 class BackupStages(BaseStages):
     def workroom(self) -> str:
-        path = os.path.join(store.folder(), "backup-files")
-        os.makedirs(path, mode=0o700, exist_ok=True)
-        return path
+        return self.state.folder("backup-files")
 
     def storage(self, location: Location, s3_options: dict[str, str]) -> Storage:
         if location.bucket:

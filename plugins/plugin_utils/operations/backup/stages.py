@@ -22,8 +22,13 @@ from ...access import work_tree
 from ...model.findings import Findings
 from ...model.plan import EarlierBackups, Operation, Plan
 from ...planner.founding import discover
+from ...run.fleet import Spanning
 from ...run.planning import Run
+from ...run.stages import Returned
+from ...run.state import RunState
+from ...run.summary import Ending, Report
 from ...run.surveys import Surveys
+from ...run.variables import Shared
 from . import age, bundle, location, repository, s3, source, storage, volumes
 from . import plan as backup
 from .copying import CopyingStages
@@ -31,6 +36,8 @@ from .location import Location
 from .plan import check_restorable
 from .selection import Selection
 from .state import Job, Result
+
+SPANNING = Spanning("k3s_backup", "backup.yml")
 
 
 def plan(run: Run) -> dict[str, Any]:
@@ -51,11 +58,11 @@ def plan(run: Run) -> dict[str, Any]:
     backup.check_sealed(folder, passphrase, flag(given["k3s_backup_unencrypted"], "k3s_backup_unencrypted"))
     for node in nodes:
         if not node.survey:
-            Display().warning(f"{node.name}: {node.unreachable or node.error}")
+            run.output.warn(f"{node.name}: {node.unreachable or node.error}")
     if folder.host == server.name:
-        Display().warning(f"The backup is kept on {server.name} itself, and would be lost with it.")
+        run.output.warn(f"The backup is kept on {server.name} itself, and would be lost with it.")
     if run.request.in_awx and not (folder.host or folder.bucket):
-        Display().warning(f"AWX discards the job's disk. Unless {folder} is a mounted volume, the backup is lost.")
+        run.output.warn(f"AWX discards the job's disk. Unless {folder} is a mounted volume, the backup is lost.")
     job = Job(
         folder=folder,
         name=bundle.file_name(text(given["k3s_cluster_name"]), server.ca or "", now, bool(passphrase)),
@@ -80,12 +87,25 @@ def plan(run: Run) -> dict[str, Any]:
         findings.refuse(work_tree.CHECK, [], exposure, waived_by=[server])
     run.hand_on(Plan(discover(nodes, 0, 0, Findings()), findings))
     run.state[Job].put(job)
+    run.state[Returned].clear()
     if run.check_mode:  # a real run reads them from the snapshot itself
         wanted = [each for each in volumes.takeable(job.live) if each["claim"] in selection]
-        _warn(volumes.left_out([each for each in job.live if each not in wanted]))
+        for warning in volumes.left_out([each for each in job.live if each not in wanted]):
+            run.output.warn(warning)
         for each in wanted:
-            Display().display(f"Would back up the volume {each['claim']} on {each['node']}")
-    return {"server": server.name, "storage_host": folder.host or server.name}
+            run.output.show(f"Would back up the volume {each['claim']} on {each['node']}")
+    places = {"server": server.name, "storage_host": folder.host or server.name}
+    return {**places, "busy": run.selected, "tasks": "backup_datastore.yml"}
+
+
+def sum_up(end: Ending) -> Report:
+    returned = end.state[Returned]
+    noted, pruned = returned.find("backup.note"), returned.find("backup.prune_repository") or Returned()
+    if not noted:
+        return Report(failure="" if end.check_mode else "The backup was not finished.")
+    summary = noted["summary"]
+    cells = {"VOLUMES": str(sum("snapshot" in each for each in summary["volumes"])), "BACKUP": summary["location"]}
+    return Report(summary, noted.get("failure") or pruned.get("failure", ""), cells=cells)
 
 
 def _warn(warnings: list[str]) -> None:
@@ -222,19 +242,20 @@ class Stages(CopyingStages):
         failure = {"failure": "\n- ".join([heading, *result.failures.values()]) + advice} if result.failures else {}
         return {"summary": {**summary, **facts, "volumes": result.rows()}, **failure}
 
-    def look_for_earlier(self) -> dict[str, Any]:
-        """Look for backups of a cluster that is about to be founded. It never fails: the plan judges."""
-        surveys, given = Surveys(), self.action.variables
-        to, reach = given["k3s_backup_to"], given["k3s_backup_s3"]
-        server = next(node for node in surveys.load(given["k3s_servers"]) if node.survey and node.selected)
+    def look_for_earlier(self, host: str) -> dict[str, Any]:
+        """Look for backups of the host's cluster, which is about to be founded. It never fails: the plan judges."""
+        cluster = RunState.of(host)[Shared].get(self.action.task_vars["ansible_play_name"])
+        surveys, given = Surveys(), self.action.variables.of(cluster)
+        server = next(node for node in surveys.load(cluster.roles.servers) if node.survey and node.selected)
         try:
+            to, reach = given["k3s_backup_to"], given["k3s_backup_s3"]
             folder = Location.parse(to, "k3s_backup_to", self.action.task_vars["groups"]["all"])
             place = self.storage(folder, s3.for_server(reach, server) if folder.bucket else {})
             found = place.look(folder.path)["names"] or []
         except (KeelsonError, AnsibleConnectionFailure, OSError) as error:
-            surveys.earlier_backups.put(EarlierBackups(trouble=str(error)))
+            surveys.earlier_backups.put(EarlierBackups(trouble=str(error)), cluster.name)
             return {}
         ours = [name for name in found if bundle.is_named(name, server.wanted.cluster_name)]
         newest = max(ours, key=bundle.taken, default=None)
-        surveys.earlier_backups.put(EarlierBackups(newest and str(folder / newest)))
+        surveys.earlier_backups.put(EarlierBackups(newest and str(folder / newest)), cluster.name)
         return {}

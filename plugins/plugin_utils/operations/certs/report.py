@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -16,6 +17,7 @@ from ...run.action import connection_trouble
 from . import judge
 
 FORMAT = 1
+_HEADER = ("NODE", "ROLE", "EXPIRES", "DAYS", "SOONEST", "STATE")
 _CA_ADVICE = (
     "A CA is near or past its end, or damaged. k3s never renews one, and neither does this role. Restore a damaged one "
     "from another server. Otherwise take a snapshot, stage new CAs that the old ones sign, run `k3s certificate "
@@ -49,14 +51,15 @@ def _unix(stamp: str) -> int:
     return int(datetime.fromisoformat(stamp.replace("Z", "+00:00")).timestamp())
 
 
-def nodes(checked: list[Checked]) -> list[dict[str, Any]]:
+def nodes(clusters: Mapping[str, list[Checked]]) -> list[dict[str, Any]]:
     """Return a row for each host in the play: those with no date first, then the soonest expiry."""
     found = []
-    for node in checked:
+    for cluster, node in ((name, node) for name, checked in clusters.items() for node in checked):
         dated = [each for each in node.certificates if each["end"] is not None]
         first = dated[0] if dated else {}
         found.append(
             {
+                "cluster": cluster,
                 "node": node.name,
                 "role": node.role,
                 "not_after": first.get("not_after"),
@@ -72,20 +75,30 @@ def nodes(checked: list[Checked]) -> list[dict[str, Any]]:
 
 
 def as_table(found: list[dict[str, Any]]) -> str:
-    def row(node: dict[str, Any]) -> list[str]:
-        state = ", ".join(node["reasons"]) or ("ok" if node["certificates"] else "no certificates")
-        words = f"FAILED: {node['error'].splitlines()[0][:100]}" if node["error"] else state
-        path = node["soonest"] or "-"
-        return [
-            node["node"],
-            node["role"],
-            (node["not_after"] or "-")[:10],
-            "-" if node["days_left"] is None else str(node["days_left"]),
-            path if "://" in path else "/".join(path.split(os.sep)[-2:]),
-            f"{words}; {node['done']}" if node["done"] else words,
-        ]
+    return table(_HEADER, list(map(_row, found)))
 
-    return table(("NODE", "ROLE", "EXPIRES", "DAYS", "SOONEST", "STATE"), [row(node) for node in found])
+
+def by_cluster(found: list[dict[str, Any]], clusters: list[str]) -> str:
+    """Return a row for each cluster, which is that of its most urgent node."""
+    first: dict[str, dict[str, Any]] = {}
+    for node in sorted(found, key=lambda node: not (node["error"] or node["reasons"])):
+        first.setdefault(node["cluster"], node)
+    unseen = [[name, *["-"] * (len(_HEADER) - 1), "not checked"] for name in clusters if name not in first]
+    return table(("CLUSTER", *_HEADER), [*unseen, *([name, *_row(node)] for name, node in first.items())])
+
+
+def _row(node: dict[str, Any]) -> list[str]:
+    state = ", ".join(node["reasons"]) or ("ok" if node["certificates"] else "no certificates")
+    words = f"FAILED: {node['error'].splitlines()[0][:100]}" if node["error"] else state
+    path = node["soonest"] or "-"
+    return [
+        node["node"],
+        node["role"],
+        (node["not_after"] or "-")[:10],
+        "-" if node["days_left"] is None else str(node["days_left"]),
+        path if "://" in path else "/".join(path.split(os.sep)[-2:]),
+        f"{words}; {node['done']}" if node["done"] else words,
+    ]
 
 
 def advice(checked: list[Checked]) -> list[str]:
@@ -131,8 +144,12 @@ def shortfall(node: Checked, least: int) -> str | None:
     return None
 
 
-def metrics(checked: list[Checked], cluster: str) -> str:
+def metrics(clusters: Mapping[str, list[Checked]]) -> str:
     """Return Prometheus metrics. None depends on the time of the run, so the file changes when a certificate does."""
+    return prometheus.exposition("keelson_k3s_certificate_", {name: _gauges(each) for name, each in clusters.items()})
+
+
+def _gauges(checked: list[Checked]) -> list[prometheus.Gauge]:
     nodes = sorted(checked, key=lambda node: node.name)
     found = [
         ({"node": node.name, "path": each["path"], "kind": each["kind"]}, each)
@@ -142,9 +159,8 @@ def metrics(checked: list[Checked], cluster: str) -> str:
     ends = [(labels, each["end"]) for labels, each in found]
     usable = [(labels, not set(each["reasons"]) - {"expiring"}) for labels, each in found]
     read = [({"node": node.name}, bool(node.certificates)) for node in nodes]
-    gauges: list[prometheus.Gauge] = [
+    return [
         ("expiry_timestamp_seconds", "When the certificate expires.", ends),
         ("usable", "0 if the certificate is missing, damaged, expired or otherwise of no use.", usable),
         ("check_success", "0 if no certificate of the node could be read.", read),
     ]
-    return prometheus.exposition("keelson_k3s_certificate_", cluster, gauges)

@@ -6,18 +6,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, cast
 
-from ansible.utils.display import Display
-
 from ....module_utils.replies import Compacted
 from ....module_utils.wording import size
 from ...model.findings import Findings
 from ...model.plan import Plan
-from ...planner import preflight, report, space
+from ...planner import preflight, space
 from ...run import store
+from ...run.fleet import Spanning
 from ...run.planning import Run
-from ...run.stages import BaseStages
+from ...run.summary import Ending, Report
 from . import plan as planning
 
+SPANNING = Spanning("k3s_compact", "operation.yml", changes=True)
 _AGAIN = "The next run of keelson.k3s.compact goes on from there."
 
 
@@ -49,41 +49,28 @@ def plan(run: Run) -> dict[str, Any]:
     return result
 
 
-class Stages(BaseStages):
-    def report(self) -> dict[str, Any]:
-        """Show each server's size before and after. In check mode, the size after is an estimate."""
-        noted = self.state[Compaction].get()
-        steps, outcome = self.progress.work(noted.owner).steps, self.progress.outcome(noted.owner)
-        for row in noted.facts["servers"]:
-            own = [index for index, step in enumerate(steps) if step.on == row["node"]]
-            done = [index for index in own if index in outcome.replies]
-            replies = [cast(Compacted, outcome.replies[index]) for index in done]
-            words = [steps[index].what for index in done] + ["NOT FINISHED"] * (own != done)
-            row["done"] = ", ".join(words) or "nothing to gain"
-            row["old_data"] = next((reply["path"] for reply in replies if "path" in reply), None)
-            if own and not self.check_mode:
-                row["bytes_after"] = replies[-1].get("bytes") if own == done else None
-        Display().display(self._text(noted.facts["servers"]))
-        left = len(outcome.replies) < len(steps)
-        failure = (
-            f"{steps[len(outcome.replies)].on}: {outcome.failure or 'The run ended early.'} {_AGAIN}" if left else ""
-        )
-        return {"summary": noted.facts, "failure": failure}
-
-    def _text(self, rows: list[dict[str, Any]]) -> str:
-        header = ("SERVER", "BEFORE", *(("ABOUT", "WOULD") if self.check_mode else ("AFTER", "DONE")))
-        body = [
-            [
-                row["node"],
-                size(row["bytes_before"]),
-                size(row["bytes_after"]) if row["bytes_after"] else "?",
-                row["done"],
-            ]
-            for row in rows
-        ]
-        kept = [
-            f"The old data is in {row['node']}:{row['old_data']}. Delete it once the cluster is well."
-            for row in rows
-            if row["old_data"]
-        ]
-        return "\n".join([report.table(header, body), *kept])
+def sum_up(end: Ending) -> Report:
+    """Show each server's size before and after. In check mode, the size after is an estimate."""
+    noted, progress = end.state[Compaction].get(), end.state.progress
+    steps, outcome, rows = progress.work(noted.owner).steps, progress.outcome(noted.owner), noted.facts["servers"]
+    for row in rows:
+        own = [index for index, step in enumerate(steps) if step.on == row["node"]]
+        done = [index for index in own if index in outcome.replies]
+        replies = [cast(Compacted, outcome.replies[index]) for index in done]
+        words = [steps[index].what for index in done] + ["NOT FINISHED"] * (own != done)
+        row["done"] = ", ".join(words) or "nothing to gain"
+        row["old_data"] = next((reply["path"] for reply in replies if "path" in reply), None)
+        if own and not end.check_mode:
+            row["bytes_after"] = replies[-1].get("bytes") if own == done else None
+    header = ("SERVER", "BEFORE", *(("ABOUT", "WOULD") if end.check_mode else ("AFTER", "DONE")))
+    body = [
+        [row["node"], size(row["bytes_before"]), size(row["bytes_after"]) if row["bytes_after"] else "?", row["done"]]
+        for row in rows
+    ]
+    end.output.table(header, body)
+    for row in (row for row in rows if row["old_data"]):
+        end.output.show(f"The old data is in {row['node']}:{row['old_data']}. Delete it once the cluster is well.")
+    left = steps[len(outcome.replies) :]
+    failure = f"{left[0].on}: {outcome.failure or 'The run ended early.'} {_AGAIN}" if left else ""
+    cells = dict(zip(header[1:], body[0][1:])) if body else {}
+    return Report(noted.facts, failure, changed=bool(outcome.replies), cells=cells)

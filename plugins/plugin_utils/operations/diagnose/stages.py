@@ -9,21 +9,24 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any, cast
 
-from ansible.utils.display import Display
-
 from ....module_utils.errors import KeelsonError
 from ....module_utils.files import write_file
 from ....module_utils.node import diagnosis
 from ....module_utils.parse import text
 from ....module_utils.replies import Collected
-from ....module_utils.wording import listed
+from ....module_utils.wording import in_file_names, listed
 from ...model.calls import call
 from ...model.steps import Step
+from ...run.fleet import Spanning
+from ...run.output import Output
 from ...run.planning import Run, stop_on
-from ...run.stages import BaseStages
+from ...run.summary import Ending, Report
+from ...run.variables import Variables
 from ..site.stages import route_of
 from ..status import report as status
 from . import archive
+
+SPANNING = Spanning("k3s_diagnose", reports_offline=True)
 
 
 @dataclass
@@ -43,12 +46,7 @@ def plan(run: Run) -> dict[str, Any]:
     made = run.read_only_plan()
     stop_on(made.findings)
     now, cluster = datetime.now(timezone.utc), made.cluster
-    path = os.path.abspath(os.path.expanduser(text(run.variables["k3s_diagnose_path"]) or "."))
-    if not path.lower().endswith((".tar.gz", ".tgz")):
-        path = os.path.join(path, f"k3s-diagnosis-{now:%Y%m%d-%H%M%S}.tar.gz")
-    if os.path.lexists(path):
-        raise KeelsonError(f"{path} exists. Move it away, or set k3s_diagnose_path to a folder or a new .tar.gz file.")
-    gathered = Gathered(path, secrets=archive.secrets_of(cluster))
+    gathered = Gathered(_path(run.variables, now), secrets=archive.secrets_of(cluster))
     gathered.missing = {node.name: node.unreachable or node.error or "" for node in cluster.silent}
     witness = next((node for node in cluster.members if "nodes" in node.view), None)
     steps: dict[str, list[Step]] = {}
@@ -62,32 +60,62 @@ def plan(run: Run) -> dict[str, Any]:
             owner = node.name if node.selected else run.selected[0]
             steps.setdefault(owner, []).append(Step("after", node.name, collect, on=node.name, reads=True))
     gathered.hosts = list(steps)
-    report = status.describe(route_of(run).plan, now)
+    report = status.describe(route_of(run).plan, run.name, now)
     gathered.files |= {"status.json": json.dumps(report, indent=1), "status.txt": status.text(report) + "\n"}
     made.assigned, made.secrets = steps, gathered.secrets
     run.state[Gathered].put(gathered)
     return run.hand_on(made)
 
 
-class Stages(BaseStages):
-    def write(self) -> dict[str, Any]:
-        gathered, now = self.state[Gathered].get(), datetime.now(timezone.utc)
-        if self.check_mode:
-            Display().display(f"Would write {gathered.path}")
-            return {"changed": True, "summary": {"path": gathered.path, "missing": sorted(gathered.missing)}}
-        for host in gathered.hosts:
-            outcome = self.progress.outcome(host)
-            for index, step in enumerate(self.progress.work(host).steps):
-                if reply := cast("Collected | None", outcome.replies.get(index)):
-                    gathered.secrets.update(reply["secrets"])
-                    for name, content in reply["files"].items():
-                        gathered.files[name if name.startswith("cluster/") else f"{step.on}/{name}"] = content
-                else:
-                    gathered.missing[str(step.on)] = outcome.failure or "It left the play."
-        about = {"format": archive.FORMAT, "time": now.isoformat(timespec="seconds"), "missing": gathered.missing}
-        files = archive.scrubbed({**gathered.files, "archive.json": json.dumps(about, indent=1)}, gathered.secrets)
-        write_file(gathered.path, archive.pack(files, "k3s-diagnosis", now))
-        if gathered.missing:
-            Display().warning(f"The archive has no logs of {listed(gathered.missing)}. Its archive.json says why.")
-        Display().display(f"Support archive: {gathered.path}")
-        return {"changed": True, "summary": {"path": gathered.path, "missing": sorted(gathered.missing)}}
+def _path(given: Variables, now: datetime) -> str:
+    path = os.path.abspath(os.path.expanduser(text(given["k3s_diagnose_path"]) or "."))
+    if not path.lower().endswith((".tar.gz", ".tgz")):
+        path = os.path.join(path, f"k3s-diagnosis-{now:%Y%m%d-%H%M%S}.tar.gz")
+    if os.path.lexists(path):
+        raise KeelsonError(f"{path} exists. Move it away, or set k3s_diagnose_path to a folder or a new .tar.gz file.")
+    return path
+
+
+def sum_up(end: Ending) -> Report:
+    """Add the nodes' logs, and take the secrets out. One cluster's archive is written now, and a fleet's at its end."""
+    gathered, progress = end.state[Gathered].get(), end.state.progress
+    for host in [] if end.check_mode else gathered.hosts:
+        outcome = progress.outcome(host)
+        for index, step in enumerate(progress.work(host).steps):
+            if reply := cast("Collected | None", outcome.replies.get(index)):
+                gathered.secrets.update(reply["secrets"])
+                for name, content in reply["files"].items():
+                    gathered.files[name if name.startswith("cluster/") else f"{step.on}/{name}"] = content
+            else:
+                gathered.missing[str(step.on)] = outcome.failure or "It left the play."
+    gathered.files = archive.scrubbed({**gathered.files, **_about(missing=gathered.missing)}, gathered.secrets)
+    if gathered.missing and not end.check_mode:
+        end.output.warn(f"The archive has no logs of {listed(gathered.missing)}. Its archive.json says why.")
+    summary: dict[str, Any] = {"missing": sorted(gathered.missing)}
+    if end.in_fleet:
+        end.state[Gathered].put(gathered)
+        return Report(summary, cells={"WITHOUT LOGS": listed(gathered.missing) or "-"})
+    _write(gathered.path, gathered.files, end.check_mode)
+    return Report({"path": gathered.path, **summary}, more={"changed": True})
+
+
+def sum_up_fleet(fleet: dict[str, Any], given: Variables, check_mode: bool) -> bool:
+    """Write one archive, with a folder for each cluster that holds what its own archive would."""
+    files = _about(clusters={name: each["result"] for name, each in fleet["clusters"].items()})
+    for cluster in (each for each in given.clusters if fleet["clusters"][each.name]["summary"]):
+        own = cluster.state[Gathered].get().files
+        files |= {f"{in_file_names(cluster.name)}/{name}": content for name, content in own.items()}
+    fleet["path"] = _path(given, datetime.now(timezone.utc))
+    _write(fleet["path"], files, check_mode)
+    return True
+
+
+def _about(**more: Any) -> dict[str, str]:
+    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    return {"archive.json": json.dumps({"format": archive.FORMAT, "time": now, **more}, indent=1)}
+
+
+def _write(path: str, files: dict[str, str], check_mode: bool) -> None:
+    if not check_mode:
+        write_file(path, archive.pack(files, "k3s-diagnosis", datetime.now(timezone.utc)))
+    Output().show(f"Would write {path}" if check_mode else f"Support archive: {path}")

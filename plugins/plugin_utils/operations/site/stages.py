@@ -3,41 +3,58 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
-from ansible.utils.display import Display
-
-from ....module_utils.parse import flag
+from ....module_utils.errors import KeelsonError, certain
+from ....module_utils.parse import flag, is_unset
 from ...model.findings import Findings
 from ...model.plan import Operation, Plan
 from ...planner import new_places, other_runs, preflight, workloads
 from ...planner.founding import discover
 from ...run import fetching
+from ...run.fleet import Spanning
 from ...run.planning import Run
 from .. import verify
 from . import stepwise
 from .plan import make_plan
 
+SPANNING = Spanning("k3s_site", "site.yml", changes=True)
+
 
 def plan(run: Run) -> dict[str, Any]:
     """Plan the install, change or upgrade. A restore and a rotation also end with this, to bring every node along."""
     if run.request.operation is Operation.SITE and _recovers(run):
+        if run.in_fleet:
+            raise KeelsonError("k3s_rejoin has to rebuild its etcd. That is done for one cluster alone, with --limit.")
         nothing = Plan(discover([], 0, 0, Findings()), Findings())
         return {**run.roll_out(nothing), "recovers": True, "later_stops": 0}
     route = route_of(run)
     first = route.plan
+    if run.request.operation is Operation.SITE and flag(run.variables["k3s_send_only"], "k3s_send_only"):
+        return {**_send_only(run, first), "recovers": False, "later_stops": 0}
     if run.request.operation is not Operation.RESTORE:  # it looks for itself, once DNS serves
         workloads.watch_packaged(first)
     other_runs.check_at_the_end(first)
     for (version, machine), nodes in route.later_releases().items():
         fetching.fetch(first, run.source, version, machine, nodes, download=downloads(run, first))
     if route.goes_on:
-        Display().display(route.table())
+        run.output.show(route.table())
     later_stops = len(route.stops) - 1 if route.goes_on and not run.check_mode else 0
     wanted, verifies = run.kubeconfig(first), verify.is_wanted(run, first)
     deliveries = fetching.obtain(first, run.source, download=downloads(run, first))
     result = run.roll_out(first, wanted, deliveries=deliveries)
-    return {**result, "verify": verifies, "later_stops": later_stops, "recovers": False}
+    stepping = run.selected if later_stops else []
+    return {**result, "verify": verifies, "later_stops": later_stops, "recovers": False, "stepping": stepping}
+
+
+def _send_only(run: Run, whole: Plan) -> dict[str, Any]:
+    """Hand on nothing of a valid plan but the sending of its release."""
+    deliveries = fetching.obtain(whole, run.source, download=downloads(run, whole))
+    for node in whole.cluster.nodes:
+        node.steps.clear()
+    sends = {host: str(each.version) for host, each in deliveries.items()}
+    return run.roll_out(replace(whole, waves=[], sends=sends), deliveries=deliveries)
 
 
 class Recovered:
@@ -59,7 +76,11 @@ def _recovers(run: Run) -> bool:
 
 def route_of(run: Run) -> stepwise.Route:
     """Return the plan, with the stops that follow it in a stepwise upgrade."""
-    if flag(run.variables["k3s_upgrade_stepwise"], "k3s_upgrade_stepwise") and run.request.operation is Operation.SITE:
+    given = run.variables
+    # A site that was long offline is further behind than the others.
+    in_a_fleet = "k3s_upgrade_stepwise" in certain(given.shared).unset and not is_unset(given["k3s_cluster_batch"])
+    by_steps = in_a_fleet or flag(given["k3s_upgrade_stepwise"], "k3s_upgrade_stepwise")
+    if by_steps and run.request.operation is Operation.SITE:
         return stepwise.make_plan(run.nodes, run.request, run.source, run.source.offline_versions())
     return stepwise.Route(make_plan(run.nodes, run.request, run.source), [])
 

@@ -102,15 +102,15 @@ def _evidence(status: dict[str, Any], condition: str, limit: int) -> str:
     return f"the newest is {age} hours old" if age * 3600 > limit else ""
 
 
-def write(status: dict[str, Any], path: str) -> None:
+def write(whole: dict[str, Any], clusters: list[dict[str, Any]], path: str) -> None:
     """Replace the file at once, so that a reader never sees a part. It holds no secret, and others may read it."""
-    content = json.dumps(status, indent=1) + "\n" if path.lower().endswith(".json") else prometheus(status)
+    content = json.dumps(whole, indent=1) + "\n" if path.lower().endswith(".json") else prometheus(*clusters)
     write_file(path, content, 0o644)
 
 
-def prometheus(status: dict[str, Any]) -> str:
+def prometheus(*clusters: dict[str, Any]) -> str:
     """Return the status in Prometheus's text format. A value that is not known has no sample."""
-    return exposition("keelson_k3s_", status["cluster"], _metrics(status))
+    return exposition("keelson_k3s_", {status["cluster"]: _metrics(status) for status in clusters})
 
 
 def _metrics(status: dict[str, Any]) -> Iterator[Gauge]:

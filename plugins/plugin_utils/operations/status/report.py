@@ -22,7 +22,7 @@ from ..backup.volumes import takeable
 from .file import FORMAT
 
 
-def describe(plan: Plan, now: datetime) -> dict[str, Any]:
+def describe(plan: Plan, name: str, now: datetime) -> dict[str, Any]:
     cluster = plan.cluster
     drift = {row["node"]: row["planned"] for row in report.rows(plan)}
     nodes = [_node(plan, node, drift.get(node.name), now) for node in cluster.nodes]
@@ -32,12 +32,12 @@ def describe(plan: Plan, now: datetime) -> dict[str, Any]:
     ]
     ours = {node.survey.get("registered_name") for node in cluster.nodes} | {node.name for node in cluster.silent}
     addresses = {node.ssh_address for node in cluster.silent}
-    ours |= {name for name, entry in cluster.registered.items() if addresses.intersection(entry["addresses"])}
+    ours |= {node for node, entry in cluster.registered.items() if addresses.intersection(entry["addresses"])}
     whole = len(cluster.nodes) + len(cluster.silent) == cluster.node_count
     backups = [node.survey["backups"] for node in cluster.members]
     return {
         "format": FORMAT,
-        "cluster": next((node.wanted.cluster_name for node in cluster.selected), "") or "k3s",
+        "cluster": name,
         "time": int(now.timestamp()),
         "nodes": nodes,
         "workloads": _workloads(cluster),
@@ -149,6 +149,26 @@ def _usage_line(kind: str, usage: dict[str, Any]) -> str:
     if usage["compaction_lag"] is not None:
         parts.append(f"{usage['compaction_lag']} revisions not compacted")
     return f"{'etcd' if kind == 'etcd' else 'SQLite'} on {usage['node']}: {', '.join(parts)}"
+
+
+def cells(status: dict[str, Any]) -> dict[str, str]:
+    """Return the cluster's row among those of a fleet, with the most urgent thing that there is to say of it."""
+    nodes, age = status["nodes"], status["backup_age_hours"]
+    days = [node["certificate_days"] for node in nodes if node.get("certificate_days") is not None]
+    notes = [
+        *(f"{node['node']}: {node['detail']}" for node in nodes if node["detail"]),
+        *(f"{each['name']} has {each['ready']} of {each['wanted']} pods ready" for each in status["workloads"] or []),
+        *status["datastore_troubles"],
+        *(f"site.yml would refuse: {problem}" for problem in status["problems"]),
+        *(f"site.yml would {node['drift']}" for node in nodes if node.get("drift")),
+    ]
+    return {
+        "READY": f"{sum(node['ready'] for node in nodes)}/{len(nodes)}",
+        "VERSION": ", ".join(sorted({node["version"] for node in nodes if node.get("version")})) or "-",
+        "CERT DAYS": str(min(days, default="-")),
+        "LAST BACKUP": "-" if age is None else f"{age} hours ago",
+        "NOTE": notes[0][:120] if notes else "-",
+    }
 
 
 def text(status: dict[str, Any]) -> str:

@@ -9,4 +9,4 @@
 - name: Fail if the route has not come to its last stop
   ansible.builtin.fail:
     msg: "The upgrade stopped: nodes still had work after each stop. Look at the status, and run again."
-  when: k3s_common_plan.later_stops > 0
+  when: inventory_hostname in k3s_common_plan.stepping | default([])
