@@ -6,7 +6,7 @@ import sys
 from tests.lab.base import LabError
 from tests.lab.release import release
 
-from . import clusters, datastore, planning, traffic, volumes
+from . import clusters, datastore, fleets, planning, traffic, volumes
 from .peer import PEERS
 
 PARTS = {
@@ -16,6 +16,9 @@ PARTS = {
     "hundred": clusters.hundred,
     "plan": planning.plan,
     "roll": planning.roll,
+    "shops": fleets.on_hosts,
+    "fleet": fleets.scripted,
+    "rollout": fleets.rollout,
     "backup": datastore.backup_and_restore,
     "volumes": volumes.beside_restic,
     "requests": traffic.lost,

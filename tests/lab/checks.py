@@ -27,7 +27,9 @@ LINTERS = {
     "ansible-lint": ["ansible-lint"],
 }
 # They start Ansible, which takes seconds each time.
-_PLAYS = [f"tests/unit/test_{name}.py" for name in ("executor", "hooks", "inspection", "layouts", "stepwise_run")]
+_PLAYS = [
+    f"tests/unit/test_{name}.py" for name in ("executor", "fleets", "hooks", "inspection", "layouts", "stepwise_run")
+]
 # The tests that need no lab. The first two need no download either; the backups' tests start a real S3 server.
 FOLDERS = {
     "unit": ["tests/unit", *(f"--ignore={path}" for path in ("tests/unit/backup", *_PLAYS))],

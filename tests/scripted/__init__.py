@@ -56,6 +56,11 @@ def play(world, folder, playbook, *arguments, replies=None, tools=TOOLS, groups=
     variables = {"ansible_connection": "local", "ansible_become": False, "k3s_kubeconfig": ""}
     variables |= {"k3s_release_url": NO_MIRROR, "k3s_channel_url": NO_MIRROR, **world.variables}
     (folder / "hosts.yml").write_text(json.dumps({"all": {"vars": variables, "children": groups}}))
+    return run(folder, playbook, *arguments, tools=tools)
+
+
+def run(folder, playbook, *arguments, tools=TOOLS):
+    """Run the playbook on the folder's hosts.yml."""
     (folder / "calls").write_text("")
     if not isinstance(playbook, str):
         (folder / "play.yml").write_text(json.dumps(playbook))
@@ -63,6 +68,7 @@ def play(world, folder, playbook, *arguments, replies=None, tools=TOOLS, groups=
         **os.environ,
         "KEELSON_SCRIPT": str(folder),
         "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "collections"),
+        "PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(CHECKOUT)])),
         "ANSIBLE_VARS_PLUGINS": str(Path(__file__).with_name("vars_plugins")),
     }
     name = path_of(playbook) if isinstance(playbook, str) else "play.yml"

@@ -12,6 +12,8 @@ from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonE
 from ansible_collections.keelson.k3s.plugins.plugin_utils.run.action import Action
 
 FOLDER = Path(os.environ["KEELSON_SCRIPT"])
+if (FOLDER / "clusters").exists():
+    from tests.scripted import living
 
 
 def reply_of(host, function):
@@ -24,6 +26,8 @@ def reply_of(host, function):
 
 
 def send_call(action, wanted):
+    if (FOLDER / "clusters").exists():
+        return living.answer(FOLDER, action.host, wanted)
     reply = reply_of(action.host, wanted.function)
     if isinstance(reply, str):
         raise KeelsonError(reply)
@@ -36,7 +40,7 @@ def execute_module(action, *arguments, _real=ActionBase._execute_module, **optio
     if action._task.action != "ansible.builtin.setup":
         return _real(action, *arguments, **options)
     host = action._task.delegate_to or options["task_vars"]["inventory_hostname"]
-    reply = reply_of(host, "setup")
+    reply = living.facts(FOLDER, host) if (FOLDER / "clusters").exists() else reply_of(host, "setup")
     return {"failed": True, "msg": reply} if isinstance(reply, str) else {"ansible_facts": reply}
 
 

@@ -25,8 +25,8 @@ KINE = (
 )
 
 
-def bootstrap(password):
-    entry = {"Timestamp": "2024-05-06T07:08:09.123456789Z", "Content": base64.b64encode(CA.encode()).decode()}
+def bootstrap(password, ca=CA):
+    entry = {"Timestamp": "2024-05-06T07:08:09.123456789Z", "Content": base64.b64encode(ca.encode()).decode()}
     salt, nonce = b"0123456789abcdef", os.urandom(12)
     key = hashlib.pbkdf2_hmac("sha1", password.encode(), salt, 4096, 32)
     sealed = nonce + AESGCM(key).encrypt(nonce, json.dumps({"ServerCA": entry, "Unknown": entry}).encode(), None)
