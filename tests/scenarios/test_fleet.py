@@ -40,7 +40,7 @@ def kubectl(fleet, cluster, *args):
 def results(output):
     table = output.rpartition(" RESULT ")[2]
     return dict(
-        re.findall(r"^(\w+) +(?:canary +|rest +)?(changed|unchanged|done|failed|offline|not begun)", table, re.M)
+        re.findall(r"^([a-z]+) +(?:canary +|rest +)?(changed|unchanged|done|failed|offline|not begun)", table, re.M)
     )
 
 
