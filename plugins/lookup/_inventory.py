@@ -138,7 +138,8 @@ class LookupModule(LookupBase):
         found = self._find(known)
         found.unread = _unread_folders(known, found.layout.all.hosts)
         if "server" in known["groups"] and len(found.layout.clusters) == 1:
-            found.merged = nesting.merged(plain(known.get("ansible_inventory_sources") or []), found.layout.all.servers)
+            only, sources = found.layout.clusters[0], plain(known.get("ansible_inventory_sources") or [])
+            only.doubt = only.doubt or nesting.merged(sources, only.servers)
         for warning in (*found.layout.warnings, *folders.warnings(found.unread)):
             Display().warning(warning)
         InventoryState().found.put(found)

@@ -228,6 +228,40 @@ def test_a_rollout_that_is_in_doubt_changes_nothing(tmp_path, variables, said):
     assert said in " ".join(run.output.split())
 
 
+def test_clusters_that_share_a_server_are_neither_wiped_nor_backed_up(tmp_path):
+    fleet = Fleet(tmp_path, [Shop("a", 3).run().set("s1-a", k3s_servers=["s1-a"])], k3s_backup_to=str(tmp_path))
+    for playbook in ("reset", "backup"):
+        run = fleet.run(playbook, k3s_reset_confirm=True)
+        assert (run.failed, run.calls, "k3s_servers differs" in run.output) == (True, [], True), run.output
+
+
+@pytest.mark.parametrize("layout", ["names", "k3s_servers", "own play"])
+def test_an_agent_is_led_to_the_servers_of_its_own_cluster(tmp_path, layout):
+    fleet = Fleet(tmp_path, [Shop("a", 1, 1), Shop("b", 1, 1)], k3s_cluster_batch=2)
+    for shop in fleet.shops.values() if layout == "k3s_servers" else ():
+        shop.variables = {"k3s_servers": shop.servers, "k3s_agents": shop.agents}
+    plays = [
+        {"hosts": role, "gather_facts": False, "roles": [f"keelson.k3s.k3s_{role}"]} for role in ("server", "agent")
+    ]
+    run = fleet.run(plays if layout == "own play" else "site", k3s_api_endpoint="{{ k3s_servers | join }}.example.org")
+    assert not run.failed, run.output
+    for name in "ab":
+        assert f"https://s1-{name}.example.org:6443" in fleet[name][f"a1-{name}"]["sources"]["text"]
+
+
+def test_each_cluster_of_a_fleet_has_a_kubeconfig_of_its_own_name(tmp_path):
+    fleet = running(tmp_path, "a", "b", k3s_cluster_batch=1)
+    del fleet.variables["k3s_kubeconfig"]
+    for name in "ab":
+        (tmp_path / f"{name}.kubeconfig").write_text("clusters: [{name: mine, cluster: {}}]")
+    assert all(f"/{name}.kubeconfig holds entries" in fleet.run("site").output for name in "ab")
+
+
+def test_a_reboot_spans_clusters(tmp_path):
+    run = running(tmp_path, "a", "b", k3s_cluster_batch=1).run("reboot", "--check")
+    assert re.search(r"^a +- +1 +reboot\nb +- +2 +reboot$", run.output, re.M), run.output
+
+
 def _own(shop):
     """Return what no host of another cluster may be sent."""
     identity = shop[shop.servers[0]]["identity"]

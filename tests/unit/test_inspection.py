@@ -44,9 +44,3 @@ def test_diagnose_writes_what_the_nodes_that_answer_gave(tmp_path):
     assert {"cluster/events.txt", "a2/survey.json", "s1/config.yaml", "status.txt"} <= set(found)
     assert sorted(json.loads(found["archive.json"])["missing"]) == ["a1", "a2"]
     assert ("cluster-pw" in "".join(found.values()), path.stat().st_mode & 0o777) == (False, 0o600)
-
-
-def test_verify_refuses_two_clusters(tmp_path):
-    world = converged(1, 1).set("a1", k3s_servers=["a1"]).set("s1", k3s_servers=["s1"])
-    run = play(world, tmp_path, "verify", "--check")
-    assert run.failed and "run one at a time with --limit" in " ".join(run.output.split()), run.output

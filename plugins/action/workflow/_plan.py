@@ -116,8 +116,10 @@ class ActionModule(Action):
             in_awx="awx_job_id" in self.task_vars,
             relaunched=self.task_vars.get("awx_job_launch_type") == "relaunch",
             failed=[host for host in failed if not cluster.in_fleet or host in roles.hosts],
-            merged_groups=given.found.merged if given.found else "",
         )
+        if given.found:
+            laid_out = given.found.layout.of(cluster.hosts[0])
+            request.doubt, request.guessed = laid_out.doubt, laid_out.guessed
         request.earlier_backups = surveys.earlier_backups.find(cluster.name) or request.earlier_backups
         # ansible-runner sets that variable, and starts the playbook on a terminal of its own.
         request.unattended = request.in_awx or "AWX_ISOLATED_DATA_DIR" in self._environment

@@ -23,8 +23,18 @@ def adjust(cluster: Cluster, findings: Findings) -> None:
         for warning in (*theirs.warnings, *node.wanted.warnings):
             findings.warn([], warning)
         _report_untranslated(cluster, node, findings)
-        for holder, keys in node.wanted.nested.items():
-            message = f"The variable {holder} holds {', '.join(keys)}, where nothing reads it. Move it out."
+        unread = [
+            f"The variable {holder} holds {', '.join(keys)}, where nothing reads it. Move it out."
+            for holder, keys in node.wanted.nested.items()
+        ]
+        # A variable of all hosts may repeat a key that only the servers have.
+        taken = {key for each in cluster.selected for key in each.wanted.config} if node.wanted.slipped_keys else ()
+        if keys := [key for key in node.wanted.slipped_keys if key not in taken]:
+            unread.append(
+                f"k3s's key {', '.join(keys)} stands as a variable of its own, where nothing reads it. Indent it under "
+                "k3s_server_config, k3s_config or the other tool's variable that it belongs in."
+            )
+        for message in unread:
             # A new cluster's release, token and ranges cannot be taken back.
             if cluster.founding:
                 findings.refuse("nested-variable", [node], f"{message} The cluster would be created without it.")

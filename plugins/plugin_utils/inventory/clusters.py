@@ -16,6 +16,9 @@ class Roles:
     agents: list[str] = field(default_factory=list)
     # Its k3s_cluster_name, if that is what tells it from other clusters.
     name: str = ""
+    # The agents that another tool's inventory does not name, and why its servers may be those of several clusters.
+    guessed: list[str] = field(default_factory=list, compare=False)
+    doubt: str = field(default="", compare=False)
 
     @property
     def hosts(self) -> list[str]:
@@ -27,7 +30,7 @@ def by_name(whole: Roles, names: Mapping[str, str], selected: Collection[str]) -
 
     Raise if it is in doubt where one of the `selected` hosts belongs.
     """
-    parts = {name: Roles(name=name) for name in names.values() if name}
+    parts = {name: Roles(name=name, guessed=whole.guessed) for name in names.values() if name}
     if len(parts) < 2:
         return [whole]
     if unnamed := [host for host in whole.hosts if not names.get(host) and host in selected]:

@@ -6,25 +6,22 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from ...module_utils.errors import KeelsonError
-from ...module_utils.parse import flag, host_names, text, truth
+from ...module_utils.parse import host_names, text
 from ...module_utils.wording import listed
 from .clusters import Roles, by_name
-from .other_tools import pyratlabs
+from .other_tools import pyratlabs_layout
+from .other_tools.pyratlabs_layout import Groups, Variables
 from .other_tools.tools import CLUSTER_GROUP
 
-Groups = Mapping[str, list[str]]
-# Each host's variables. Only those that are asked for are evaluated.
-Variables = Mapping[str, Mapping[str, Any]]
 _LIKE_SERVERS = re.compile(r"server|master|control|manager|leader|primary|(^|_)cp($|_)", re.IGNORECASE)
 _LIKE_AGENTS = re.compile(r"agent|worker|node", re.IGNORECASE)
 _WAY_OUT = "Name the servers in k3s_servers and the agents in k3s_agents, or call their groups server and agent."
 _WHOLE_NAMES = "Write each host as an item of a list, and give none a name with a comma."
-_EACH_A_CLUSTER = 'Name them all in k3s_servers, and set k3s_cluster_name: "{{ inventory_hostname }}".'
 NO_CLUSTER = "no-cluster"
 
 
@@ -121,13 +118,14 @@ def _named(groups: Groups, variables: Variables) -> list[Roles]:
         only["k3s_agents"] = list(dict.fromkeys([*only.get("k3s_agents", []), *agents]))
     clusters = []
     for key, given in stated.items():
-        servers = given["k3s_servers"] if key is not None else _recognised(groups, variables, agents_known=True).servers
+        found = Roles(given["k3s_servers"]) if key is not None else _recognised(groups, variables, agents_known=True)
         if "k3s_agents" not in given:
-            usual = groups.get("agent") or _unnamed_agents(groups, variables, servers)
+            usual = groups.get("agent") or _unnamed_agents(groups, variables, found.servers)
+            found.guessed = [] if groups.get("agent") else pyratlabs_layout.guessed(groups, variables, usual)
             # An agent with a k3s_servers of its own belongs to that cluster.
             elsewhere = {host for other, hosts in setters.items() if other not in (key, None) for host in hosts}
             given["k3s_agents"] = [host for host in usual if host not in elsewhere]
-        clusters.append(Roles(servers, given["k3s_agents"]))
+        clusters.append(replace(found, agents=given["k3s_agents"]))
     return clusters
 
 
@@ -152,17 +150,20 @@ def _unnamed_agents(groups: Groups, variables: Variables, servers: list[str]) ->
     theirs = _by_groups(groups, variables)
     if theirs and set(theirs.servers) == set(servers):
         return theirs.agents
-    control = _control_nodes(variables)
-    return _pyratlabs_agents(groups, variables, control) if control and set(control) == set(servers) else []
+    control = pyratlabs_layout.control_nodes(variables)
+    return pyratlabs_layout.agents(groups, variables, control) if control and set(control) == set(servers) else []
 
 
 def _recognised(groups: Groups, variables: Variables, agents_known: bool = False) -> Roles:
     ours = Roles(groups.get("server", []), groups.get("agent", []))
     theirs = _by_groups(groups, variables)
     if not theirs and not ours.servers:
-        servers = _control_nodes(variables) or _lone_pyratlabs_host(groups, variables)
-        agents = _pyratlabs_agents(groups, variables, servers) if servers and not agents_known else []
-        return Roles(servers, agents) if servers else ours
+        servers = pyratlabs_layout.control_nodes(variables) or pyratlabs_layout.lone_host(groups, variables)
+        agents = pyratlabs_layout.agents(groups, variables, servers) if servers and not agents_known else []
+        doubt = pyratlabs_layout.several_clusters(groups, variables, servers)
+        return (
+            Roles(servers, agents, "", pyratlabs_layout.guessed(groups, variables, agents), doubt) if servers else ours
+        )
     if theirs and ours.servers and set(ours.servers) != set(theirs.servers):
         raise KeelsonError(
             f"The group server has {listed(ours.servers)}, but by the group {CLUSTER_GROUP} the servers are "
@@ -192,42 +193,7 @@ def _by_groups(groups: Groups, variables: Variables) -> Roles | None:
         return Roles(servers, groups.get("agent", []) if agents is None else agents)
     servers = chosen("group_name_master") or inside("master")
     # PyratLabs' users have a k3s_cluster too, and there the variable decides.
-    return Roles(servers, inside("node")) if servers and not _control_nodes(variables) else None
-
-
-def _control_nodes(variables: Variables) -> list[str]:
-    name = "k3s_control_node"
-    return [host for host, own in variables.items() if name in own and flag(own[name], f"{name} of {host}")]
-
-
-def _lone_pyratlabs_host(groups: Groups, variables: Variables) -> list[str]:
-    """Return the only host, if it has PyratLabs' variables. With one host, that role needs no k3s_control_node."""
-    hosts = groups.get(CLUSTER_GROUP) or list(variables)
-    return hosts if len(hosts) == 1 and pyratlabs.has_marks(variables[hosts[0]]) else []
-
-
-def _pyratlabs_agents(groups: Groups, variables: Variables, servers: list[str]) -> list[str]:
-    """Guess the agents of PyratLabs' role, which takes the other hosts of its play.
-
-    An inventory does not show those.
-    """
-    others = [host for host in variables if host not in servers and host != "localhost"]
-    marked = [host for host in others if pyratlabs.has_marks(variables[host])]
-    if len(servers) + len(marked) > 1 and truth(text(variables[servers[0]].get("k3s_build_cluster"))) is False:
-        raise KeelsonError(f"k3s_build_cluster is false, so each host is a cluster. {_EACH_A_CLUSTER}")
-    around = {name: hosts for name, hosts in groups.items() if set(servers) <= set(hosts)}
-    if CLUSTER_GROUP in around:
-        return [host for host in around[CLUSTER_GROUP] if host not in servers]
-    # Marks that every host has may come from the group `all`, and then tell nothing.
-    if not others or 0 < len(marked) < len(others):
-        return marked
-    named = {frozenset(hosts) - set(servers) for name, hosts in around.items() if re.search("k3s|k8s|kube", name)}
-    if len(named - {frozenset()}) == 1:
-        return [host for host in others if any(host in each for each in named)]
-    raise KeelsonError(
-        f"By k3s_control_node the servers are {listed(servers)}, but the inventory does not tell which of "
-        f"{listed(others)} are agents. Name them in k3s_agents, or write k3s_agents: [] for none."
-    )
+    return Roles(servers, inside("node")) if servers and not pyratlabs_layout.control_nodes(variables) else None
 
 
 def _alike(groups: Groups, pattern: re.Pattern[str]) -> list[str]:

@@ -13,25 +13,23 @@ import yaml
 
 from ...module_utils.wording import listed
 
-CHECK = "merged-groups"
-
 
 def merged(sources: Iterable[str], servers: list[str]) -> str:
-    """Return what to say if these servers of one cluster are written under several parents, or else an empty text."""
+    """Return what to say if these servers are written under several parents or files, or else an empty text."""
     paths = [path for source in map(Path, sources) for path in (source, *source.glob("*"))]
     texts = {path: path.read_bytes() for path in paths if path.is_file() and path.suffix in (".yml", ".yaml", ".json")}
     places: dict[str, set[str]] = {}
     if sum(len(re.findall(rb"\bserver\W?:", text)) for text in texts.values()) > 1:
-        for text in texts.values():
+        for path, text in texts.items():
             with contextlib.suppress(yaml.YAMLError):  # such as a vault
                 groups = yaml.load(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
                 for parent, hosts in _groups_named_server(groups, "all"):
-                    places.setdefault(parent, set()).update(hosts)
-    parents = [parent for parent, hosts in places.items() if parent != "all" and _may_be_among(hosts, servers)]
+                    places.setdefault(f"{parent} in {path.name}", set()).update(hosts)
+    parents = [parent for parent, hosts in places.items() if _may_be_among(hosts, servers)]
     if len({frozenset(places[parent]) for parent in parents}) < 2:
         return ""
     return (
-        f"{listed(parents)} each have a group server, but Ansible makes one group of all that have one name. So "
+        f"The groups {listed(parents)} each hold a group server, but Ansible merges groups of one name. So "
         f"{listed(servers)} count as the servers of one cluster, with the variables of every parent. If they are "
         "several clusters, list each one's hosts directly in its own group, with a k3s_cluster_name, and all servers "
         "in one group server."

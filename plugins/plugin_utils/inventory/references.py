@@ -22,14 +22,18 @@ _NO_FACT = re.compile(
 
 def mentioned(value: Any) -> Iterator[str]:
     """Yield every word of the templates in a value."""
+    for expression in expressions(value):
+        yield from re.findall(r"[A-Za-z_]\w*", expression)
+
+
+def expressions(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         # A fact's name, for another template to look up, as in "ansible_{{ interface }}".
         yield from re.findall(r"^ansible_\w*", value)
-        for expression in _EXPRESSION.findall(value):
-            yield from re.findall(r"[A-Za-z_]\w*", expression)
+        yield from _EXPRESSION.findall(value)
     elif isinstance(value, (Mapping, list)):
         for item in [*value, *value.values()] if isinstance(value, Mapping) else value:
-            yield from mentioned(item)
+            yield from expressions(item)
 
 
 class Inputs:

@@ -46,6 +46,7 @@ class Settings:
     # What nothing reads: slips with the name that was meant, variables and files with their settings, and the rest.
     misspelt: dict[str, str] = field(default_factory=dict)
     nested: dict[str, list[str]] = field(default_factory=dict)
+    slipped_keys: list[str] = field(default_factory=list)
     in_unread_files: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)

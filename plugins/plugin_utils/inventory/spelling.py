@@ -8,15 +8,21 @@ from collections.abc import Collection, Container, Mapping
 from pathlib import Path
 from typing import Any
 
+from ...module_utils.parse import is_unset
+from ..config.options import OPTIONS
 from . import folders
 from .other_tools import pyratlabs, tools
-from .references import CONTAINERS, mentioned
+from .references import CONTAINERS, expressions, mentioned
 from .table import TABLE, is_set
 
 CHECK = "misspelt-variable"
 _OTHER_PRODUCTS = re.compile(r"k[0489]s_|k3[a-rt-z]_")
 _PRIVATE = "k3s_common_"
 _HOLDERS = ("k3s", tools.CLUSTER_GROUP)
+_FOR_KEYS = (
+    *("k3s_config", "k3s_server_config", "k3s_agent_config", "k3s_host_config"),
+    *("server_config_yaml", "agent_config_yaml", "k3s_server", "k3s_agent"),
+)
 _SHORT = len("k3s_vip")
 
 
@@ -31,6 +37,7 @@ def unread(
     return {
         "misspelt": near_misses(variables, in_inventory),
         "nested": nested(variables, in_inventory),
+        "slipped_keys": slipped_keys(variables),
         "in_unread_files": _in_files(variables, in_inventory, passed_over),
         "warnings": tools.unused(variables, translated) and tools.unused(variables, {*translated, *_used(variables)}),
     }
@@ -55,6 +62,20 @@ def nested(variables: Mapping[str, Any], in_inventory: Container[str]) -> dict[s
         if keys := [key for key, names in meanings.items() if names and not names & taken]:
             found[holder] = keys
     return found
+
+
+def slipped_keys(variables: Mapping[str, Any]) -> list[str]:
+    """Return k3s's keys that stand as variables of their own, as when they have lost their indentation.
+
+    A key without a hyphen is a common word, and counts only beside a variable for k3s's keys that is left blank.
+    """
+    keys = [name for name in variables if name in OPTIONS and name not in tools.NAMES]
+    if not any(name in variables and is_unset(variables[name]) for name in _FOR_KEYS):
+        keys = [key for key in keys if "-" in key]
+    if not keys:
+        return []
+    templates = " ".join(word for name in variables if name not in CONTAINERS for word in expressions(variables[name]))
+    return [key for key in keys if not re.search(rf"(?<![\w-]){key}(?![\w-])", templates)]
 
 
 def _in_files(variables: Mapping[str, Any], in_inventory: Container[str], entries: list[Path]) -> dict[str, list[str]]:

@@ -29,7 +29,7 @@ WAIVABLE = problems.WAIVABLE | frozenset(
         "fixed-flannel-backend",
         "helm-reinstall",
         "load-balancer-addresses",
-        "merged-groups",
+        "merged-clusters",
         "missing-data",
         "missing-servers",
         "misspelt-variable",

@@ -88,8 +88,9 @@ class Request:
     # The hosts of the play that failed before they gave a survey.
     failed: list[str] = field(default_factory=list)
     earlier_backups: EarlierBackups = EarlierBackups()
-    # What to say if the servers come from groups that Ansible has merged.
-    merged_groups: str = ""
+    # Why the servers may be those of several clusters, and the agents that the inventory does not name.
+    doubt: str = ""
+    guessed: list[str] = field(default_factory=list)
 
 
 @dataclass

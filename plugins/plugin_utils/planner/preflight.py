@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ...module_utils.wording import listed
-from ..inventory import nesting, spelling
+from ..inventory import spelling
 from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
@@ -113,8 +113,16 @@ def _check_inventory(nodes: list[Node], request: Request, findings: Findings) ->
         findings.refuse(
             "both-groups", [], f"{name}: Is both a server and an agent. A server runs pods too, so list it only there."
         )
-    if request.merged_groups and any(node.selected and node.survey and not node.joined for node in nodes):
-        findings.refuse(nesting.CHECK, [], request.merged_groups, waived_by=nodes)
+    new = [node for node in nodes if node.selected and node.survey and not (node.ca or node.foreign)]
+    if request.doubt and any(node.role == "server" for node in new):
+        findings.refuse("merged-clusters", [], request.doubt, waived_by=new)
+    if strangers := [node for node in new if node.name in request.guessed]:
+        findings.refuse(
+            "guessed-agent",
+            strangers,
+            "Has no k3s, and the inventory does not say that it is a node: PyratLabs' role takes the hosts of its "
+            "play, which is not seen here. Name the agents in k3s_agents, or put the nodes into a group k3s_cluster.",
+        )
     for node in nodes:
         if node.error:
             findings.refuse("survey", [node], node.error)

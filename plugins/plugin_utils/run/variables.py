@@ -26,8 +26,6 @@ class Found:
     uses_facts: bool = False
     problem: str = ""
     unread: list[Path] = field(default_factory=list)
-    # What to say of groups that Ansible has merged.
-    merged: str = ""
 
 
 @dataclass

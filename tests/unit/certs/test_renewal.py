@@ -179,12 +179,12 @@ def test_an_expiring_ca_gets_advice_and_no_restart(cluster):
 def test_the_report(scan):
     members = [checked(name, scan(name, *odd)) for name, odd in (("s1", []), ("a1", [KUBELET]), ("a2", [KUBELET, -2]))]
     members.append(report.Checked.read("a3", False, {"msg": "Gone"}))
-    rows = [line.split() for line in report.as_table(report.nodes(members)).splitlines()[1:]]
+    rows = [line.split() for line in report.as_table(report.nodes({"k3s": members})).splitlines()[1:]]
     expected = [("a3", "-", "Gone"), ("a2", "-2", "expired"), ("a1", "10", "expiring"), ("s1", "364", "ok")]
     assert [(row[0], row[3], row[-1]) for row in rows] == expected
     assert [bool(report.shortfall(each, 10 * 86400)) for each in members] == [False, False, True, True]
     assert "in 10 days" in report.shortfall(members[1], 11 * 86400)
-    lines = report.metrics(members, 'a"b\n').splitlines()
+    lines = report.metrics({'a"b\n': members}).splitlines()
     assert 'keelson_k3s_certificate_check_success{cluster="a\\"b\\n",node="a3"} 0' in lines
     series = [line.rpartition(" ")[0] for line in lines if not line.startswith("#")]
     assert len(set(series)) == len(series) == 2 * (24 + 6 + 6) + 4

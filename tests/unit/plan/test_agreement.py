@@ -27,7 +27,7 @@ def test_another_spelling_or_a_blank_is_no_other_value(name, one, other):
     [
         ("k3s_kubeconfig", "", "own", "is '' on s1, but 'own' on a1, a2."),
         ("k3s_hardening", True, False, "is 'True' on s1, but 'False' on a1, a2."),
-        ("k3s_cluster_name", "north", "south", "give each its own k3s_servers"),
+        ("k3s_cluster_name", "north", "south", "must not depend on facts"),
         ("k3s_manifests", ["hunter2.yaml"], ["b.yaml"], "is one value on s1, but another on a1, a2."),
         ("workload_identity_issuer", "https://u:hunter2@a", "https://b", "is one value on s1, but 'https://b' on a1"),
     ],

@@ -20,6 +20,54 @@ def find(layout, variables=None, limit=None):
     return groups.find(members, hosts, limit or members["all"])
 
 
+def only(layout, variables):
+    (cluster,) = find(layout, variables).clusters
+    return cluster
+
+
+@pytest.mark.parametrize(
+    ("layout", "variables", "guessed"),
+    [
+        ({"y": "a1", "kubernetes": "s1 a1 dns9"}, {"y": {"k3s_control_node": False}, "kubernetes": VERSION}, ["dns9"]),
+        ({"k3s_nodes": "s1 a1"}, {"all": VERSION}, ["a1"]),
+        ({"x": "s1 a1"}, {"x": VERSION, "all": {"k3s_servers": ["s1"]}}, ["a1"]),
+        ({"k3s": "s1 a1"}, {"all": {"k3s_control_node": False}}, []),
+        ({"k3s_cluster": "s1 a1"}, {}, []),
+        ({"x": "s1 a1"}, {"x": VERSION, "all": {"k3s_agents": ["a1"]}}, []),
+    ],
+)
+def test_an_agent_of_pyratlabs_role_is_a_guess_unless_the_inventory_says_so(layout, variables, guessed):
+    assert only(layout, {**variables, **CONTROL}).guessed == guessed
+
+
+@pytest.mark.parametrize(
+    ("layout", "own", "sign"),
+    [
+        ({"prod": "s1 s2", "test": "s3"}, {"k3s_etcd_datastore": True}, "they share no group"),
+        ({"k3s": "s1 s2 s3"}, {"k3s_etcd_datastore": "false"}, "s3 has neither k3s_etcd_datastore"),
+        ({"k3s": "s1 s2 s3"}, {"k3s_etcd_datastore": "yes"}, ""),
+        ({"k3s": "s1 s2 s3"}, {"k3s_etcd_datastore": False, "k3s_server": {"datastore-endpoint": "postgres://db"}}, ""),
+    ],
+)
+def test_control_nodes_that_look_like_several_clusters_are_in_doubt(layout, own, sign):
+    control = {"k3s_control_node": True, "k3s_etcd_datastore": True, "k3s_agents": []}
+    doubt = only(layout, {"s1": control, "s2": control, "s3": {**control, **own}}).doubt
+    assert (bool(doubt), sign in doubt) == (bool(sign), True)
+
+
+@pytest.mark.parametrize(
+    ("variables", "keys"),
+    [
+        ({"cluster-cidr": "10.50.0.0/16", "debug": True, "k3s_config": {}}, ["cluster-cidr"]),
+        ({"server_config_yaml": "", "disable": ["traefik"], "token": "theirs"}, ["disable"]),
+        ({"k3s_server_config": None, "secrets-encryption": True}, ["secrets-encryption"]),
+        ({"node-name": "x", "motd": "{{ vars['node-name'] }}", "my-key": 1}, []),
+    ],
+)
+def test_a_key_of_k3s_that_stands_as_a_variable_is_noticed(variables, keys):
+    assert spelling.slipped_keys(variables) == keys
+
+
 @pytest.mark.parametrize(
     ("layout", "variables"),
     [
@@ -43,8 +91,8 @@ def find(layout, variables=None, limit=None):
     ],
 )
 def test_each_layout_gives_its_server_and_its_agent_and_no_other_host(layout, variables):
-    assert find(layout, variables) == groups.Roles(["s1"], ["a1"])
-    assert find(layout, variables, limit=["a1"]) == groups.Roles(["s1"], ["a1"])
+    assert find(layout, variables).all == groups.Roles(["s1"], ["a1"])
+    assert find(layout, variables, limit=["a1"]).all == groups.Roles(["s1"], ["a1"])
 
 
 @pytest.mark.parametrize(
@@ -72,14 +120,14 @@ def test_nothing_is_taken_on_a_guess(layout, variables, words):
 def test_a_limit_chooses_among_clusters_and_may_leave_no_node():
     layout = {"server": "s1 s2", "agent": "a1 a2", "north": "s1 a1", "south": "s2 a2"}
     variables = {"north": {"k3s_servers": ["s1"]}, "south": {"k3s_servers": ["s2"]}}
-    assert find(layout, variables, ["a2"]) == groups.Roles(["s2"], ["a2"])
+    assert find(layout, variables, ["a2"]).all == groups.Roles(["s2"], ["a2"])
     nobody = find(layout, variables, ["nas"])
-    assert not nobody.hosts and "--limit leaves no host of the cluster" in nobody.warnings[0]
+    assert not nobody.clusters and "--limit leaves no host of the cluster" in nobody.warnings[0]
 
 
 def test_a_host_that_is_left_out_is_named():
     found = find({"master": "s1", "workers": "a1", "k3s_cluster": "s1 a1"})
-    assert (found.hosts, found.warnings[0][:40]) == (["s1"], "a1: Is in the group k3s_cluster, but is ")
+    assert (found.all.hosts, found.warnings[0][:40]) == (["s1"], "a1: Is in the group k3s_cluster, but is ")
     assert (
         "holds a11, which the inventory does not" in find({"server": "s1"}, {"s1": {"k3s_agents": "a11"}}).warnings[0]
     )

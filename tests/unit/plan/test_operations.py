@@ -8,7 +8,6 @@ from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonE
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import Findings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations import reboot, reset
-from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup import plan as backup
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.selection import Destinations
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.remove_node import plan as remove_node
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
@@ -217,13 +216,6 @@ def test_a_reset_needs_its_confirmation(answer):
 @pytest.mark.parametrize(("answer", "check_mode"), [(True, False), ("true", False), ("Yes", False), ("", True)])
 def test_a_reset_that_is_confirmed_or_only_a_check(answer, check_mode):
     assert confirm(answer, check_mode) == {"before_node": {}}
-
-
-def test_a_forgotten_limit_neither_wipes_nor_half_backs_up_two_clusters():
-    world = converged(3).set("s1", k3s_servers="s1")
-    assert wiping(world, None).checks == {"two-clusters"}
-    with pytest.raises(KeelsonError, match="k3s_servers differs"):
-        backup.choose_server(world.nodes(), world.request(operation=Operation.BACKUP))
 
 
 @pytest.mark.parametrize("typed", [["a-1", "b"], "a-1,b", " a-1  b ", "['a-1', \"b\"]", "---\r\n- a-1\r\n- b\r\n"])

@@ -292,8 +292,6 @@ def test_clones_of_one_server_are_two_clusters():
 @pytest.mark.parametrize(
     ("ours", "theirs", "check"),
     [
-        ({"k3s_servers": ["s1", "s2", "s3"]}, {"k3s_servers": ["s4", "s5", "s6"]}, "two-clusters"),
-        ({"k3s_cluster_name": "north"}, {"k3s_cluster_name": "south"}, "two-clusters"),
         ({"k3s_token": "one"}, {"k3s_token": "other"}, "token"),
         ({"k3s_api_endpoint": "one.example.org"}, {"k3s_api_endpoint": "other.example.org"}, "servers-disagree"),
     ],

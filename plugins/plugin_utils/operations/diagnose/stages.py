@@ -60,7 +60,7 @@ def plan(run: Run) -> dict[str, Any]:
             owner = node.name if node.selected else run.selected[0]
             steps.setdefault(owner, []).append(Step("after", node.name, collect, on=node.name, reads=True))
     gathered.hosts = list(steps)
-    report = status.describe(route_of(run).plan, run.name, now)
+    report = status.describe(route_of(run).plan, now, run.name)
     gathered.files |= {"status.json": json.dumps(report, indent=1), "status.txt": status.text(report) + "\n"}
     made.assigned, made.secrets = steps, gathered.secrets
     run.state[Gathered].put(gathered)

@@ -13,7 +13,7 @@ from ....module_utils.wording import listed, size
 from ...features.certs.soonest import soonest
 from ...features.cni import plan as cni
 from ...features.rancher import plan as rancher
-from ...model.cluster import Cluster
+from ...model.cluster import UNNAMED, Cluster
 from ...model.node import Node
 from ...model.plan import Plan
 from ...planner import cluster_steps, release_checks, report, space
@@ -22,7 +22,7 @@ from ..backup.volumes import takeable
 from .file import FORMAT
 
 
-def describe(plan: Plan, name: str, now: datetime) -> dict[str, Any]:
+def describe(plan: Plan, now: datetime, name: str = UNNAMED) -> dict[str, Any]:
     cluster = plan.cluster
     drift = {row["node"]: row["planned"] for row in report.rows(plan)}
     nodes = [_node(plan, node, drift.get(node.name), now) for node in cluster.nodes]

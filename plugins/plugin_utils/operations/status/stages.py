@@ -25,7 +25,7 @@ class Status(dict[str, Any]):
 
 def plan(run: Run) -> dict[str, Any]:
     result, wishes = run.hand_on(run.read_only_plan()), _wishes(run.variables)
-    report = status.describe(route_of(run).plan, run.name, datetime.now(timezone.utc))
+    report = status.describe(route_of(run).plan, datetime.now(timezone.utc), run.name)
     skipped = run.in_fleet and spanning.is_passed_over(run)
     report["failed"] = {} if skipped else status_file.failures(report, wishes.fail_on)
     if wishes.path and not (run.check_mode or run.in_fleet):
