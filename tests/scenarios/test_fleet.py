@@ -32,9 +32,9 @@ def fleet(module_lab_up, release):
     return Site(lab, servers, agents, variables, {"canary": {"k3s_stage": "canary"}})
 
 
-def kubectl(fleet, cluster, *args):
+def kubectl(fleet, cluster, *args, **options):
     argv = [*kube.kubectl(), f"--kubeconfig={fleet.lab.folder}/{cluster}.kubeconfig", "--request-timeout=20s", *args]
-    return fleet.lab.run(argv, check=True, timeout=60).stdout
+    return fleet.lab.run(argv, check=True, timeout=60, **options).stdout
 
 
 def results(output):

@@ -229,7 +229,11 @@ def test_a_rollout_that_is_in_doubt_changes_nothing(tmp_path, variables, said):
 
 
 def test_clusters_that_share_a_server_are_neither_wiped_nor_backed_up(tmp_path):
-    fleet = Fleet(tmp_path, [Shop("a", 3).run().set("s1-a", k3s_servers=["s1-a"])], k3s_backup_to=str(tmp_path))
+    fleet = Fleet(
+        tmp_path,
+        [Shop("a", 3, k3s_servers="s1-a s2-a s3-a").set("s1-a", k3s_servers="s1-a")],
+        k3s_backup_to=str(tmp_path),
+    )
     for playbook in ("reset", "backup"):
         run = fleet.run(playbook, k3s_reset_confirm=True)
         assert (run.failed, run.calls, "k3s_servers differs" in run.output) == (True, [], True), run.output
@@ -240,10 +244,12 @@ def test_an_agent_is_led_to_the_servers_of_its_own_cluster(tmp_path, layout):
     fleet = Fleet(tmp_path, [Shop("a", 1, 1), Shop("b", 1, 1)], k3s_cluster_batch=2)
     for shop in fleet.shops.values() if layout == "k3s_servers" else ():
         shop.variables = {"k3s_servers": shop.servers, "k3s_agents": shop.agents}
-    plays = [
-        {"hosts": role, "gather_facts": False, "roles": [f"keelson.k3s.k3s_{role}"]} for role in ("server", "agent")
-    ]
-    run = fleet.run(plays if layout == "own play" else "site", k3s_api_endpoint="{{ k3s_servers | join }}.example.org")
+    roles = ("server", "agent")
+    plays = [{"hosts": each, "gather_facts": False, "roles": [f"keelson.k3s.k3s_{each}"]} for each in roles]
+    if layout == "own play":
+        run = fleet.run(plays, k3s_api_endpoint="s1-{{ k3s_cluster_name }}.example.org")
+    else:
+        run = fleet.run("site", k3s_api_endpoint="{{ k3s_servers | join }}.example.org")
     assert not run.failed, run.output
     for name in "ab":
         assert f"https://s1-{name}.example.org:6443" in fleet[name][f"a1-{name}"]["sources"]["text"]
