@@ -5,9 +5,10 @@ from functools import partial
 import pytest
 
 from tests.lab import pods, volumes
+from tests.lab.base import wait_for
 from tests.scenarios.driver import Site, variables_of
 from tests.scenarios.test_fleet import kubectl, results
-from tests.scenarios.test_identity import AZURE, declared
+from tests.unit.identity.samples import AZURE, declared
 
 pytestmark = pytest.mark.long
 NAMES = ["north", "south"]
@@ -44,7 +45,8 @@ def test_each_is_verified_and_gets_its_own_add_ons_and_one_that_fails_touches_no
     assert results(fleet.run(**add_on)) == dict.fromkeys(NAMES, "unchanged")
 
     add_on["mic_identity_identities"][0]["name"] = "new"
-    add_on["mic_identity_identities"][0]["namespace"] = "{{ 'absent' if k3s_cluster_name == 'north' else 'default' }}"
+    kubectl(fleet, "north", "create", "quota", "none", "--hard=count/azureidentities.aadpodidentity.k8s.io=0")
+    assert wait_for(lambda: kubectl(fleet, "north", "get", "quota", "none", "-o", "jsonpath={.status.hard}"), 60)
     assert results(fleet.run(fails=True, **add_on)) == {"north": "failed", "south": "changed"}
     assert results(fleet.run(playbook="playbooks/verify.yml")) == dict.fromkeys(NAMES, "done")
 
@@ -54,11 +56,7 @@ def test_volumes_of_the_same_name_go_to_one_folder_and_each_comes_back_to_its_ow
     for name, folder in folders.items():
         fleet.lab.hosts[name].put(f"{folder}/rows", name)
     assert results(fleet.run(playbook="playbooks/backup.yml")) == dict.fromkeys(NAMES, "done")
-    variables = {
-        "k3s_restore_from": "vault:/srv/backups",
-        "k3s_restore_confirm": True,
-        "k3s_restore_volumes": "shop/db",
-    }
+    variables = {"k3s_restore_from": "vault:/srv/backups", "k3s_restore_confirm": True, "k3s_restore_volumes": "shop"}
     for name, folder in folders.items():
         fleet.lab.hosts[name].put(f"{folder}/rows", "spoilt")
         fleet.run(f"--limit={name}", playbook="playbooks/restore.yml", **variables)
