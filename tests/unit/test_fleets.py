@@ -49,8 +49,12 @@ def test_a_change_spans_clusters_only_if_asked_and_never_one_that_destroys(tmp_p
     assert said in run.output
 
 
-def test_a_limit_to_one_cluster_reaches_no_other_and_runs_as_if_it_were_alone(tmp_path):
-    run = running(tmp_path, "a", "b", k3s_config={"debug": True}).run("site", "--limit=of_b")
+@pytest.mark.parametrize("listed", [{}, {"k3s_servers": "{{ groups['server'] }}"}])
+def test_a_limit_to_one_cluster_reaches_no_other_and_runs_as_if_it_were_alone(tmp_path, listed):
+    fleet = running(tmp_path, "a", "b", k3s_config={"debug": True}, k3s_cluster_name="{{ inventory_hostname[3:] }}")
+    for shop in fleet.shops.values():
+        shop.variables = {}
+    run = fleet.run("site", "--limit=of_b", **listed)
     assert (run.failed, {host for host, _ in run.calls}) == (False, {"s1-b"}), run.output
     assert artifacts(run)["k3s_site"][0]["done"] == "restarted (debug)"
 

@@ -140,6 +140,7 @@ class Reader:
         self._hosts = {self.own.name: self.own}
         self._inputs = Inputs()
         self._lists: dict[object, list[str] | None] = {}
+        self._names: dict[object, str] = {}
 
     @cached_property
     def in_play(self) -> list[ClusterVariables]:
@@ -176,9 +177,7 @@ class Reader:
             with contextlib.suppress(KeelsonError):  # then it is not known to be of this cluster
                 if not host.sets("k3s_servers") or set(self._members(host, "server")) == set(whole.servers):
                     hosts.outside.append(host)
-        names = {}
-        with contextlib.suppress(KeelsonError):  # which is reported with the cluster's other variables
-            names = {host: text(name) for host, name in _values(_NAME, *hosts.setting(_NAME)).items()}
+        names = {host.name: self._name_of(host) for host in (*selected, *hosts.outside)}
         # A host of the user's own play may be in neither list.
         unlisted = sorted({host.name for host in selected} - set(whole.hosts))
         parts = by_name(replace(whole, agents=[*whole.agents, *unlisted]), names, {host.name for host in selected})
@@ -188,9 +187,19 @@ class Reader:
         by_part = {part.name: Hosts() for part in parts}
         for host in selected:
             by_part[names[host.name]].selected.append(host)
-        for host in (host for host in hosts.outside if names.get(host.name)):
+        for host in (host for host in hosts.outside if names[host.name]):
             by_part[names[host.name]].outside.append(host)
         yield from (ClusterVariables(part, by_part[part.name], run) for part in parts if by_part[part.name].selected)
+
+    def _name_of(self, host: HostVariables) -> str:
+        """Return the host's k3s_cluster_name. One that does not evaluate is reported with the other variables."""
+        if not host.sets(_NAME):
+            return ""
+        if (key := self._inputs.of(_NAME, host.raw)) not in self._names:
+            self._names[key] = ""
+            with contextlib.suppress(KeelsonError):
+                self._names[key] = text(host.read([_NAME]).get(_NAME))
+        return self._names[key]
 
     def role(self, servers: Sequence[str]) -> str:
         """Return whether the task's host is a `server` or an `agent`. The roles of those names say so themselves."""
