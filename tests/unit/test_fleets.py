@@ -286,6 +286,11 @@ def test_no_host_ever_gets_what_is_another_clusters(tmp_path, seed):
     manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "manifest-of-{{ k3s_cluster_name }}"}}
     fleet = Fleet(tmp_path, shops, k3s_manifests=[{"name": "own", "content": manifest}], k3s_max_failed_clusters="100%")
     fleet.variables |= {"k3s_backup_to": str(tmp_path / "store"), "k3s_waive": ["earlier-cluster"]}
+    if seed % 3:  # the names come from one template, and perhaps divide lists of the whole fleet
+        fleet.variables["k3s_cluster_name"] = "{{ inventory_hostname[3:] }}"
+        fleet.variables |= {"k3s_servers": "{{ groups['server'] }}"} if seed % 3 == 1 else {}
+        for shop in shops:
+            shop.variables = {}
     hosts = [host for shop in shops for host in shop.hosts]
     for playbook in ("site", draw.choice(["site", "backup"]), "site", "backup"):
         is_calm = playbook == "site" and any(shop.received for shop in fleet.shops.values()) and draw.random() < 0.7
