@@ -183,7 +183,7 @@ _TABLE = (
         "string",
         default="default",
         env="K3S_KUBECONFIG_NAME",
-        since=Change(36, "2026-07"),
+        since=since("v1.36.4", "2026-07"),
     ),
 )
 

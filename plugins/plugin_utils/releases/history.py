@@ -10,9 +10,6 @@ from . import table as releases
 from .version import Version
 
 OLDEST_MINOR, NEWEST = releases.OLDEST_MINOR, releases.NEWEST
-# The first months of the minors whose rows have no dates. Patches followed at about one a month, for 14 months.
-_BEGAN = {21: "2021-04", 22: "2021-08", 23: "2021-12"}
-_MONTHS_OF_PATCHES = 14
 
 
 def rules_version(text: str) -> Version:
@@ -36,12 +33,9 @@ def _months(month: str) -> int:
 
 
 def _month_of(version: Version) -> int:
-    """Return the month of the release. A patch without a date is taken to follow the last dated one by months."""
-    if version.minor in _BEGAN:
-        return _months(_BEGAN[version.minor]) + min(version.patch, _MONTHS_OF_PATCHES)
-    rows = [row for row in releases.RELEASES if row.dated and row.version.minor == version.minor]
-    row = next((row for row in reversed(rows) if row.version <= replace(version, candidate=None)), rows[0])
-    return _months(row.date) + max(0, version.patch - row.version.patch)
+    """Return the month of the release. Patches that the table lacks are taken to follow its last by months."""
+    row = releases.describe(version)
+    return _months(row.date.isoformat()) + max(0, version.patch - row.version.patch)
 
 
 @dataclass(frozen=True)

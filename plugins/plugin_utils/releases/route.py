@@ -76,8 +76,7 @@ class Routes:
         """Rank a stop by how far it gets. One younger than the goal comes later, since components would go back."""
         row, end = describe(version), describe(self._goal)
         readiness = sum(self._etcd and end.etcd >= rule.series and row.etcd >= rule.needs for rule in ETCD_RULES)
-        younger = end.dated and (row.date > end.date if row.dated else row.date >= end.date)
-        return version.minor, readiness, not younger, row.etcd <= end.etcd, version
+        return version.minor, readiness, row.date <= end.date, row.etcd <= end.etcd, version
 
 
 def in_words(stops: Iterable[Version]) -> str:

@@ -5,26 +5,26 @@ from __future__ import annotations
 
 import bisect
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
 
 from .version import Version
 
 Numbers = tuple[int, ...]
+_BETWEEN_PATCHES = timedelta(days=30)
 
 
 @dataclass(frozen=True)
 class Release:
-    """Where the table has a dash, the value is that of the row before it in the same minor, and so a lower bound."""
+    """Where the table has a dash, a component is that of the row before it in the same minor, and so a lower bound."""
 
     version: Version
-    # As 2025-05-23, or empty if no release of the minor up to this one has a date.
-    date: str
+    # For a dash, an estimate: 30 days after the row before it.
+    date: date
     etcd: Numbers
     containerd: Numbers
     traefik: Numbers
-    # Whether the date is this release's own.
-    dated: bool
 
 
 def read_table(text: str) -> list[Release]:
@@ -33,14 +33,15 @@ def read_table(text: str) -> list[Release]:
     for line in text.splitlines():
         if line.startswith("#"):
             continue
-        name, date, *components = line.split()
+        name, day, *components = line.split()
         version = Version.parse(name)
-        last = rows[-1] if rows and rows[-1].version.minor == version.minor else Release(version, "", (), (), (), False)
+        published = rows[-1].date + _BETWEEN_PATCHES if day == "-" else date.fromisoformat(day)
+        last = rows[-1] if rows and rows[-1].version.minor == version.minor else Release(version, published, (), (), ())
         etcd, containerd, traefik = (
             inherited if given == "-" else tuple(map(int, given.split(".")))
             for given, inherited in zip(components, (last.etcd, last.containerd, last.traefik), strict=True)
         )
-        rows.append(Release(version, last.date if date == "-" else date, etcd, containerd, traefik, date != "-"))
+        rows.append(Release(version, published, etcd, containerd, traefik))
     return rows
 
 

@@ -51,6 +51,11 @@ def test_a_change_is_in_each_minor_from_its_own_patch(version, has):
     assert history.TOKEN_ROTATION.within(V(version)) is has
 
 
+@pytest.mark.parametrize(("version", "has"), [("v1.23.4", False), ("v1.23.5", True)])
+def test_a_change_with_only_a_month_is_in_the_patches_from_that_month_on(version, has):
+    assert history.Change(23, "2022-03").within(V(version)) is has
+
+
 def test_every_fault_is_in_some_release_and_every_fix_ends_it():
     for fault in faults.FAULTS:
         assert any(map(fault.is_in, releases.VERSIONS)), fault.condition
@@ -99,6 +104,12 @@ def test_a_route_leads_from_every_release_to_every_later_one(etcd):
         ("v1.30.1", "v1.32.2", True, "v1.31.6"),
         ("v1.36.1", "v1.37.1", True, "v1.36.5"),
         ("v1.36.5", "v1.38.0", True, "v1.37.2"),
+        ("v1.21.4", "v1.23.6", False, "v1.22.9"),
+        ("v1.34.3", "v1.36.4", True, "v1.35.8"),
+        # Among releases that have no date.
+        ("v1.34.3", "v1.36.5", True, "v1.35.9"),
+        ("v1.34.3", "v1.36.6", True, "v1.35.10"),
+        ("v1.34.3", "v1.37.0", True, "v1.35.8 v1.36.4"),
     ],
 )
 def test_the_stops_are_the_newest_that_are_not_younger_than_the_goal(start, goal, etcd, stops):
