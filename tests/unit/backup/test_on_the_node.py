@@ -46,3 +46,16 @@ def test_an_old_name_gets_its_new_address_though_k3s_keeps_exiting(monkeypatch):
     addresses = [{"type": "InternalIP", "address": "192.0.2.9"}]
     patch = {"metadata": {"annotations": {"k3s.io/internal-ip": "192.0.2.9"}}, "status": {"addresses": addresses}}
     api.send.assert_called_once_with("PATCH", "/api/v1/nodes/s1/status", patch)
+
+
+def test_k3s_is_not_asked_for_a_snapshot_that_it_may_keep_in_its_own_folder(tmp_path, monkeypatch):
+    (db := tmp_path / "server/db/etcd/member/snap/db").parent.mkdir(parents=True)
+    db.touch()
+    (config := tmp_path / "config.yaml").write_text("etcd-snapshot-restrictions: [snapshot-dir]\n")
+    monkeypatch.setattr(backups, "CONFIG", str(config))
+    monkeypatch.setattr(backups.bin_dir, "binary", lambda: "k3s")
+    monkeypatch.setattr(backups, "run", k3s := Mock(return_value=CompletedProcess([], 0, "", "")))
+    monkeypatch.setattr(backups.etcd, "save_snapshot", lambda _, path: Path(path).write_bytes(WHOLE))
+    profile = {"role": "server", "node_name": "s1", "data_dir": str(tmp_path), "etcd": True}
+    assert Path(backups.take_local(profile, "backup")["path"]).read_bytes() == WHOLE
+    k3s.assert_not_called()

@@ -21,7 +21,8 @@ from ...partial import locked
 from ...replies import File
 from .. import bin_dir
 from ..commands import run
-from ..facts import backup_notes, etcd, identity
+from ..facts import backup_notes, config_sources, etcd, identity
+from ..layout import CONFIG, SERVICES
 from ..profile import Profile
 from ..rollout import logs
 from . import bolt
@@ -51,7 +52,7 @@ def take_local(profile: dict[str, Any], name: str, keep: int = KEEP, stopped: bo
         require_space(folder, os.path.getsize(source), "a copy of the datastore")
         os.mkdir(work, 0o700)
         try:
-            if node.etcd and (stopped or etcd.noted_alarms(node.data_dir)):
+            if node.etcd and (stopped or etcd.noted_alarms(node.data_dir) or _restricts_snapshots()):
                 copy = _save_without_k3s(node.data_dir, f"{work}/direct", ask_etcd=not stopped)
             else:
                 copy = _save_etcd(node, work) if node.etcd else _copy_sqlite(source, f"{work}/state.db")
@@ -84,6 +85,11 @@ def etcd_snapshot_is_whole(path: str) -> bool:
             digest.update(chunk)
             left -= len(chunk)
         return file.read() == digest.digest()
+
+
+def _restricts_snapshots() -> bool:
+    """Return whether k3s may ignore the folder that it is asked for, and leave a snapshot in its own for good."""
+    return "etcd-snapshot-restrictions" in str(config_sources.collect(CONFIG, SERVICES["server"]))
 
 
 def _save_etcd(node: Profile, work: str) -> str:
