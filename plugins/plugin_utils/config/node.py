@@ -138,7 +138,21 @@ def _detected(review: Review) -> list[Address]:
     return _one_of_each(review, found)
 
 
+def _check_bind_address(review: Review, node: Node) -> None:
+    """Warn if the kubelet, which takes bind-address too, would not listen on the address of its Node."""
+    bound = parse_address(review["bind-address"] or "")
+    if bound is None or not int(bound) or not node.addresses or bound in node.addresses:
+        return
+    moved = review.given("vpn-auth", "vpn-auth-file") or argument_values(review, "kubelet-arg", "address")
+    if review.runs_kubelet and review.has(history.KUBELET_TAKES_BIND_ADDRESS) and not moved:
+        review.warn(
+            f"With bind-address, the kubelet listens only on {bound}, so metrics-server cannot reach it at the node's "
+            f"address, {node.addresses[0]}. Give node-ip the same address, or add address=0.0.0.0 to kubelet-arg."
+        )
+
+
 def check_node_addresses(review: Review, node: Node) -> None:
+    _check_bind_address(review, node)
     if not review["node-ip"]:
         return
     listed = ", ".join(map(str, node.addresses))

@@ -273,12 +273,26 @@ def test_agents(check):
         ("write-kubeconfig-mode: '666'", "v1.36", "every user"),
         ("kube-apiserver-arg: tls-cipher-suites=TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256", "v1.36", "ECDSA"),
         ("helm-job-image: i", "v1.36", "deprecated"),
+        ("bind-address: 192.168.7.11", "v1.30.4", "metrics-server"),
     ],
 )
 def test_warned(check, config, version, words):
     found = check(config, version)
     assert found.valid
     assert [words in warning for warning in found.warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("config", "version"),
+    [
+        ("bind-address: 192.168.7.11", "v1.30.1"),
+        ("bind-address: 192.168.7.11\nnode-ip: 192.168.7.11", "v1.36"),
+        ("bind-address: 192.168.7.11\nkubelet-arg: [address=0.0.0.0]", "v1.36"),
+        ("bind-address: '::'", "v1.36"),
+    ],
+)
+def test_a_bind_address_that_leaves_the_kubelet_in_reach(check, config, version):
+    assert check(config, version).warnings == []
 
 
 @pytest.mark.parametrize(
