@@ -6,6 +6,7 @@ Faults that a configuration sets off by itself are found with the rest of its pr
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils.parse import text
@@ -13,10 +14,10 @@ from ...module_utils.wording import listed
 from ..model.cluster import Cluster
 from ..model.findings import Findings
 from ..model.node import Node
-from ..model.plan import FromBackup
+from ..model.plan import FromBackup, Plan
 from ..model.target import Target
 from ..releases import faults
-from ..releases.fault import Event, Situation
+from ..releases.fault import Event, Fault, Situation
 from ..releases.version import Version
 from .compose import as_found
 
@@ -31,35 +32,55 @@ def check(
         if not node.selected:
             continue
         settings = {**shared, **target.config}
-        situation = Situation(node.role, settings, _events(cluster, datastore, target, backup))
-        reported = faults.present(target.version, Situation(node.role, settings))
-        found = [fault for fault in faults.present(target.version, situation) if fault not in reported]
+        situation = Situation(node.role, settings, _events(cluster, datastore, target, backup), _of_servers(targets))
+        found = _beyond(Situation(node.role, settings), situation, target.version)
         if node.joined and node.version:
             found += faults.arriving(node.version, target.version, situation)
-        for fault in found:
-            if fault.refuse:
-                findings.refuse(fault.check, [node], fault.message(target.version))
-            else:
-                findings.warn([node], fault.message(target.version))
+        _report(found, target, findings)
     rising = [each.version for each in servers if each.node.joined and each.node.version != each.version]
     if rising:
         _warn_of_removed_apis(cluster, max(rising), findings)
+
+
+def check_registries(plan: Plan, target: Target, registries: dict[str, Any]) -> None:
+    """Report the faults that a node's registries set off."""
+    usual = Situation(target.node.role, target.config, cluster=_of_servers(plan.targets))
+    if usual.runs_containerd:
+        _report(_beyond(usual, replace(usual, registries=registries), target.version), target, plan.findings)
 
 
 def check_member_removal(cluster: Cluster, findings: Findings) -> None:
     """Warn of what the running releases get wrong once etcd has lost a member."""
     for node in cluster.members:
         if node.version and node.identity["datastore"] == "etcd":
-            usual = faults.present(node.version, Situation("server", {}))
-            for fault in faults.present(node.version, Situation("server", {}, {Event.LEAVES_ETCD})):
-                if fault not in usual:
-                    findings.warn([], fault.message(node.version))
+            for fault in _beyond(Situation("server", {}), Situation("server", {}, {Event.LEAVES_ETCD}), node.version):
+                findings.warn([], fault.message(node.version))
+
+
+def _beyond(usual: Situation, situation: Situation, version: Version) -> list[Fault]:
+    """Return the faults of a situation that the usual one lacks. Its faults are reported elsewhere."""
+    reported = faults.present(version, usual)
+    return [fault for fault in faults.present(version, situation) if fault not in reported]
+
+
+def _report(found: list[Fault], target: Target, findings: Findings) -> None:
+    for fault in found:
+        if fault.refuse:
+            findings.refuse(fault.check, [target.node], fault.message(target.version))
+        else:
+            findings.warn([target.node], fault.message(target.version))
+
+
+def _of_servers(targets: dict[Node, Target]) -> dict[str, Any]:
+    return next((target.config for node, target in targets.items() if node.role == "server"), {})
 
 
 def _events(cluster: Cluster, datastore: str, target: Target, backup: FromBackup | None) -> set[Event]:
     node = target.node
     entry = cluster.registered.get(node.survey.get("registered_name", ""))
     restores_sqlite = backup and backup.kind == "sqlite" and target.config.get("cluster-init")
+    quirks = node.survey.get("host", {}).get("quirks") or {}
+    runs_it = node.joined and node.version == target.version
     happens = {
         Event.JOINS: node.role == "server" and not node.joined and not target.config.get("cluster-init"),
         Event.MOVES_TO_ETCD: (node.datastore == "sqlite" or restores_sqlite) and datastore == "etcd",
@@ -69,6 +90,10 @@ def _events(cluster: Cluster, datastore: str, target: Target, backup: FromBackup
         Event.INSTALLS_CILIUM_ON_IPV6: cluster.founding and _has_cilium_on_ipv6(target),
         Event.FILE_SETTLES_ANONYMOUS: node.survey.get("host", {}).get("settles_anonymous"),
         Event.HAS_CONTAINERD_TEMPLATE: node.survey.get("host", {}).get("containerd_template"),
+        Event.ARRIVES_AT_NVIDIA_RUNTIME: quirks.get("nvidia") and not runs_it,
+        Event.HAS_OLD_IPTABLES: quirks.get("iptables") and quirks["iptables"] < [1, 6, 2],
+        Event.KERNEL_LACKS_IPV6: quirks.get("no_ipv6"),
+        Event.PREFERS_IPV6: ":" in "".join(target.addresses[:1]),
     }
     return {event for event, holds in happens.items() if holds}
 

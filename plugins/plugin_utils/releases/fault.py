@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
@@ -25,6 +25,10 @@ class Event(Enum):
     INSTALLS_CILIUM_ON_IPV6 = auto()
     FILE_SETTLES_ANONYMOUS = auto()
     HAS_CONTAINERD_TEMPLATE = auto()
+    ARRIVES_AT_NVIDIA_RUNTIME = auto()
+    HAS_OLD_IPTABLES = auto()
+    KERNEL_LACKS_IPV6 = auto()
+    PREFERS_IPV6 = auto()
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,10 @@ class Situation:
     # By k3s's keys, cleaned.
     settings: Mapping[str, Any]
     events: Collection[Event] = ()
+    # A server's settings, some of which the agents follow.
+    cluster: Mapping[str, Any] = field(default_factory=dict)
+    # k3s_registries, cleaned, if k3s's own containerd reads them.
+    registries: Mapping[str, Any] = field(default_factory=dict)
 
     def __getitem__(self, key: str) -> Any:
         return self.settings.get(key)
@@ -44,6 +52,10 @@ class Situation:
     @property
     def runs_containerd(self) -> bool:
         return not (self["disable-agent"] or self["docker"] or self["container-runtime-endpoint"])
+
+    def of_cluster(self, key: str) -> Any:
+        """Return a setting that the servers make for all nodes."""
+        return (self.settings if self.is_server else self.cluster).get(key)
 
     def items(self, key: str) -> list[str]:
         return list(self.settings.get(key) or [])

@@ -1,10 +1,16 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The faults of k3s's releases that a setting or an operation can set off, oldest first."""
+"""The faults of k3s's releases that a setting or an operation can set off, oldest first.
+
+Where no source tells when a fault began, its range begins with the oldest minor in which it was seen.
+"""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .fault import Event, Fault, Situation
 from .history import MENDS_AGENT_TOKEN, Change, since
+from .registry_faults import REGISTRY_FAULTS
 
 _ISSUE = "https://github.com/k3s-io/k3s/issues/{}".format
 _PULL = "https://github.com/k3s-io/k3s/pull/{}".format
@@ -33,7 +39,48 @@ def _advertises_another_address(node: Situation) -> bool:
     return node["advertise-address"] not in (None, *named)
 
 
+def _masquerades_with_old_iptables(node: Situation) -> bool:
+    runs_flannel = node.of_cluster("flannel-backend") != "none" and not node["no-flannel"]
+    return Event.HAS_OLD_IPTABLES in node.events and runs_flannel and not node["prefer-bundled-bin"]
+
+
+def _is_dual_stack_over_vxlan(node: Situation) -> bool:
+    return node["flannel-backend"] in (None, "vxlan") and len({":" in each for each in node.items("cluster-cidr")}) > 1
+
+
+_OLD_IPTABLES = Fault(
+    since("v1.22.13 v1.23.10 v1.24.4"),
+    since("v1.22.15 v1.23.12 v1.24.6"),
+    "flannel and the host's iptables before 1.6.2",
+    _masquerades_with_old_iptables,
+    "flannel cannot write its NAT rules, so pods do not reach beyond the cluster",
+    "",
+    _PULL(6088),
+)
+_LOST_SNAPSHOTTERS = Fault(
+    since("v1.26.5 v1.27.2"),
+    since("v1.26.6 v1.27.3"),
+    "`zfs`, `aufs` or `devmapper` as `snapshotter`",
+    lambda node: node.runs_containerd and node["snapshotter"] in ("zfs", "aufs", "devmapper"),
+    "containerd lacks it, and k3s waits for ever",
+    "",
+    _ISSUE(7660),
+    refuse=True,
+)
+
 REGRESSIONS = (
+    Fault(
+        Change(21),
+        Change(32),
+        "`config` in `kubelet-arg`",
+        lambda node: (
+            node.passes("kubelet-arg", "config")
+            and not (node.passes("kubelet-arg", "eviction-hard") or node["disable-agent"])
+        ),
+        "k3s's own arguments beat that file, so its `evictionHard`, for one, has no effect",
+        "Give `eviction-hard` in `kubelet-arg`.",
+        _ISSUE(7578),
+    ),
     Fault(
         since("v1.21.6 v1.22.3 v1.23.0"),
         since("v1.21.11 v1.22.8 v1.23.5"),
@@ -64,6 +111,7 @@ REGRESSIONS = (
         "Take a backup first.",
         "https://github.com/etcd-io/etcd/issues/13119",
     ),
+    _OLD_IPTABLES,
     Fault(
         since("v1.24.9 v1.25.5 v1.26.0"),
         since("v1.24.9+k3s2 v1.25.5+k3s2 v1.26.0+k3s2"),
@@ -73,6 +121,10 @@ REGRESSIONS = (
         "",
         "https://github.com/containerd/containerd/issues/7843",
     ),
+    replace(_OLD_IPTABLES, since=since("v1.25.7 v1.26.2"), fixed=since("v1.25.8 v1.26.3"), link=_ISSUE(7096)),
+    _LOST_SNAPSHOTTERS,
+    # These got the fix too, but k3s's testers could not set the fault off there.
+    replace(_LOST_SNAPSHOTTERS, since=since("v1.24.14 v1.25.10"), fixed=since("v1.24.15 v1.25.11"), refuse=False),
     Fault(
         since("v1.25.11 v1.26.6 v1.27.3"),
         _ROUND_OF_V1_30_2,
@@ -96,6 +148,29 @@ REGRESSIONS = (
         refuse=True,
     ),
     Fault(
+        since("v1.25.15 v1.26.10 v1.27.7 v1.28.3"),
+        since("v1.25.15+k3s2 v1.26.10+k3s2 v1.27.7+k3s2 v1.28.3+k3s2"),
+        "NVIDIA's container runtime on the host",
+        lambda node: (
+            node.runs_containerd
+            and Event.ARRIVES_AT_NVIDIA_RUNTIME in node.events
+            and Event.HAS_CONTAINERD_TEMPLATE not in node.events
+        ),
+        "k3s cannot write containerd's configuration, and exits",
+        "",
+        _ISSUE(8754),
+        refuse=True,
+    ),
+    Fault(
+        Change(28),
+        since("v1.29.15 v1.30.11 v1.31.7 v1.32.3"),
+        "`disable-etcd`",
+        lambda node: node["disable-etcd"],
+        "the server cannot start while the one that it joined through is down",
+        "",
+        _ISSUE(11915),
+    ),
+    Fault(
         since("v1.26.13 v1.27.10 v1.28.6 v1.29.1"),
         _ROUND_OF_V1_30_2,
         "`disable-cloud-controller` and network policy",
@@ -107,6 +182,15 @@ REGRESSIONS = (
         "k3s exits on a new node that your cloud controller has not initialized within a minute",
         "Deploy that controller with the cluster, or set `disable-network-policy`.",
         _PULL(10073),
+    ),
+    Fault(
+        since("v1.26.14 v1.27.11 v1.28.7 v1.29.2"),
+        _ROUND_OF_V1_30_2,
+        "a dual-stack `cluster-cidr` and flannel's `vxlan`",
+        _is_dual_stack_over_vxlan,
+        "the pods of a node that has rebooted are cut off from the other nodes over IPv6",
+        "",
+        _ISSUE(9957),
     ),
     Fault(
         since("v1.29.5 v1.30.0"),
@@ -135,6 +219,36 @@ REGRESSIONS = (
         "the apiserver cannot reach the kubelet, so `kubectl logs` and `exec` fail",
         "",
         _ISSUE(10444),
+    ),
+    Fault(
+        _ROUND_OF_V1_30_2,
+        since("v1.28.13 v1.29.8 v1.30.4"),
+        "ServiceLB and a kernel without IPv6",
+        lambda node: (
+            Event.KERNEL_LACKS_IPV6 in node.events
+            and not ("servicelb" in (node.of_cluster("disable") or ()) or node["disable-agent"])
+        ),
+        "ServiceLB's pods do not start on that node",
+        "",
+        _ISSUE(10568),
+    ),
+    Fault(
+        _ROUND_OF_V1_30_2,
+        since("v1.29.11 v1.30.7 v1.31.3"),
+        "`disable-apiserver` and `server`",
+        lambda node: node["disable-apiserver"] and node["server"],
+        "a node that joined through another such server stays cut off once all apiservers have been down",
+        "Restart k3s there.",
+        _ISSUE(11311),
+    ),
+    Fault(
+        Change(31),
+        _ROUND_OF_V1_34_2,
+        "`disable-apiserver` on an IPv6-only host that has no `node-ip`",
+        lambda node: node["disable-apiserver"] and Event.PREFERS_IPV6 in node.events and not node["node-ip"],
+        "k3s can keep exiting, since its load balancer listens only on IPv4",
+        "Set `node-ip`.",
+        _ISSUE(12909),
     ),
     Fault(
         Change(29),
@@ -291,13 +405,5 @@ REGRESSIONS = (
         "Add it to `tls-san`.",
         _ISSUE(14473),
     ),
-    Fault(
-        since("v1.34.13 v1.35.10 v1.36.6 v1.37.2"),
-        None,
-        "`all` or `snapshot-dir` in `etcd-snapshot-restrictions`",
-        lambda node: {"all", "snapshot-dir"} & set(node.items("etcd-snapshot-restrictions")),
-        "k3s ignores the folder that this collection asks for, so backups and an upgrade's snapshot fail",
-        "Restrict only the S3 settings.",
-        _PULL(14678),
-    ),
+    *REGISTRY_FAULTS,
 )

@@ -220,6 +220,14 @@ def test_modules_in_a_package_of_their_own_are_installed(tree, name, release, la
     assert f"no module {lacking}" in planned(kernel_tree(tree("arch"), lacking=[lacking]))[1].warnings[0]
 
 
+@pytest.mark.parametrize("folder", ["/usr/bin", "/usr/local/nvidia/toolkit"])
+def test_the_survey_tells_of_nvidias_runtime_and_of_a_kernel_without_ipv6(tree, folder):
+    host = tree("debian")
+    assert [distribution.quirks(host.machine)[name] for name in ("nvidia", "no_ipv6")] == [False, True]
+    host.put({f"{folder}/nvidia-container-runtime": "", "/proc/sys/net/ipv6/bindv6only": "0"})
+    assert [distribution.quirks(host.machine)[name] for name in ("nvidia", "no_ipv6")] == [True, False]
+
+
 def test_known_quirks_are_warned_of_before_the_join_only(tree):
     host = tree("rocky8").put({"/usr/sbin/iptables": "", "/sys/kernel/security/apparmor/profiles": ""})
     host.put({"/etc/os-release": "ID=rhel\nVERSION_ID=8.3", "/etc/systemd/system/x.wants/nm-cloud-setup.timer": ""})

@@ -15,6 +15,7 @@ from ...model.calls import call
 from ...model.node import Node
 from ...model.plan import Plan
 from ...model.steps import Step
+from ...planner import release_checks
 from ..shared import files
 from . import options as registries
 
@@ -47,6 +48,8 @@ def _plan(plan: Plan, node: Node) -> None:
     plan.secrets.update(registries.secrets(wanted))
     for problem in registries.broken_patterns(wanted):
         plan.findings.refuse("registry-rewrite", [node], problem)
+    if node in plan.targets:
+        release_checks.check_registries(plan, plan.targets[node], wanted)
     found = files.surveyed(node)[_GROUP]
     path = _path(node.wanted.config)
     if path != found["path"] or not path.startswith("/"):

@@ -46,6 +46,10 @@ def quirks(machine: Machine) -> dict[str, Any]:
         "cloud_setup": bool(machine.glob("/etc/systemd/system/*.wants/nm-cloud-setup.*")),
         "apparmor_without_parser": machine.exists("/sys/kernel/security/apparmor")
         and not machine.has("apparmor_parser"),
+        "nvidia": any(
+            machine.exists(f"{folder}/nvidia-container-runtime") for folder in ("/usr/bin", "/usr/local/nvidia/toolkit")
+        ),
+        "no_ipv6": not machine.exists("/proc/sys/net/ipv6"),
     }
 
 
