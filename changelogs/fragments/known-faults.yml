@@ -1,4 +1,8 @@
 ---
+breaking_changes:
+  - >-
+    On some patches of v1.22 and v1.23, a key that k3s got only after them, such as ``egress-selector-mode`` on v1.23.6, is refused
+    as on other releases. Before, it got a warning. Remove it, or waive ``wrong-version``.
 minor_changes:
   - >-
     The plan knows more faults of k3s's releases: those of registries and mirrors, of IPv6, of servers with only some roles, and
