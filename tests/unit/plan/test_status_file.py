@@ -83,7 +83,7 @@ def test_the_files(tmp_path):
     found = described(world)
     assert "The virtual IP is held by s1" in status.text(found)
     for name in ("k3s.json", "k3s.prom"):
-        status_file.write(found, str(tmp_path / name))
+        status_file.write(found, [found], str(tmp_path / name))
     assert json.loads((tmp_path / "k3s.json").read_text()) == {**found, "format": 1}
     lines = (tmp_path / "k3s.prom").read_text().replace('cluster="a \\"b\\"\\\\"', "C").splitlines()
     assert {
