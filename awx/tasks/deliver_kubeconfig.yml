@@ -1,20 +1,27 @@
 ---
+# One host of each cluster runs this. A cluster that was offline or not begun has no new file, and misses nothing.
+- name: Report a kubeconfig that cannot be delivered
+  ansible.builtin.fail:
+    msg: The kubeconfig of {{ kubeconfig.cluster }} was not delivered. {{ kubeconfig_trouble }}
+  when:
+    - kubeconfig_trouble | length > 0
+    - kubeconfig_copy is file or kubeconfig.problem | length > 0 or k3s_kubeconfig != kubeconfig_copy
+
 - name: Deliver the kubeconfig
-  run_once: true
   become: false
-  delegate_to: "{{ k3s_kubeconfig_kept.host }}"
-  when: k3s_kubeconfig is file
+  delegate_to: "{{ kubeconfig.host }}"
+  when: kubeconfig_copy is file
   block:
     - name: Make its folder  # noqa: risky-file-permissions
       ansible.builtin.file:
-        path: "{{ k3s_kubeconfig_kept.path | dirname or '.' }}"
+        path: "{{ kubeconfig.path | dirname or '.' }}"
         state: directory
-      when: not k3s_kubeconfig_found.stat.exists
+      when: not hostvars[kubeconfig.fetcher].k3s_kubeconfig_found.stat.exists
 
-    - name: Copy it to {{ k3s_kubeconfig_kept.host }}
+    - name: Copy it to the host that keeps it
       ansible.builtin.copy:
-        src: "{{ k3s_kubeconfig }}"
-        dest: "{{ k3s_kubeconfig_kept.path }}"
+        src: "{{ kubeconfig_copy }}"
+        dest: "{{ kubeconfig.path }}"
         mode: "0600"
         follow: true
         backup: true
@@ -23,19 +30,7 @@
     - name: Publish where it is
       ansible.builtin.set_stats:
         data:
-          k3s_kubeconfig_location: "{{ k3s_kubeconfig_kept.host }}:{{ k3s_kubeconfig_kept.path }}"
-        aggregate: false
-
-- name: Remove the job's copy
-  ansible.builtin.file:
-    path: "{{ k3s_kubeconfig_folder.path }}"
-    state: absent
-  delegate_to: localhost
-  vars:
-    ansible_become: false
-    ansible_connection: local
-    ansible_python_interpreter: "{{ ansible_playbook_python }}"
-  run_once: true
-  check_mode: false
-  changed_when: false
-  diff: false
+          k3s_kubeconfig_location: "{{ {kubeconfig.cluster: place} if k3s_kubeconfig_job.in_fleet else place }}"
+        aggregate: "{{ k3s_kubeconfig_job.in_fleet }}"
+      vars:
+        place: "{{ kubeconfig.host }}:{{ kubeconfig.path }}"

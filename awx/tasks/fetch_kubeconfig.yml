@@ -1,68 +1,59 @@
 ---
 # With the earlier file in hand, site.yml can tell that nothing changed, and refuses to replace one that is not its own.
+# One host of each cluster runs this. It notes what goes wrong, and stays in the run.
 - name: Fetch the kubeconfig of an earlier job
-  run_once: true
   check_mode: false
   become: false
+  ignore_unreachable: true
   block:
-    - name: Check the host's name
-      ansible.builtin.assert:
-        that: kubeconfig_keeper in groups['all']
-        fail_msg: k3s_kubeconfig_host is {{ kubeconfig_keeper }}, which is not in the inventory. Add it there.
-        quiet: true
+    - name: Check the host and the path
+      ansible.builtin.fail:
+        msg: "{{ kubeconfig.problem }}"
+      when: kubeconfig.problem | length > 0
 
-    - name: Make a private folder for the job's copy
-      ansible.builtin.tempfile:
-        state: directory
-        prefix: k3s-kubeconfig-
-      delegate_to: localhost
-      vars: &on_controller
-        ansible_become: false
-        ansible_connection: local
-        ansible_python_interpreter: "{{ ansible_playbook_python }}"
-      register: k3s_kubeconfig_folder
-      changed_when: false
-
-    - name: Have site.yml write there
-      ansible.builtin.set_fact:
-        k3s_kubeconfig: "{{ k3s_kubeconfig_folder.path }}/kubeconfig"
-        k3s_kubeconfig_kept:
-          host: "{{ kubeconfig_keeper }}"
-          path: "{{ lookup('keelson.k3s._run', 'given', 'k3s_kubeconfig_host_path') or usual }}"
-      vars:
-        usual: ~/.kube/{{ lookup('keelson.k3s._run', 'given', 'k3s_cluster_name') or 'k3s' }}.kubeconfig
-
-    - name: Check that no extra variable overrides it
-      ansible.builtin.assert:
-        that: k3s_kubeconfig == k3s_kubeconfig_folder.path ~ '/kubeconfig'
-        fail_msg: With k3s_kubeconfig_host, give the path as k3s_kubeconfig_host_path, and drop k3s_kubeconfig.
-        quiet: true
+    - name: Check that no extra variable overrides the job's copy
+      ansible.builtin.fail:
+        msg: With k3s_kubeconfig_host, give the path as k3s_kubeconfig_host_path, and drop k3s_kubeconfig.
+      when: k3s_kubeconfig != kubeconfig_copy
 
     - name: Look for the file
       ansible.builtin.stat:
-        path: "{{ k3s_kubeconfig_kept.path }}"
+        path: "{{ kubeconfig.path }}"
         follow: true
         get_mime: false
         get_attributes: false
-      delegate_to: "{{ kubeconfig_keeper }}"
+      delegate_to: "{{ kubeconfig.host }}"
       register: k3s_kubeconfig_found
 
     # Where `become` is on, fetch reads the file through a module, whose reply -vvv would print.
     - name: Fetch the file
       ansible.builtin.fetch:
-        src: "{{ k3s_kubeconfig_kept.path }}"
-        dest: "{{ k3s_kubeconfig }}"
+        src: "{{ kubeconfig.path }}"
+        dest: "{{ kubeconfig_copy }}"
         flat: true
-      delegate_to: "{{ kubeconfig_keeper }}"
-      when: k3s_kubeconfig_found.stat.exists
+      delegate_to: "{{ kubeconfig.host }}"
+      when: k3s_kubeconfig_found.stat.exists | default(false)
+      register: k3s_kubeconfig_fetched
       changed_when: false
       no_log: true
 
+    - name: Check that the host answered
+      ansible.builtin.fail:
+        msg: "{{ kubeconfig.host }}, which keeps the kubeconfig, is unreachable."
+      when: k3s_kubeconfig_found is unreachable or k3s_kubeconfig_fetched is unreachable
+
     - name: Keep the copy private
       ansible.builtin.file:
-        path: "{{ k3s_kubeconfig }}"
+        path: "{{ kubeconfig_copy }}"
         mode: "0600"
       delegate_to: localhost
-      vars: *on_controller
+      vars:
+        ansible_become: false
+        ansible_connection: local
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
       when: k3s_kubeconfig_found.stat.exists
       changed_when: false
+  rescue:
+    - name: Note what went wrong
+      ansible.builtin.set_fact:
+        k3s_kubeconfig_trouble: "{{ ansible_failed_result.msg | default('The earlier file was not fetched.', true) }}"

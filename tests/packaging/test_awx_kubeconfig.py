@@ -65,6 +65,12 @@ def test_a_path_that_only_another_node_has_is_kept(job, tmp_path):
     assert (tmp_path / "own.kubeconfig").read_text() == "key: hunter2"
 
 
+def test_an_extra_variable_that_would_bypass_the_keeper_is_refused_first(job, tmp_path):
+    output = job(fails=True, k3s_kubeconfig_host="keeper", k3s_kubeconfig=str(tmp_path / "other"))
+    assert "and drop k3s_kubeconfig" in flat(output)
+    assert changes(output) == {}
+
+
 def test_an_unknown_host_is_refused_first(job):
     output = job(fails=True, k3s_kubeconfig_host="typo")
     assert "typo, which is not in the inventory" in flat(output)
