@@ -12,6 +12,10 @@
     awx_certs_rrule: DTSTART:20260101T050000Z RRULE:FREQ=DAILY;INTERVAL=1
     awx_backup_rrule: DTSTART:20260101T020000Z RRULE:FREQ=DAILY;INTERVAL=1
     awx_backup_keep: all
+    # The inventory's variables for all hosts reach localhost too.
+    ansible_become: false
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
   tasks:
     - name: Check that the settings are given
       ansible.builtin.assert:
@@ -20,6 +24,22 @@
           Give awx_repository (this repository's git URL), awx_inventory (the name of an inventory in AWX) and
           awx_image (built from awx/execution-environment.yml). Nothing was changed.
         quiet: true
+
+    - name: Lay out the workflow
+      ansible.builtin.set_fact:
+        awx_workflow: "{{ lookup('keelson.k3s._awx', 'workflow') }}"
+
+    - name: Refuse an inventory that gives no workflow
+      ansible.builtin.fail:
+        msg: "{{ awx_workflow.problem }} Nothing was changed."
+      when: awx_workflow.problem | length > 0
+
+    - name: Check that AWX has the instance groups
+      ansible.builtin.assert:
+        that: query('awx.awx.controller_api', 'instance_groups', query_params=dict(name=item)) | length > 0
+        fail_msg: awx_instance_group is {{ item }}, but AWX shows no such instance group. Nothing was changed.
+        quiet: true
+      loop: "{{ awx_workflow.instance_groups }}"
 
     - name: Register the execution environment
       awx.awx.execution_environment:
@@ -60,16 +80,33 @@
         playbook: "{{ item.playbook | default('playbooks/' ~ item.name ~ '.yml') }}"
         job_type: run
         job_slice_count: 1  # a slice sees only part of the cluster
-        allow_simultaneous: false
+        allow_simultaneous: "{{ omit if keep | bool else in_workflow | bool and awx_workflow.side_by_side }}"
+        ask_instance_groups_on_launch: "{{ omit if keep | bool else in_workflow }}"
+        ask_variables_on_launch: "{{ omit if keep | bool else in_workflow }}"
         ask_job_type_on_launch: true
         ask_diff_mode_on_launch: true
         ask_verbosity_on_launch: true
-        ask_limit_on_launch: "{{ item.limit | default(false) }}"
+        ask_limit_on_launch: "{{ item.limit | default(true) }}"
         survey_enabled: "{{ item.survey is defined }}"
         survey_spec: "{{ {'name': item.name, 'description': '', 'spec': item.survey} if item.survey is defined else omit }}"
+      vars:
+        in_workflow: "{{ item.name == 'site' and awx_workflow.clusters > 1 }}"
+        # Without the inventory a workflow stays as it is, and AWX would drop its gates if site took no variables.
+        keep: "{{ item.name == 'site' and awx_workflow.clusters == 0 }}"
       loop: "{{ awx_job_templates }}"
       loop_control:
         label: "{{ item.name }}"
+
+    - name: Define the workflow
+      ansible.builtin.include_tasks: tasks/workflow.yml
+      when: awx_workflow.clusters > 1
+
+    - name: Remove the workflow of what is no longer a fleet
+      awx.awx.workflow_job_template:
+        name: "{{ awx_name }}: rollout"
+        organization: "{{ awx_organization }}"
+        state: absent
+      when: awx_workflow.clusters == 1
 
     - name: Schedule the certificate check
       awx.awx.schedule:

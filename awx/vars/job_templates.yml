@@ -5,9 +5,9 @@ awx_job_templates:
   - name: site
     playbook: awx/site.yml
     description: Install, change, upgrade or repair the cluster, as the inventory says.
-    limit: true
     survey:
-      - variable: k3s_upgrade
+      - &upgrade
+        variable: k3s_upgrade
         question_name: Upgrade to the channel's newest version?
         question_description: Only counts if k3s_version is a channel.
         type: multiplechoice
@@ -28,15 +28,12 @@ awx_job_templates:
 
   - name: status
     description: Report on the cluster, and change nothing.
-    limit: true
 
   - name: verify
     description: Prove from inside pods that the cluster serves.
-    limit: true
 
   - name: diagnose
     description: Write a support archive from the nodes that answer.
-    limit: true
     survey:
       - variable: k3s_diagnose_path
         question_name: Folder for the archive
@@ -46,7 +43,6 @@ awx_job_templates:
 
   - name: certs
     description: Report on the nodes' certificates and, on request, renew them.
-    limit: true
     survey:
       - variable: node_certs_renew
         question_name: Renew the certificates that are due?
@@ -131,11 +127,9 @@ awx_job_templates:
 
   - name: compact
     description: Give the datastore's free space back, and make a full etcd take writes again.
-    limit: true
 
   - name: reboot
     description: Reboot the nodes, servers one at a time and then agents in batches.
-    limit: true
     survey:
       - variable: k3s_drain
         question_name: Drain each node first?
@@ -147,7 +141,6 @@ awx_job_templates:
 
   - name: stop
     description: Stop k3s and its containers. With no limit, that is the whole cluster. The template site starts them.
-    limit: true
     survey:
       - variable: k3s_drain
         question_name: Drain each node first?
@@ -177,7 +170,6 @@ awx_job_templates:
 
   - name: reset
     description: Uninstall k3s and delete its data.
-    limit: true
     survey:
       - variable: k3s_reset_confirm
         question_name: Delete the cluster's data, local volumes and snapshots?
@@ -205,6 +197,7 @@ awx_job_templates:
 
   - name: airgap
     description: Fetch a k3s release for hosts that have no internet.
+    limit: false  # it runs on no host of the inventory, so a limit would leave a job that does nothing and succeeds
     survey:
       - variable: k3s_airgap_dir
         question_name: The folder to fill
@@ -222,3 +215,7 @@ awx_job_templates:
         type: text
         default: amd64
         required: true
+
+# The other questions of `site` name hosts and data of one cluster, and the workflow's answers reach all its jobs.
+awx_workflow_survey:
+  - *upgrade

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jinja2
 import pytest
+import yaml
 from ansible_collections.keelson.k3s.plugins.module_utils.identity import wanted
 from ansible_collections.keelson.k3s.plugins.module_utils.identity.values import checked
 from ansible_collections.keelson.k3s.plugins.module_utils.parse import flag, names, text
@@ -102,7 +103,14 @@ def test_each_playbook_has_a_job_template(awx):
     for name, template in templates.items():
         assert (CHECKOUT / template["playbook"]).is_file()
         assert template["playbook"].endswith(f"/{name.removeprefix('k3s: ')}.yml")
-        assert (template["job_slice_count"], template["allow_simultaneous"]) == (1, False)
+        assert (template["job_slice_count"], template.get("allow_simultaneous", False)) == (1, False)
+
+
+def test_each_template_that_runs_on_the_nodes_takes_a_limit(awx):
+    for template in awx.things["job_templates"]:
+        plays = yaml.safe_load((CHECKOUT / template["playbook"]).read_text())
+        on_nodes = any(play.get("hosts", "localhost") != "localhost" for play in plays)
+        assert template["ask_limit_on_launch"] == on_nodes, template["name"]
 
 
 def test_each_question_sets_a_variable_that_its_playbook_reads(questions):
