@@ -29,7 +29,6 @@ overhead.prepare_main_process()
 from . import _run  # noqa: F401  # pylint: disable=unused-import
 
 # isort: split
-import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -70,13 +69,6 @@ class _HostVariables(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self.raw)
-
-
-def _pattern(host: str) -> str:
-    """Return what matches this host alone in a play's `hosts`, where a space, a colon or a `*` has a meaning."""
-    if re.fullmatch(r"[\w.-]+", host):
-        return host
-    return "~^" + re.sub(r"\W", lambda sign: f"\\U{ord(sign[0]):08x}", host) + "$"
 
 
 def _unread_folders(known: Mapping[str, Any], nodes: list[str]) -> list[Path]:
@@ -145,11 +137,11 @@ class LookupModule(LookupBase):
         InventoryState().found.put(found)
         if found.problem:
             # Any host will do, to fail on before it is contacted. As a task, that heeds the user's tags and conditions.
-            return [_pattern(host) for host in plain(known["ansible_play_hosts_all"])[:1]] or ["localhost"]
+            return [groups.pattern(host) for host in plain(known["ansible_play_hosts_all"])[:1]] or ["localhost"]
         hosts = found.layout.all.servers if only_servers else found.layout.all.hosts
         # Ansible takes no empty list.
         present = set(known["groups"]["all"])
-        return [_pattern(host) for host in hosts if host in present] or ["!all"]
+        return [groups.pattern(host) for host in hosts if host in present] or ["!all"]
 
     def _find(self, known: dict[str, Any]) -> Found:
         members = plain(known["groups"])

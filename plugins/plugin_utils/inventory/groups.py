@@ -86,6 +86,13 @@ def find(groups: Groups, variables: Variables, selected: Collection[str]) -> Lay
     return found
 
 
+def pattern(host: str) -> str:
+    """Return what matches this host alone in a play's `hosts`, where a space, a colon or a `*` has a meaning."""
+    if re.fullmatch(r"[\w.-]+", host):
+        return host
+    return "~^" + re.sub(r"\W", lambda sign: f"\\U{ord(sign[0]):08x}", host) + "$"
+
+
 def _names(cluster: Roles, variables: Variables) -> dict[str, str]:
     """Return the hosts' k3s_cluster_name, as far as that can be evaluated before any host is contacted."""
     found = {}
@@ -196,8 +203,8 @@ def _by_groups(groups: Groups, variables: Variables) -> Roles | None:
     return Roles(servers, inside("node")) if servers and not pyratlabs_layout.control_nodes(variables) else None
 
 
-def _alike(groups: Groups, pattern: re.Pattern[str]) -> list[str]:
-    return [name for name, hosts in groups.items() if hosts and pattern.search(name)]
+def _alike(groups: Groups, like: re.Pattern[str]) -> list[str]:
+    return [name for name, hosts in groups.items() if hosts and like.search(name)]
 
 
 def _advice(groups: Groups) -> str:

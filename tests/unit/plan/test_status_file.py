@@ -80,7 +80,7 @@ def test_the_files(tmp_path):
     world.view["workloads"] = [{"name": "Deployment shop/web", "ready": 1, "wanted": 3, "cause": None}]
     world["s1"]["contents"]["vip"] = {"held": True}
     world["s1"]["backups"]["last_backup"] = None
-    found = described(world)
+    found = {**described(world), "cluster": world.variables["k3s_cluster_name"]}
     assert "The virtual IP is held by s1" in status.text(found)
     for name in ("k3s.json", "k3s.prom"):
         status_file.write(found, [found], str(tmp_path / name))
