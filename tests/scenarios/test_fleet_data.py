@@ -52,6 +52,7 @@ def test_each_is_verified_and_gets_its_own_add_ons_and_one_that_fails_touches_no
 
 
 def test_volumes_of_the_same_name_go_to_one_folder_and_each_comes_back_to_its_own_cluster(fleet):
+    fleet.run()
     folders = {name: volumes.claim(partial(kubectl, fleet, name), name, "shop/db", mounted=True) for name in NAMES}
     for name, folder in folders.items():
         fleet.lab.hosts[name].put(f"{folder}/rows", name)
