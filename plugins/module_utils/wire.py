@@ -27,6 +27,13 @@ class Network(TypedDict):
     default_interface: str | None
 
 
+class Route(TypedDict):
+    to: str
+    # The gateway, or empty.
+    via: str
+    interface: str
+
+
 class Binary(TypedDict):
     # None if it does not run.
     version: str | None
@@ -315,6 +322,8 @@ class Survey(_Surveyed, total=False):
     registered_name: str
     # Those of flannel's links that are gone, once it has a profile.
     lost_links: list[str]
+    # All but the default ones, and only on a host that has never been in a cluster.
+    routes: list[Route]
     # Only on a server.
     datastore: Datastore
     # Only on an etcd member that is not ready: how much of etcd's log its file holds, or 0 if that cannot be read.

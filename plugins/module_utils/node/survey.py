@@ -77,6 +77,8 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
         "not_ready_reason": "k3s to be started",
         "cluster": {},
     }
+    if not (found["identity"]["server_ca"] or found["identity"]["agent_ca"] or service.running):
+        found["routes"] = network.routes()
     if profile and profile.role == role:
         found["registered_name"] = profile.registered_name()
         found["not_ready_reason"] = health.not_ready_reason(profile, service)

@@ -216,7 +216,7 @@ def _check_overlaps(
                 "address. Move one of them."
             )
             review.refuse("range-overlap", "cluster-cidr", message)
-    # Other interfaces are left out: once k3s runs, the CNI's own have addresses in these ranges.
+    # Once k3s runs, the CNI's interfaces have addresses in these ranges. So the plan checks the others, on new hosts.
     own = [*node.addresses, *node.external, advertise, *map(parse_address, review.host.default_addresses)]
     for key, networks in (("cluster-cidr", pods), ("service-cidr", services)):
         for network in networks:

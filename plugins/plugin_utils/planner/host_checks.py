@@ -16,6 +16,7 @@ from ..model.target import Target
 from ..releases import history
 
 SKEW_LIMIT = 30
+_GO_FALSE = ("0", "f", "F", "false", "False", "FALSE")
 
 
 def check(cluster: Cluster, targets: dict[Node, Target], findings: Findings) -> None:
@@ -98,8 +99,13 @@ def _check_cgroups(target: Target, findings: Findings) -> None:
             f"`{' '.join(f'cgroup_enable={name}' for name in missing)}` to the kernel's command line (on a "
             "Raspberry Pi, with `cgroup_memory=1`, in cmdline.txt) and reboot.",
         )
-    allowed = "fail-cgroupv1=false" in [each.lstrip("-") for each in target.config.get("kubelet-arg", [])]
-    if cgroups["version"] == 1 and history.REFUSES_CGROUP_V1.within(target.version) and not allowed:
+    if cgroups["version"] != 1 or not history.REFUSES_CGROUP_V1.within(target.version):
+        return
+    arguments = dict(each.lstrip("-").partition("=")[::2] for each in target.config.get("kubelet-arg", []))
+    # A kubelet that runs has been told so in some other way, such as its own file.
+    runs = target.node.healthy and target.node.version and history.REFUSES_CGROUP_V1.within(target.node.version)
+    is_same = target.config.get("kubelet-arg") == target.node.established.get("kubelet-arg")
+    if arguments.get("fail-cgroupv1") not in _GO_FALSE and not (runs and is_same):
         findings.refuse(
             "cgroups",
             [target.node],

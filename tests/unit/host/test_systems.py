@@ -165,7 +165,7 @@ def test_the_flags_go_before_inits_arguments():
 
 
 def kernel_tree(host, release="6.1.0", lacking=()):
-    names = {"br_netfilter", "nf_conntrack", "xt_conntrack", "vxlan", "dm-crypt"} - set(lacking)
+    names = {"br_netfilter", "nf_conntrack", "xt_conntrack", "vxlan", "overlay", "dm-crypt"} - set(lacking)
     return host.put(
         {
             "/proc/sys/kernel/osrelease": release,
@@ -217,7 +217,8 @@ def test_modules_in_a_package_of_their_own_are_installed(tree, name, release, la
     host = kernel_tree(tree(name), release, [lacking])
     distribution.install(**planned(host)[0].steps[0].call.arguments, machine=host.machine)
     assert host.commands[-1].endswith(command)
-    assert f"no module {lacking}" in planned(kernel_tree(tree("arch"), lacking=[lacking]))[1].warnings[0]
+    findings = planned(kernel_tree(tree("arch"), lacking=[lacking]))[1]
+    assert f"no module {lacking}" in (findings.problems if lacking == "vxlan" else findings.warnings)[0]
 
 
 @pytest.mark.parametrize("folder", ["/usr/bin", "/usr/local/nvidia/toolkit"])

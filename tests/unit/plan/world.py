@@ -43,6 +43,8 @@ DAY = 86400
 # What the first server of a new cluster gets unasked.
 OF_A_NEW_SERVER = {"token": ANY, "agent-token": ANY, "secrets-encryption": True, "node-name": ANY}
 _FIXED = ("cluster_cidrs", "service_cidrs", "cluster_dns", "cluster_domain", "flannel_backend")
+_DISK = {"mount": "/", "type": "ext4", "noexec": False, "read_only": False, "has_inodes": True}
+_DISK |= {"size": 40 << 30, "free": 30 << 30, "available": 28 << 30}
 
 
 def digest(text):
@@ -109,6 +111,7 @@ def bare(name, role, address):
             },
             "bin_dir": "/usr/local/bin",
             "read_only": [],
+            "disk": {"programs": dict(_DISK), "containers": dict(_DISK), "unpacked": False, "holds_binary": True},
             "containerd_v3": False,
             "quirks": {"iptables": [1, 8, 9], "cloud_setup": False, "apparmor_without_parser": False},
             **dict.fromkeys(["ufw", "firewalld", "raspberry"]),

@@ -1,15 +1,16 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The host's name, interfaces and default routes, asked of the kernel. Nothing is sent on any network."""
+"""The host's name, interfaces and routes, asked of the kernel. Nothing is sent on any network."""
 
 from __future__ import annotations
 
 import ipaddress
+import itertools
 import socket
 import struct
 from collections.abc import Iterator
 from typing import Any
 
-from ...wire import Network
+from ...wire import Network, Route
 
 _GET_LINK, _GET_ADDRESS, _GET_ROUTE = 18, 22, 26
 _DUMP_REQUEST = 0x301
@@ -17,8 +18,10 @@ _ERROR, _DONE = 2, 3
 _HEADER = struct.Struct("=IHHII")
 _LINK_NAME = 3
 _PEER_ADDRESS, _LOCAL_ADDRESS = 1, 2
-_ROUTE_INTERFACE, _ROUTE_METRIC, _ROUTE_HOPS = 4, 6, 9
+_ROUTE_TO, _ROUTE_INTERFACE, _ROUTE_VIA, _ROUTE_METRIC, _ROUTE_HOPS = 1, 4, 5, 6, 9
 _MAIN_TABLE, _UNICAST = 254, 1
+# A router may have a million.
+_MOST_ROUTES = 5000
 
 
 def collect() -> Network:
@@ -65,15 +68,35 @@ def lost(known: list[str], held: list[str]) -> str | None:
     )
 
 
+def routes() -> list[Route]:
+    """Return the routes other than the default ones, of all tables, since a VPN often has its own."""
+    names = dict(socket.if_nameindex())
+    found: Iterator[Route] = (
+        {
+            "to": f"{ipaddress.ip_address(attributes[_ROUTE_TO])}/{length}",
+            "via": str(ipaddress.ip_address(attributes[_ROUTE_VIA])) if _ROUTE_VIA in attributes else "",
+            "interface": names.get(index, ""),
+        }
+        for _, length, _, index, attributes in _routes()
+        if length
+    )
+    return list(itertools.islice(found, _MOST_ROUTES))
+
+
 def _default_routes() -> Iterator[tuple[int, int, int]]:
     """Yield the family, metric and interface of each default route."""
+    for family, length, table, index, attributes in _routes():
+        if table == _MAIN_TABLE and not length:
+            yield family, struct.unpack("=I", attributes.get(_ROUTE_METRIC, bytes(4)))[0], index
+
+
+def _routes() -> Iterator[tuple[int, int, int, int, dict[int, bytes]]]:
+    """Yield the family, prefix length, table, interface and attributes of each route that leads to other hosts."""
     for (family, length, table, kind), attributes in _dump(_GET_ROUTE, struct.Struct("=BB2xB2xB4x")):
         # A route with several next hops names its interfaces only in those.
         interface = attributes.get(_ROUTE_INTERFACE) or attributes.get(_ROUTE_HOPS, b"")[4:8]
-        usable = family in (socket.AF_INET, socket.AF_INET6) and table == _MAIN_TABLE and kind == _UNICAST
-        if usable and interface and not length:
-            metric = attributes.get(_ROUTE_METRIC, bytes(4))
-            yield family, struct.unpack("=I", metric)[0], struct.unpack("=I", interface)[0]
+        if family in (socket.AF_INET, socket.AF_INET6) and kind == _UNICAST and interface:
+            yield family, length, table, struct.unpack("=I", interface)[0], attributes
 
 
 def _dump(request: int, head: struct.Struct) -> Iterator[tuple[tuple[int, ...], dict[int, bytes]]]:

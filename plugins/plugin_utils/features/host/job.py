@@ -12,6 +12,7 @@ from ...model.node import Node
 from ...model.plan import Plan
 from ...model.steps import Phase, Step
 from ...model.target import Target
+from ...planner import names
 from .members import Members
 from .options import Options
 
@@ -41,6 +42,15 @@ class Job:
         Reboots take all their hosts at once.
         """
         return self.node.joined and self.node.survey["service"]["active"] == "active"
+
+    @property
+    def upgrades(self) -> bool:
+        """Whether the host gets another release than it has, or its first."""
+        return self.node.version != self.target.version
+
+    def setting(self, key: str) -> Any:
+        """Return the value that k3s will run with, also if a drop-in gives it."""
+        return names.set_elsewhere(self.node, key) or self.target.config.get(key)
 
     def ask(self, phase: Phase, what: str, wanted: Call[Reply], **extras: Any) -> None:
         self.node.steps.append(Step(phase, what, wanted, **extras))

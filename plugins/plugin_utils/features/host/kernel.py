@@ -3,11 +3,16 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
+from typing import Any
+
 from ....module_utils.node.features.host import distribution, kernel, raspberry
 from ....module_utils.node.features.host.kernel import MODULES_FILE, SYSCTLS_FILE
 from ....module_utils.node.features.host.machine import MARK
 from ....module_utils.wording import diff
 from ...model.calls import call
+from .disk import uses_overlays
 from .job import Job, lines
 from .proxy import download_environment
 
@@ -22,6 +27,17 @@ KUBELET_SYSCTLS = (
 )
 # These sysctls exist only once their module is loaded, and at boot that must come first.
 _MODULE_OF = {"net.bridge.": "br_netfilter", "net.netfilter.": "nf_conntrack", "net.nf_conntrack": "nf_conntrack"}
+_OF_A_BACKEND = {"vxlan": "vxlan", "wireguard-native": "wireguard"}
+_OWN_NETWORK = ("flannel-conf", "no-flannel")
+_OF_A_PROXY_MODE = {"ipvs": "ip_vs", "nftables": "nf_tables"}
+# Before this minor, a kube-proxy that could not have its mode went on with iptables.
+_PROXY_EXITS_FROM = 26
+
+
+def of_kube_proxy(arguments: Any) -> list[str]:
+    """Return the module that the mode in kube-proxy-arg needs, if any."""
+    modes = re.findall(r"proxy-mode=(\w+)", str(arguments))[-1:]
+    return [_OF_A_PROXY_MODE[mode] for mode in modes if mode in _OF_A_PROXY_MODE]
 
 
 def plan(job: Job) -> None:
@@ -66,7 +82,9 @@ def _plan_extra_modules(job: Job) -> bool:
     found, system = job.found["kernel"], job.found["system"]
     overlay = {"vxlan": ["vxlan"], "wireguard": ["wireguard"]}.get(job.members.backend.partition("-")[0], [])
     needed = ["br_netfilter", "nf_conntrack", "xt_conntrack", *overlay] if job.target.kubelet else []
-    missing = [name for name in needed if found["modules"].get(name) == "missing"]
+    lacking = {name for name, state in found["modules"].items() if state == "missing"}
+    vital = _vital(job, job.setting, job.members.backend) if lacking and job.target.kubelet else {}
+    missing = [name for name in dict.fromkeys([*needed, *vital]) if name in lacking]
     if not missing:
         return False
     # The package for the running kernel, and the one that follows later kernels.
@@ -78,11 +96,35 @@ def _plan_extra_modules(job: Job) -> bool:
         words = ("kernel", "uek" if ".el10uek" in release else "", kind, "modules-extra", release)
         packages = ["-".join(filter(None, words))]
     else:
-        job.warn(f"Its kernel {found['release']} has no module {', '.join(missing)}, which the pod network needs.")
+        _report_missing(job, missing, vital)
         return False
     install = call(distribution.install, packages=packages, environment=download_environment(job.node.wanted.variables))
     job.ask("before", f"install {packages[0]}", install)
     return True
+
+
+def _vital(job: Job, setting: Callable[[str], Any], backend: str) -> dict[str, str]:
+    """Return the modules without which k3s does not run with these settings, each with the setting that needs it."""
+    found = {"overlay": "snapshotter"} if uses_overlays(setting) else {}
+    if backend in _OF_A_BACKEND and job.members.network_is_known and not any(map(setting, _OWN_NETWORK)):
+        found[_OF_A_BACKEND[backend]] = "flannel-backend"
+    has_proxy = not any(each.config.get("disable-kube-proxy") for each in job.plan.targets.values())
+    if has_proxy and job.target.version.minor >= _PROXY_EXITS_FROM:
+        found |= dict.fromkeys(of_kube_proxy(setting("kube-proxy-arg")), "proxy-mode in kube-proxy-arg")
+    return found
+
+
+def _report_missing(job: Job, missing: list[str], vital: dict[str, str]) -> None:
+    """Refuse the modules that k3s cannot do without, unless it is seen to. Warn of the others."""
+    node, told = job.node, f"Its kernel {job.found['kernel']['release']} has no module"
+    backend = job.plan.cluster.live.get("settings", {}).get("flannel_backend") or job.members.backend
+    runs_without = _vital(job, node.established.get, backend) if node.healthy else {}
+    fatal = [name for name in missing if name in vital and name not in runs_without]
+    for name in fatal:
+        way_out = f"Install the package that holds it, or choose another {vital[name]}."
+        job.refuse("kernel-module", f"{told} {name}, without which k3s would not run. {way_out}")
+    if others := [name for name in missing if name not in fatal]:
+        job.warn(f"{told} {', '.join(others)}, which pods need.")
 
 
 def plan_raspberry(job: Job) -> None:

@@ -18,6 +18,8 @@ class Members:
     everyone: frozenset[str]
     # False under --limit, or with a host or the API down: an address that is not listed may then still be a member's.
     complete: bool
+    # False in a run without a server. The ranges and the backend are then k3s's defaults, and may not be the cluster's.
+    network_is_known: bool
     pod_ranges: list[str]
     service_ranges: list[str]
     backend: str
@@ -41,6 +43,7 @@ class Members:
             servers=frozenset(address for server, held in known if server for address in held),
             everyone=frozenset(address for _, held in known for address in held),
             complete=seen and len(plan.targets) >= cluster.node_count,
+            network_is_known=first is not None,
             pod_ranges=shared.get("cluster_cidrs") or ["10.42.0.0/16"],
             service_ranges=shared.get("service_cidrs") or ["10.43.0.0/16"],
             backend=shared.get("flannel_backend") or "vxlan",

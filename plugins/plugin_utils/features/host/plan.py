@@ -9,7 +9,7 @@ from ....module_utils.errors import KeelsonError
 from ...model.cluster import Cluster
 from ...model.findings import Findings
 from ...model.plan import Plan
-from . import advice, bin_dir, firewall, kernel, proxy, selinux, service
+from . import advice, bin_dir, disk, endpoint, firewall, kernel, proxy, ranges, selinux, service
 from .job import Job
 from .members import Members
 from .options import Options
@@ -24,6 +24,9 @@ _PARTS = (
     (proxy.plan, ("system", "proxy")),
     (service.plan_environment, ("system", "service")),
     (service.plan_options, ("system", "service")),
+    (disk.check, ()),
+    (ranges.check, ()),
+    (endpoint.check, ()),
     (advice.warn_of_quirks, ("system",)),
     (advice.check_images, ()),
 )
@@ -34,7 +37,7 @@ def survey_options(variables: dict[str, Any], config: dict[str, Any]) -> dict[st
     return {
         "firewall": options.firewall != "none",
         "bin_dir": options.bin_dir,
-        "modules": options.kernel_modules,
+        "modules": [*options.kernel_modules, *kernel.of_kube_proxy(config.get("kube-proxy-arg"))],
         "sysctls": [*kernel.KUBELET_SYSCTLS, *options.sysctls],
         "authentication_config": _authentication_file(config),
         "directives": bool(variables.get("k3s_service_options")),

@@ -10,7 +10,7 @@ from typing import Any
 from ....errors import KeelsonError
 from ... import bin_dir
 from ...layout import SERVICES
-from . import distribution, firewalld, kernel, proxy, raspberry, selinux, service_settings, ufw
+from . import disk, distribution, firewalld, kernel, proxy, raspberry, selinux, service_settings, ufw
 from .machine import HERE, Machine
 
 # k3s loads these itself, if the kernel has them.
@@ -27,6 +27,7 @@ def collect(data_dir: str, asked_for: dict[str, Any], machine: Machine = HERE) -
         "quirks": lambda: distribution.quirks(machine),
         "bin_dir": lambda: folder,
         "read_only": lambda: distribution.read_only([asked_for.get("bin_dir") or folder], machine),
+        "disk": lambda: disk.collect(data_dir, asked_for.get("bin_dir") or folder, machine),
         "containerd_template": lambda: machine.exists(f"{data_dir}/agent/etc/containerd/config.toml.tmpl"),
         "containerd_v3": lambda: machine.exists(f"{data_dir}/agent/etc/containerd/config-v3.toml.tmpl"),
         "settles_anonymous": lambda: _settles_anonymous(asked_for.get("authentication_config"), machine),
