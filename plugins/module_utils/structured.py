@@ -16,6 +16,8 @@ from .extent import DEPTH_LIMIT, excess
 
 SIZE_LIMIT = 8 * 1024 * 1024
 _NODE_LIMIT = 2_000_000
+# As indentation, after a list's dash, or after a key.
+_ODD_SPACE = re.compile("[ -]*(?:[^ :]+:)?([\xa0\u2000-\u200b\u202f\u205f\u3000])")
 _Value = TypeVar("_Value")
 
 
@@ -51,7 +53,27 @@ def documents(content: str, name: str) -> list[Any]:
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"at line {mark.line + 1}, column {mark.column + 1}" if mark else "since it holds a control character"
-        raise KeelsonError(f"{name} is not valid YAML {place}. Correct it.") from None
+        raise KeelsonError(f"{name} is not valid YAML {place}{odd_space(content, error)}. Correct it.") from None
+
+
+def odd_space(content: str, error: Exception | None = None) -> str:
+    """Return ". Line 3 ..." if white space that YAML does not take is the likely cause of the error, or else nothing.
+
+    The parser may notice only on the next line that has content. Without an error, the first such line is looked at.
+    """
+    lines = tidy(content).split("\n")
+    filled = [number for number, line in enumerate(lines) if line.strip() and not line.lstrip().startswith("#")]
+    marks = [mark.line for name in ("problem_mark", "context_mark") if (mark := getattr(error, name, None))]
+    before = [number for number in filled if number < marks[0]][-1:] if marks else filled[:1]
+    for number in (each for each in (*marks, *before) if each < len(lines)):
+        if re.match(r" *\t", lines[number]) and number in marks:
+            return f". Line {number + 1} is indented with a tab, where YAML takes only spaces"
+        if found := _ODD_SPACE.match(lines[number]):
+            import unicodedata
+
+            name = unicodedata.name(found[1]).lower()
+            return f". Line {number + 1} has {'an' if name[0] in 'aeiou' else 'a'} {name}, where YAML needs a plain one"
+    return ""
 
 
 def structure(value: Any, name: str) -> Any:

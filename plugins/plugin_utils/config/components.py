@@ -45,13 +45,18 @@ def disabled_components(review: Review) -> set[str]:
     for key in ("disable", "no-deploy"):
         for name in review[key]:
             disabled.add(name)
-            # A common way to say it twice.
-            repeated = name == "flannel" and review["flannel-backend"] == "none"
-            if name not in COMPONENTS and name not in _MANIFESTS and not repeated:
+            if name not in COMPONENTS and name not in _MANIFESTS and not _is_off_already(review, name.lower()):
                 _unknown_component(review, key, name)
     if review["disable-cloud-controller"] and ("servicelb" in disabled or not review.has(history.CCM_RUNS_SERVICELB)):
         disabled.add("ccm")
     return disabled
+
+
+def _is_off_already(review: Review, word: str) -> bool:
+    """Return whether what the word stands for is also turned off in the way that works."""
+    if word == "flannel":
+        return bool(review["flannel-backend"] == "none")
+    return bool(f"disable-{word}" in OPTIONS and review[f"disable-{word}"]) or _MISTAKES.get(word) in review["disable"]
 
 
 def _unknown_component(review: Review, key: str, name: str) -> None:

@@ -13,6 +13,12 @@ from .problems import safe_key
 from .review import Review
 from .values import BadValueError, clean
 
+# What people take for keys of k3s, and the collection has as variables.
+_VARIABLES = {
+    name: f"k3s_{name.replace('-', '_')}"
+    for name in ("api-endpoint", "cluster-name", "cni", "manifests", "registries", "version")
+}
+
 
 def clean_config(review: Review, config: Mapping[str, Any]) -> dict[str, Any]:
     """Return the keys and values that can be written, and report the rest."""
@@ -57,6 +63,8 @@ def _unknown(review: Review, key: str) -> None:
     current = [key for key, option in OPTIONS.items() if (option.last_minor or 999) >= review.version.minor]
     guess = closest(key, current) or closest(key.removeprefix("k3s-"), current)
     advice = f"Did you mean {guess}?" if guess else f"Remove it, or find its name with `k3s {review.role} --help`."
+    if variable := _VARIABLES.get(key.removeprefix("k3s-")):
+        guess, advice = variable, f"Remove it, and set the variable {variable} in the inventory."
     if name != key:
         review.refuse("syntax", name, f"The key {name} holds characters that no key has. Write it as `key: value`.")
     elif history.is_newer_than_known(review.version):

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from ...module_utils.extent import excess
+from ...module_utils.structured import odd_space
 
 SIZE_LIMIT = 1024 * 1024
 _DEPTH_LIMIT = 10
@@ -51,7 +52,7 @@ def read_pairs(text: str, *, first_document: bool = False) -> Pairs:
     except (yaml.YAMLError, UnicodeError) as error:
         mark = getattr(error, "problem_mark", None)
         raise UnreadableError(
-            f"has a syntax error at line {mark.line + 1}, column {mark.column + 1}"
+            f"has a syntax error at line {mark.line + 1}, column {mark.column + 1}{odd_space(text, error)}"
             if mark
             else "holds a control character or bytes that are not UTF-8"
         ) from None
@@ -59,7 +60,7 @@ def read_pairs(text: str, *, first_document: bool = False) -> Pairs:
     if len(documents) > 1:
         raise UnreadableError("holds several documents, and k3s reads only the first")
     if documents and not isinstance(documents[0], Pairs):
-        raise UnreadableError("is not a mapping of `key: value` lines")
+        raise UnreadableError(f"is not a mapping of `key: value` lines{odd_space(text)}")
     if trouble := excess(documents, SIZE_LIMIT):
         raise UnreadableError(trouble)
     return documents[0] if documents else Pairs()

@@ -12,6 +12,7 @@ import yaml
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import seconds, text
+from ...module_utils.structured import odd_space
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Plan
@@ -117,7 +118,8 @@ def _checked(path: str, name: str) -> str:
         tasks = yaml.compose(content, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        raise KeelsonError(f"{name}: {path} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}.") from None
+        place = f" at line {mark.line + 1}{odd_space(content.decode(errors='replace'), error)}" if mark else ""
+        raise KeelsonError(f"{name}: {path} is not valid YAML{place}.") from None
     if tasks is None or tasks.value == "":
         return path
     if not isinstance(tasks, yaml.SequenceNode) or not all(isinstance(each, yaml.MappingNode) for each in tasks.value):

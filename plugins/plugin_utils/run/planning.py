@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +20,7 @@ from ..model.cluster import UNNAMED
 from ..model.findings import Findings, refusal
 from ..model.node import Node
 from ..model.plan import Operation, Plan, Request
-from ..model.rollouts import BEFORE, CONFIRM
+from ..model.rollouts import AFTER, BEFORE, CONFIRM
 from ..planner import access, hooks, overlap, preflight, report
 from ..releases.source import Source
 from . import batches, store, summary
@@ -98,6 +98,22 @@ class Run:
         folders = [*self.request.search_path, *given, os.getcwd()]
         return [folder for folder in folders if not any(map(Path(folder).resolve().is_relative_to, ours))]
 
+    def load_hooks(self, findings: Findings, due: Collection[str]) -> None:
+        """Refuse the hooks in `due` that Ansible cannot load, and warn of the others."""
+        nodes = [node for node in self.nodes if node.selected]
+        folders = self.hook_folders
+        files = hooks.read(nodes, folders, Findings())
+        for name, path in dict.fromkeys(each for own in files.values() for each in own.items()):
+            from . import task_files
+
+            having = [node for node in nodes if files.get(node.name, {}).get(name) == path]
+            playbook_dir = str(self.variables.reader.own.raw["playbook_dir"])
+            for message, is_certain in task_files.faults(path, playbook_dir, folders):
+                if is_certain and name in due:
+                    findings.refuse("unloadable-hook", having, f"{name}: {message}")
+                else:
+                    findings.warn(having, f"{name}: {message} A run that gets there would end at once.")
+
     def kubeconfig(self, plan: Plan) -> summary.Kubeconfig | None:
         """Return the kubeconfig that is to be written at the end. A place that cannot take it refuses the plan."""
         path, merge_into = self.places["k3s_kubeconfig"], self.places["k3s_kubeconfig_merge_into"]
@@ -127,6 +143,8 @@ class Run:
     def show(self, plan: Plan, wanted: summary.Kubeconfig | None = None) -> None:
         """Add the user's hooks and pauses to the plan. Refuse it, or print its table and keep that for the summary."""
         hooks.attach(plan, self.hook_folders, only_owed=self.request.operation is Operation.RESTORE)
+        due = {name for wave in plan.waves for rollout in wave.rollouts for name in rollout.hooks.files}
+        self.load_hooks(plan.findings, {BEFORE, AFTER} if self.request.operation is Operation.RESTORE else due)
         if self.request.unattended and any(wave.pause == CONFIRM for wave in plan.waves):
             plan.findings.refuse("no-terminal", [], _NOBODY_ANSWERS, waived_by=plan.cluster.selected)
         for node in plan.cluster.silent:
@@ -167,6 +185,7 @@ class Run:
     def announce_hooks(self, findings: Findings) -> dict[str, Any]:
         """Say where the first hook of an operation that stops all nodes at once will run, for parts/before_all.yml."""
         before = hooks.of_running(self.nodes, BEFORE, self.hook_folders, findings)
+        self.load_hooks(findings, [BEFORE] if before else [])
         if before and not findings.checks:
             self.output.show(f"{BEFORE} comes first, on {listed(before)}.")
         return {"before_node": before}

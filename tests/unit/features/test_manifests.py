@@ -8,7 +8,7 @@ import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared import manifests
 
-from tests.unit.plan.world import refused, steps, waves
+from tests.unit.plan.world import World, refused, steps, waves
 
 FOLDER = "/var/lib/rancher/k3s/server/manifests"
 
@@ -53,6 +53,47 @@ def test_files_folders_and_content_each_get_an_addon_without_a_dot(tmp_path):
     assert list(read(tmp_path, manifests="App.v1.yaml,\r\n more")) == ["keelson-app-v1", "keelson-b"]
 
 
+def test_each_file_of_a_folder_that_k3s_would_treat_otherwise_is_named(tmp_path):
+    for name in ("one.yaml", "off.yaml", "off.yaml.skip", "apps/two.YML", "apps/a.md", "odd.yaml/deep/three.json"):
+        (tmp_path / "own" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "own" / name).write_text(json.dumps(thing(name.replace("/", "-"))))
+    (tmp_path / "far").mkdir()
+    (tmp_path / "far/four.yaml").write_text(json.dumps(thing("four")))
+    (tmp_path / "own/linked").symlink_to("../far")
+    (tmp_path / "far/loop").symlink_to(".")
+
+    def warnings(*entries):
+        findings = World(k3s_manifests=[str(tmp_path / each) for each in entries]).plan().findings
+        assert findings.problems == []
+        return findings.warnings
+
+    nested, skipped = warnings("own")
+    assert "apps/two.YML, linked/four.yaml, odd.yaml/deep/three.json in" in nested and "a.md" not in nested
+    assert "off.yaml in" in skipped and "one.yaml" not in skipped
+    (tmp_path / "own/off.yaml.skip").unlink()
+    assert warnings("own", "own/apps", "far", "own/odd.yaml/deep/three.json") == []
+    assert "subfolders" in manifests.read({"k3s_manifests": ["own/odd.yaml"]}, [str(tmp_path)])[1][0]
+
+
+@pytest.mark.parametrize(
+    ("servers", "config", "size", "limit"),
+    [
+        (1, {}, 1_800_000, None),
+        (1, {}, 2_200_000, "2.0 MiB"),
+        (3, {}, 1_800_000, "1.5 MiB"),
+        (3, {"etcd-arg": ["max-request-bytes=4000000"]}, 1_800_000, None),
+    ],
+)
+def test_an_object_that_the_datastore_cannot_take_is_refused(servers, config, size, limit):
+    big = {**thing("big", "Thing", spec={"a": ["x" * size]}), "apiVersion": "example.org/v1"}
+    world = World(servers, k3s_server_config=config, k3s_manifests=[{"name": "a", "content": json.dumps(big)}])
+    if limit:
+        said = refused(world.plan(), "object-size")
+        assert f"Thing big in keelson-a.yaml has {size // 1000:,}," in said and limit in said
+        world.set(k3s_waive=["object-size"])
+    assert world.plan().findings.problems == []
+
+
 def test_a_chart_from_a_repository_a_registry_or_an_archive(tmp_path):
     common = {"targetNamespace": "default", "createNamespace": True, "failurePolicy": "abort", "forceConflicts": True}
     assert spec_of(repo="https://charts.example", version=2, values="a: 010\r\n", spec={"timeout": "9m"}) == {
@@ -93,6 +134,8 @@ FILES = {"vault.yaml": b"$ANSIBLE_VAULT;1.1", "a.j2": b"", "latin.yaml": b"a: \x
         ("manifests", ["a.j2"], "is a template"),
         ("manifests", ["latin.yaml"], "not UTF-8"),
         ("manifests", ["empty"], "holds 0 .yaml"),
+        ("manifests", [{"name": "a", "content": "a:\n\tb: hunter2"}], "Line 2 is indented with a tab"),
+        ("manifests", [{"name": "a", "content": "a: 1\nb:\xa0hunter2\n\nc: 1"}], "Line 2 has a no-break space"),
         ("helm_charts", [{"name": "App", "repo": "https://a"}], "lower-case letters"),
         ("helm_charts", [{"name": "a"}], "needs a `repo`"),
         ("helm_charts", [{"name": "a", "repo": "oci://a"}], "Give an oci:// address as `chart`"),

@@ -39,6 +39,7 @@ _TOLERATED = (
     "node.kubernetes.io/network-unavailable",
     "node.kubernetes.io/not-ready",
 )
+_CHOICES = {"routingMode": ("native", "tunnel"), "tunnelProtocol": ("vxlan", "geneve")}
 _BY_TAG = {"image": {"useDigest": False}}
 # An image that came from an archive is known by its tag, and a pod that asks for a digest would not find it.
 _WITHOUT_DIGESTS = {
@@ -59,6 +60,10 @@ class Cni:
     def of(cls, cluster: Cluster) -> Cni:
         given = same_on_servers(cluster, ("k3s_cni", "k3s_cni_chart", "k3s_cni_values"))
         values = read_values(given.get("k3s_cni_values"), "k3s_cni_values")
+        for key, choices in _CHOICES.items():
+            if values.get(key) and values[key] not in choices:
+                shown = repr(text(values[key])[:40])
+                raise KeelsonError(f"k3s_cni_values has {key}: {shown}. Cilium takes only {' or '.join(choices)}.")
         return cls(read_name(given.get("k3s_cni")), given.get("k3s_cni_chart"), values)
 
     @property

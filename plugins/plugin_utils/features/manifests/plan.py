@@ -11,11 +11,12 @@ from ...model.calls import call
 from ...model.plan import Operation, Plan
 from ...model.steps import Step
 from ...model.target import Target
+from ...planner import compose
 from ..cni import plan as cni
 from ..cni.cilium import CILIUM
 from ..load_balancer import plan as load_balancer
 from ..load_balancer.metallb import METALLB
-from ..shared import files, manifests
+from ..shared import files, manifests, object_sizes
 from ..shared.manifests import Manifest
 from ..shared.programs import same_on_servers
 from . import deletions, helm_jobs
@@ -39,6 +40,9 @@ def check(plan: Plan) -> None:
     problems += _handover_problems(plan, wanted)
     for problem in problems:
         plan.findings.refuse(GROUP, [], problem)
+    for warning in manifests.folder_warnings(wanted):
+        plan.findings.warn([], warning)
+    _check_sizes(plan, wanted)
     wanted = helm_jobs.check(plan, selected, wanted)
     if problems or plan.findings.checks & {"cni", "fixed-cni", "load_balancer"}:
         return
@@ -62,6 +66,15 @@ def _check_agents(plan: Plan) -> None:
         if having and not any(node.role == "server" for node in having):
             message = f"Has {name}, which only servers apply, and no server has it. Set it for the servers, or for all."
             plan.findings.refuse(GROUP, having, message)
+
+
+def _check_sizes(plan: Plan, wanted: list[Manifest]) -> None:
+    is_raised = any("max-request-bytes" in str(each.config.get("etcd-arg")) for each in plan.targets.values())
+    is_etcd = compose.wanted_datastore(plan.cluster) == "etcd"
+    limit = object_sizes.ETCD_LIMIT if is_etcd and not is_raised else object_sizes.CLIENT_LIMIT
+    for manifest in wanted:
+        for problem in filter(None, (each.problem(f"{manifest.addon}.yaml", limit) for each in manifest.large)):
+            plan.findings.refuse("object-size", [], problem, waived_by=plan.cluster.selected)
 
 
 def _find_deletions(plan: Plan, servers: list[Target], noted: Objects, wanted: list[Manifest]) -> Deletions:

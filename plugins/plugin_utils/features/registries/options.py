@@ -39,7 +39,10 @@ def parse(value: Any) -> dict[str, Any]:
     """Return the registries in clean form, without empty parts. TLS files are still as the user named them."""
     if isinstance(value, str) and len(value) > 512 * 1024:
         raise KeelsonError(f"{NAME} is larger than the limit of 512 KiB.")
-    given = fields(structure(value, NAME), NAME, TABLE[NAME].keys)
+    sections = dict(mapping(structure(value, NAME), NAME))
+    if sections.pop("auths", None):
+        raise KeelsonError(f"{NAME} has auths, an old section of k3s's file. Put each login under configs.HOST.auth.")
+    given = fields(sections, NAME, TABLE[NAME].keys)
     found = {
         "mirrors": _section(given.get("mirrors"), f"{NAME}.mirrors", _mirror),
         "configs": _section(given.get("configs"), f"{NAME}.configs", _config),

@@ -7,6 +7,7 @@ import base64
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
@@ -15,11 +16,10 @@ from ....module_utils.structured import structure, tidy
 from ...inventory import reading
 from ...inventory.reading import fields, mapping, string
 from ...inventory.table import TABLE
-from . import helm_objects
+from . import helm_objects, manifest_folders, object_sizes
 from .helm_objects import HelmObject
 
 VARIABLES = ("k3s_manifests", "k3s_helm_charts")
-_ENDINGS = (".yaml", ".yml", ".json")
 _LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 _MOST_FILES, _MOST_OBJECTS = 200, 3000
 # A chart travels in its HelmChart, and then in a ConfigMap, which holds 1 MiB of base64.
@@ -48,6 +48,11 @@ class Manifest:
     # Its HelmCharts and HelmChartConfigs, and what to do if Helm cannot install them: one of _ON_FAILURE.
     helm: Sequence[HelmObject] = ()
     on_failure: str = "fail"
+    # Its objects that may be too large to store.
+    large: Sequence[object_sizes.Size] = ()
+    # The file that it was read from, and the folder if the entry named that.
+    path: Path | None = None
+    folder: Path | None = None
 
 
 def read(
@@ -68,6 +73,13 @@ def read(
             except KeelsonError as error:
                 problems.append(str(error))
     return sorted(found, key=lambda each: each.addon), problems + _clashes(found)
+
+
+def folder_warnings(found: Sequence[Manifest]) -> list[str]:
+    """Return what k3s would do otherwise with the folders that the manifests came from."""
+    folders = dict.fromkeys(each.folder for each in found if each.folder)
+    sent = {each.path.resolve() for each in found if folders and each.path}
+    return [warning for folder in folders for warning in manifest_folders.differences(folder, sent)]
 
 
 def _entries(value: Any, name: str) -> list[Any]:
@@ -108,13 +120,17 @@ def _files(given: dict[str, Any], place: str, search_path: Sequence[str]) -> Ite
     if path.suffix == ".j2":
         raise KeelsonError(f"{place} is a template. Give a `name`, and `content` from lookup('template', PATH).")
     if not path.is_dir():
-        yield _manifest(text(given.get("name")) or path.stem, reading.read_text(path), str(path))
+        yield replace(_manifest(text(given.get("name")) or path.stem, reading.read_text(path), str(path)), path=path)
         return
-    inside = sorted(each for each in path.glob("[!.]*") if each.suffix.lower() in _ENDINGS)
+    inside = manifest_folders.files(path)
     if not 0 < len(inside) <= _MOST_FILES:
-        raise KeelsonError(f"{path} holds {len(inside)} .yaml, .yml or .json files. It must hold 1 to {_MOST_FILES}.")
+        raise KeelsonError(
+            f"{path} holds {len(inside)} .yaml, .yml or .json files. It must hold 1 to {_MOST_FILES}, and its "
+            "subfolders are not read."
+        )
     for each in inside:
-        yield _manifest(f"{text(given.get('name'))}-{each.stem}", reading.read_text(each), str(each))
+        manifest = _manifest(f"{text(given.get('name'))}-{each.stem}", reading.read_text(each), str(each))
+        yield replace(manifest, path=each, folder=path)
 
 
 def _manifest(name: str, content: str, place: str) -> Manifest:
@@ -127,7 +143,8 @@ def _manifest(name: str, content: str, place: str) -> Manifest:
     objects = [_identity(each, place) for each in items]
     if not objects:
         raise KeelsonError(f"{place} holds no object. To delete its objects, take it off the list.")
-    return Manifest(f"keelson-{stem}", content, objects, helm=helm_objects.read(items, place))
+    helm = helm_objects.read(items, place)
+    return Manifest(f"keelson-{stem}", content, objects, helm=helm, large=object_sizes.large(items))
 
 
 def _identity(item: Any, place: str) -> list[str]:

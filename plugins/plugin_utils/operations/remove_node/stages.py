@@ -59,6 +59,7 @@ def plan(run: Run) -> dict[str, Any]:
     to = Destinations.read(run.variables["k3s_volumes_to"], run.hosts)
     steps, routes = removal_steps(cluster, leaving, any(node.wanted.drain for node in deciding), findings, to)
     waves = hooked(cluster, leaving, hooks.read(cluster.selected, run.hook_folders, findings), findings)
+    run.load_hooks(findings, {name for wave in waves for each in wave.rollouts for name in each.hooks.files})
     backup = _last_backup(run, routes, findings)
     run.hand_on(Plan(cluster, findings, waves=waves, assigned={run.selected[0]: steps}))
     server = certain(cluster_steps.api_server(cluster, *(node for node in cluster.nodes if node.name in leaving)))

@@ -15,6 +15,7 @@ from ....module_utils.replies import KeysStatus
 from ....module_utils.wording import listed
 from ...model.findings import Findings, refusal
 from ...model.plan import Operation, Plan
+from ...model.rollouts import AFTER, BEFORE, DRAINED
 from ...planner import hooks
 from ...run.action import Action
 from ...run.planning import Run
@@ -36,6 +37,7 @@ def plan(run: Run) -> dict[str, Any]:
         return {"due": False, "actor": actor.name}
     made = make_plan(run.nodes, run.request, run.source, note if name == "token" else None)
     hooks.attach(made, run.hook_folders)
+    run.load_hooks(made.findings, (BEFORE, DRAINED, AFTER))
     if problems := made.findings.problems or ([] if found else checks.other_work(made, name)):
         raise KeelsonError(refusal(problems))
     run.hand_on(Plan(made.cluster, Findings(), assigned={}))
