@@ -5,6 +5,7 @@ import base64
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import CRD, Kind, locate
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.rest import Rest
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared import object_sizes
 
 from tests.api.rancher.world import define, thing
@@ -29,8 +30,9 @@ def cases(more):
     yield ROLE, {"rules": [{"apiGroups": [""], "resources": ["x" * whole], "verbs": ["get"]}]}
 
 
-def test_what_the_plan_refuses_the_api_does_and_what_it_takes_the_api_takes(cluster):
+def test_what_the_plan_refuses_the_api_does_and_what_it_takes_the_api_takes(cluster, monkeypatch):
     define(cluster.client, OWN, "Namespaced")
+    monkeypatch.setattr(Rest, "attempts", 1)  # the datastore refuses with a 500, which would be tried again
     try:
         for more in (0, 1):
             for kind, body in cases(more):

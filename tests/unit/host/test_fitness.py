@@ -84,7 +84,7 @@ def test_a_real_overlay_will_do_if_containerd_has_a_disk_of_its_own(real):
     [
         {"snapshotter": "native"},
         {"docker": True},
-        {"container-runtime-endpoint": "/run/c.sock"},
+        {"container-runtime-endpoint": "/c.sock"},
         {"disable-agent": True},
     ],
 )
