@@ -13,13 +13,9 @@
     - name: Gather the facts that the variables use
       ansible.builtin.setup:
       when: lookup('keelson.k3s._run', 'excuse_survey')
-      ignore_unreachable: >-
-        {{ lookup('keelson.k3s._inventory', 'is_fleet') and k3s_offline | default('') | trim | lower == 'skip' }}
-      register: _k3s_facts
-
-    - name: Leave out a host that may be offline
-      ansible.builtin.meta: end_host
-      when: _k3s_facts is unreachable
+      # In a fleet its survey says so instead, and that is its cluster's trouble alone.
+      ignore_unreachable: "{{ lookup('keelson.k3s._inventory', 'is_fleet') }}"
+      register: k3s_common_facts
   rescue:
     - name: Stop the plan for a host that gave no facts
       ansible.builtin.fail:

@@ -133,7 +133,7 @@ def test_sqlite_is_restored_over_itself_and_onto_three_servers(site):
     site.servers += [host.name for host in site.lab.add_all(["server-2", "server-3"])]
     restore(site, str(site.lab.folder / "kept/bundle"), k3s_backup_passphrase=PASSPHRASE)
     assert_restored(site, "before")
-    site.lab.hosts["server-1"].run(f"test -s {SERVER}/before-restore-*/db/state.db")
+    site.lab.hosts["server-1"].run(f"test -s $(ls -d {SERVER}/before-restore-* | tail -n 1)/db/state.db")
 
 
 def test_etcd_is_restored_from_s3_though_the_run_is_killed(site, tmp_path):

@@ -108,7 +108,7 @@ def answer(folder, host, wanted):
 def facts(folder, host):
     shop = pickle.loads(_file(folder, host).read_bytes())
     if host in shop.unreachable:
-        raise AnsibleConnectionFailure("No route to host")
+        raise AnsibleConnectionFailure(shop.errors.get((host, "ssh"), "No route to host"))
     return {"ansible_default_ipv4": {"address": shop.address(host)}}
 
 

@@ -14,6 +14,9 @@ from tests.scripted.fleet import NEWER, NEWEST, Fleet, artifacts, clusters_of, r
 from tests.scripted.living import Shop
 from tests.unit.plan.world import VERSION
 
+ROLES = ("server", "agent")
+# The plan refuses to reboot a local host. A dry run connects to none.
+REMOTE = {"ansible_connection": "ssh", "ansible_host": "127.0.0.1", "ansible_port": 1}
 STAGES = {"k3s_stages": "canary, rest", "k3s_stage": "rest"}
 CHANGE = {"k3s_config": {"debug": True}, "k3s_cluster_batch": 1}
 
@@ -248,10 +251,8 @@ def test_an_agent_is_led_to_the_servers_of_its_own_cluster(tmp_path, layout):
     fleet = Fleet(tmp_path, [Shop("a", 1, 1), Shop("b", 1, 1)], k3s_cluster_batch=2)
     for shop in fleet.shops.values() if layout == "k3s_servers" else ():
         shop.variables = {"k3s_servers": shop.servers, "k3s_agents": shop.agents}
-    roles = ("server", "agent")
-    plays = [{"hosts": each, "gather_facts": False, "roles": [f"keelson.k3s.k3s_{each}"]} for each in roles]
     if layout == "own play":
-        run = fleet.run(plays, k3s_api_endpoint="s1-{{ k3s_cluster_name }}.example.org")
+        run = fleet.run(own_plays(), k3s_api_endpoint="s1-{{ k3s_cluster_name }}.example.org")
     else:
         run = fleet.run("site", k3s_api_endpoint="{{ k3s_servers | join }}.example.org")
     assert not run.failed, run.output
@@ -268,8 +269,76 @@ def test_each_cluster_of_a_fleet_has_a_kubeconfig_of_its_own_name(tmp_path):
 
 
 def test_a_reboot_spans_clusters(tmp_path):
-    run = running(tmp_path, "a", "b", k3s_cluster_batch=1).run("reboot", "--check")
+    run = running(tmp_path, "a", "b", k3s_cluster_batch=1).run("reboot", "--check", **REMOTE)
     assert re.search(r"^a +- +1 +reboot\nb +- +2 +reboot$", run.output, re.M), run.output
+
+
+def own_plays(**more):
+    return [{"hosts": each, "gather_facts": False, "roles": [f"keelson.k3s.k3s_{each}"], **more} for each in ROLES]
+
+
+def test_a_file_of_variables_that_depends_on_the_host_is_refused_since_one_would_count_for_all(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.yml").write_text("k3s_timeout: 9")
+    run = running(tmp_path, "a", "b", **CHANGE).run(own_plays(vars_files=["{{ k3s_cluster_name }}.yml"]))
+    assert (run.failed, run.calls, "vars_files" in run.output) == (True, [], True), run.output
+
+
+def test_a_cluster_that_a_condition_leaves_out_is_no_part_of_the_run(tmp_path):
+    task = {"include_role": {"name": "keelson.k3s.k3s_server"}, "when": "k3s_cluster_name == 'b'"}
+    plays = [{"hosts": "server", "gather_facts": False, "tasks": [task]}]
+    run = running(tmp_path, "a", "b", k3s_config={"debug": True}).run(plays)
+    assert (run.failed, {host for host, _ in run.calls}) == (False, {"s1-b"}), run.output
+
+
+def test_clusters_without_names_do_not_share_a_folder_of_backups(tmp_path):
+    fleet = running(tmp_path, "a", "b", k3s_backup_to=str(tmp_path / "store"))
+    for shop in fleet.shops.values():
+        shop.variables = {"k3s_servers": shop.servers}
+    run = fleet.run("backup")
+    assert (run.failed, run.hosts_of("bundling.export")) == (True, []), run.output
+
+
+def test_a_canary_that_failed_in_the_play_of_the_servers_stops_that_of_the_agents(tmp_path):
+    fleet = Fleet(tmp_path, [Shop("c").run().set(k3s_stage="canary"), Shop("a", 1, 1).run()], **STAGES, **CHANGE)
+    fleet["c"].errors["s1-c", "config_file.write"] = "Read-only file system."
+    run = fleet.run(own_plays())
+    assert (run.failed, run.hosts_of("service.start")) == (True, []), run.output
+
+
+def test_a_run_of_agents_alone_sees_the_canarys_workloads(tmp_path):
+    shops = [Shop("c", 1, 1).run().set(k3s_stage="canary"), Shop("a", 1, 1).run().set(k3s_config={"debug": True})]
+    shops[0].short = [{"name": "Deployment till/till", "ready": 0, "wanted": 1, "cause": ""}]
+    run = Fleet(tmp_path, shops, **STAGES, k3s_cluster_batch=1).run("site", "--limit=agent")
+    assert results(run) == {"c": "failed", "a": "not begun"}, run.output
+
+
+def test_sending_only_opens_no_stage_of_a_reboot(tmp_path):
+    fleet = running(tmp_path, "a", "c", **STAGES, k3s_cluster_batch=1, k3s_send_only=True, k3s_offline="skip")
+    fleet["c"].switch_off("s1-c")
+    assert results(fleet.run("reboot", "--check", **REMOTE), "k3s_reboot_result") == {"c": "offline", "a": "not begun"}
+
+
+def test_a_hook_that_would_fail_every_cluster_with_its_own_is_refused(tmp_path):
+    (tmp_path / "hook.yml").write_text(json.dumps([{"block": [{"fail": None, "run_once": True}]}]))
+    fleet = running(tmp_path, "a", "b", **CHANGE, k3s_max_failed_clusters=1)
+    fleet["a"].set(k3s_before_node=str(tmp_path / "hook.yml"))
+    run = fleet.run("site")
+    assert (results(run), clusters_of(run, "service.start")) == ({"a": "failed", "b": "changed"}, ["b"]), run.output
+
+
+def test_where_facts_are_gathered_an_offline_cluster_is_reported_and_a_refused_login_is_not_one(tmp_path):
+    fleet = running(tmp_path, "a", "b", k3s_host_config={"node-ip": "{{ ansible_facts.default_ipv4.address }}"})
+    fleet["a"].unreachable.add("s1-a")
+    run = fleet.run("status")
+    assert (run.failed, artifacts(run)["k3s_status"]["clusters"]["a"]["summary"]["cluster"]) == (False, "a"), run.output
+    fleet["a"].errors["s1-a", "ssh"] = "root@a: Permission denied (publickey)."
+    assert results(fleet.run("site", k3s_offline="skip", k3s_cluster_batch=1))["a"] == "failed"
+
+
+def test_a_cluster_that_is_held_gets_no_add_on(tmp_path):
+    run = running(tmp_path, "a", k3s_hold=True, workload_identity_enabled=True).run("site", "--tags=identity")
+    assert (run.failed, run.calls) == (True, []), run.output
 
 
 def _own(shop):

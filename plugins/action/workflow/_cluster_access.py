@@ -9,8 +9,10 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.facts import admin
+from ...module_utils.parse import flag
 from ...plugin_utils.run.action import Action, connection_trouble
 from ...plugin_utils.run.cluster_access import Search
+from ...plugin_utils.run.spanning import HELD
 
 _NO_SERVER = "k3s is not installed"
 
@@ -27,6 +29,8 @@ class ActionModule(Action):
                 "This play has several clusters, and the role would set up only the first. Choose one with --limit, or "
                 "run keelson.k3s.site with k3s_cluster_batch and without --tags."
             )
+        if flag(self.variables["k3s_hold"], "k3s_hold"):
+            raise KeelsonError(HELD)
         search = Search() if self.host == servers[0] else self.state[Search].get()
         seen = search.troubles
         if all(seen.values()):

@@ -48,9 +48,10 @@ class ActionModule(Action):
         self._name, _, self._function = args["planner"].partition(".")
         self._runs: list[Run] = []
         surveys, clusters = Surveys(), self.variables.clusters
-        if self.in_round:
-            clusters = [each for each in clusters if surveys.has_any(each.hosts)]
         failed = surveys.failed(self.task_vars["ansible_play_name"])
+        # A round surveys only its own clusters, and a condition of the user's may leave some out.
+        dropped = set() if self.in_round else {*failed, *(host for each in clusters for host in each.left)}
+        clusters = [each for each in clusters if surveys.has_any(each.hosts) or dropped.intersection(each.hosts)]
         asked = [(each, self._run(each, failed)) for each in clusters]
         for cluster in clusters if self._name != "fleet" else ():  # a stage's check leaves the plan as it is
             cluster.state[Due].clear()
@@ -90,10 +91,12 @@ class ActionModule(Action):
         if how and how.changes and run.request.operation.value != self._name:
             how = None  # it is a part of another operation
         if len(asked) == 1:
+            if cluster.problem:
+                raise KeelsonError(cluster.problem)
             if how and how.changes and spanning.is_wanted_for_one(cluster, run):
                 return how
             if self._name != "export" and not how and spanning.is_held(cluster):
-                raise KeelsonError(refusal([f"{names} has k3s_hold. To work on it, add -e k3s_hold=false."]))
+                raise KeelsonError(refusal([spanning.HELD]))
             return None
         problem = f"This run has {len(asked)} clusters: {names}. Choose one with --limit"
         if not how:
@@ -123,9 +126,9 @@ class ActionModule(Action):
         request.earlier_backups = surveys.earlier_backups.find(cluster.name) or request.earlier_backups
         # ansible-runner sets that variable, and starts the playbook on a terminal of its own.
         request.unattended = request.in_awx or "AWX_ISOLATED_DATA_DIR" in self._environment
-        places = {}
+        places = dict.fromkeys(_PLACES, "")
         try:
-            places = {} if cluster.problem else self._places(cluster, given)
+            places = places if cluster.problem else self._places(cluster, given)
         except KeelsonError as error:
             if not cluster.in_fleet:
                 raise

@@ -47,8 +47,16 @@ class ActionModule(Action):
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         cluster = self.variables.shared
-        if not args["outsider"] and cluster and (cluster.problem or (spanning.is_held(cluster) and not args["reads"])):
-            Surveys().add(Node(self.host, "server", Settings(), error="It was left alone."))
+        facts = self.task_vars.get("k3s_common_facts") or {}
+        is_held = cluster and spanning.is_held(cluster) and not args["reads"]
+        if cluster and not args["outsider"] and (cluster.problem or is_held or facts.get("unreachable")):
+            role = "server" if self.host in cluster.roles.servers else "agent"
+            node = Node(self.host, role, Settings(servers=cluster.roles.servers))
+            if facts.get("unreachable"):
+                node.unreachable = connection_trouble(Exception(facts.get("msg")))
+            else:
+                node.error = "It was left alone."
+            Surveys().add(node)
             return {}
         deadline = time.monotonic() + self._patience(args["purpose"])
         while fleet_rules.ailment(node := self._look(args)) and time.monotonic() < deadline:

@@ -61,6 +61,12 @@ class ActionModule(Action):
             if gone:
                 hosts = [host for host in everyone if host in present or host in gone]
         clusters = reader.clusters(hosts)
+        if len(clusters) > 1 and "{{" in str(self._task.play.get_vars_files()):
+            problem = (
+                "The play's vars_files has a template, and its first host's file would count for all its clusters. "
+                "Put each cluster's variables into group_vars, or give each its own play."
+            )
+            raise VariablesError([problem])
         counts = Counter(host for each in clusters for host in each.roles.servers)
         if shared := [host for host, count in counts.items() if count > 1]:
             problem = (

@@ -15,7 +15,7 @@ from ..run.planning import Run
 def plan(run: Run) -> dict[str, Any]:
     # A dry run has not made the change, which may be the very cure.
     if not (run.check_mode and Fleet().member(run.name).result is Result.CHANGED):
-        ailments = dict.fromkeys(filter(None, (rules.ailment(node) for node in run.nodes if node.selected)))
+        ailments = dict.fromkeys(filter(None, map(rules.ailment, run.nodes)))
         if ailments:
             raise KeelsonError(f"Is not healthy: {' '.join(ailments)}")
     return {}

@@ -107,16 +107,26 @@ def obstacle(members: list[Member], coming: Round, policy: Policy) -> str:
     before = list(takewhile(lambda each: each.name != coming.clusters[0], members))
     if coming.is_check:
         return closed([*before, *(each for each in members if each.stage == coming.stage)])
-    failed = [each.name for each in before if each.result is Result.FAILED]
-    if policy.max_failed is not None and len(failed) > policy.max_failed:
-        return (
-            f"{counted(len(failed), 'cluster')} failed ({listed(failed, 3)}), and k3s_max_failed_clusters allows "
-            f"{policy.max_failed}"
-        )
+    if spent := _past_budget(before, policy):
+        return spent
     own = set(coming.clusters)
     if all(each.sends_only for each in members if each.name in own):
         return ""
     return closed([each for each in before if each.stage != coming.stage])
+
+
+def _past_budget(members: list[Member], policy: Policy) -> str:
+    failed = [each.name for each in members if each.result is Result.FAILED]
+    if policy.max_failed is None or len(failed) <= policy.max_failed:
+        return ""
+    count = counted(len(failed), "cluster")
+    return f"{count} failed ({listed(failed, 3)}), and k3s_max_failed_clusters allows {policy.max_failed}"
+
+
+def aftermath(members: list[Member], policy: Policy) -> str:
+    """Return why a later play must not go on with a rollout that has ended so, or an empty text."""
+    early = [each for each in members if each.stage in policy.stages[:-1] and not each.sends_only]
+    return _past_budget(members, policy) or closed(early)
 
 
 def closed(members: list[Member]) -> str:

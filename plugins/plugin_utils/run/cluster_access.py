@@ -129,6 +129,7 @@ class ModuleAction(ClusterAction, normal.ActionModule):
 def _answers(address: str, port: int, ca: str) -> bool:
     """Return whether this cluster answers at the address. Behind a jump host it may lead nowhere, or to another."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # a cluster's own CA need not be a root
     try:
         context.load_verify_locations(cadata=ca)
         with socket.create_connection((address, port), _PROBE_TIMEOUT) as plain:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import time
 import traceback
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -13,6 +13,7 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.wording import listed
 from ..model.fleet import Member, Result, Round
 from ..planner import fleet as rules
+from .planning import Run
 from .state import RunState
 from .store import Stored
 
@@ -29,6 +30,8 @@ class Spanning:
     changes: bool = False
     # Whether it has something to say of a cluster that does not answer, and so does not fail for one.
     reports_offline: bool = False
+    # Returns what no two clusters may have in common, in words that follow their names. It may be empty.
+    clash: Callable[[Run], str] | None = None
 
 
 @dataclass
@@ -52,6 +55,8 @@ class Fleet:
         self.course: Stored[Course] = Stored("fleet-course")
         self._members: Stored[Member] = Stored("fleet-members")
         self._stopped: Stored[str] = Stored("fleet-stopped")
+        # Why an earlier play of this run, such as that of the servers, lets no further change begin.
+        self.halted: Stored[str] = Stored("fleet-halted")
 
     def begin(self, course: Course, members: list[Member]) -> None:
         self._stopped.clear()
@@ -98,7 +103,8 @@ class Fleet:
         """End the round before, and return the clusters with which this one begins."""
         course, members = self.course.get(), self.close(in_play)
         coming = course.rounds[number]
-        if why := self.stopped or rules.obstacle(members, coming, course.policy):
+        halted = self.halted.find() if course.spanning.changes else None
+        if why := self.stopped or halted or rules.obstacle(members, coming, course.policy):
             self._stopped.put(why)
             return []
         own = map(self.member, coming.clusters)

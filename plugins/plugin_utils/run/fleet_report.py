@@ -86,6 +86,8 @@ def conclude(in_play: Collection[str], check_mode: bool) -> dict[str, Any]:
     changed = sum_up_each([each for each in fleet.close(in_play) if each.result is not waiting], check_mode, True)
     members = fleet.members()
     stopped = fleet.stopped or (rules.closed(members) if course.policy.gate else "")
+    if course.spanning.changes and (why := stopped or rules.aftermath(members, course.policy)):
+        fleet.halted.put(why)
     reports = {each.name: RunState.of(each.hosts[0])[Report].find() or Report() for each in members}
     for each in (each for each in members if each.result is Result.NOT_BEGUN):
         each.detail = f"Would {each.detail}"

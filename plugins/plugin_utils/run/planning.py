@@ -108,7 +108,7 @@ class Run:
 
             having = [node for node in nodes if files.get(node.name, {}).get(name) == path]
             playbook_dir = str(self.variables.reader.own.raw["playbook_dir"])
-            for message, is_certain in task_files.faults(path, playbook_dir, folders):
+            for message, is_certain in task_files.faults(path, playbook_dir, folders, self.in_fleet):
                 if is_certain and name in due:
                     findings.refuse("unloadable-hook", having, f"{name}: {message}")
                 else:

@@ -30,7 +30,9 @@ def keep_alive(connection: Any, seconds: int) -> None:
     """Have SSH drop a connection that is silent for that long. Of two values for an option, it takes the first."""
     # Mitogen puts its own values first, and would open a second connection for other arguments.
     if connection.has_option("ssh_executable") and not is_mitogen(connection):
-        ours = f"-o ServerAliveInterval={max(1, seconds // 4)} -o ServerAliveCountMax=3"
+        # Often enough for a bastion that drops idle connections, since this displaces the user's own interval.
+        interval = min(max(1, seconds // 4), 15)
+        ours = f"-o ServerAliveInterval={interval} -o ServerAliveCountMax={max(3, seconds // interval - 1)}"
         connection.set_option("ssh_args", f"{ours} {(connection.get_option('ssh_args') or '').removeprefix(ours)}")
 
 

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 from collections.abc import Callable
@@ -29,6 +30,7 @@ from .variables import Shared
 # A cluster's variables, with what its planner is given.
 Asked = tuple[Shared, Run]
 Planner = Callable[[Run], dict[str, Any]]
+HELD = "The cluster has k3s_hold. To work on it, add -e k3s_hold=false."
 
 
 def is_held(cluster: Shared) -> bool:
@@ -46,19 +48,21 @@ def is_passed_over(run: Run) -> bool:
 
 def is_wanted_for_one(cluster: Shared, run: Run) -> bool:
     """Return whether a change of a single cluster needs what only a fleet's run does."""
-    return is_held(cluster) or is_passed_over(run) or flag(run.variables["k3s_stage_gate"], "k3s_stage_gate")
+    is_gated = bool(Fleet().halted.find()) or flag(run.variables["k3s_stage_gate"], "k3s_stage_gate")
+    return is_held(cluster) or is_passed_over(run) or is_gated
 
 
 def begin(operation: str, spanning: Spanning, planner: Planner, asked: list[Asked]) -> dict[str, Any]:
     """Plan every cluster, and return the result of the plan's task."""
     fleet, given = Fleet(), asked[0][1].variables
     try:
-        members = [_member(cluster, spanning) for cluster, _ in asked]
+        members = [_member(cluster, spanning, operation) for cluster, _ in asked]
         policy = rules.Policy([context.CLIARGS.get("forks") or 5])
         if spanning.changes:
             policy = rules.Policy.read(given.__getitem__, len(members))
             members = rules.in_order(members, policy)
-            _check_kubeconfigs([run for cluster, run in asked if not (cluster.problem or is_held(cluster))], operation)
+        if spanning.clash:
+            _check_apart([run for cluster, run in asked if not cluster.problem], spanning.clash)
     except KeelsonError as error:
         raise KeelsonError(refusal([str(error)])) from None
     course = Course(operation, spanning, policy, [each.name for each in members])
@@ -82,13 +86,13 @@ def begin(operation: str, spanning: Spanning, planner: Planner, asked: list[Aske
     return {"busy": busy, "tasks": "fleet/rounds.yml", "recovers": False, "later_stops": 0}
 
 
-def _member(cluster: Shared, spanning: Spanning) -> Member:
+def _member(cluster: Shared, spanning: Spanning, operation: str) -> Member:
     given = cluster.given
     try:
         member = Member(cluster.name, cluster.hosts, may_be_offline=rules.may_be_offline(given.get("k3s_offline")))
         if spanning.changes:
             member.stage = text(given.get("k3s_stage")).lower()
-            member.sends_only = flag(given.get("k3s_send_only"), "k3s_send_only")
+            member.sends_only = operation == "site" and flag(given.get("k3s_send_only"), "k3s_send_only")
             member.result = Result.HELD if is_held(cluster) else member.result
     except KeelsonError as error:
         raise KeelsonError(f"{cluster.name}: {error}") from None
@@ -96,17 +100,22 @@ def _member(cluster: Shared, spanning: Spanning) -> Member:
     return member
 
 
-def _check_kubeconfigs(runs: list[Run], operation: str) -> None:
+def _check_apart(runs: list[Run], clash: Callable[[Run], str]) -> None:
     owners: dict[str, list[str]] = {}
-    for run in runs if operation in ("site", "certs") else ():
-        if path := run.places["k3s_kubeconfig"]:
-            owners.setdefault(os.path.abspath(os.path.expanduser(path)), []).append(run.name)
-    for path, names in owners.items():
-        if len(names) > 1:
-            raise KeelsonError(
-                f"{listed(names)} would all write their kubeconfig to {path}. Put {{{{ k3s_cluster_name }}}} into "
-                "k3s_kubeconfig, or leave that unset. To have them in one file too, set k3s_kubeconfig_merge_into."
-            )
+    for run in runs:
+        with contextlib.suppress(KeelsonError):  # which refuses its own plan
+            owners.setdefault(clash(run), []).append(run.name)
+    for words, names in owners.items():
+        if words and len(names) > 1:
+            raise KeelsonError(f"{listed(names)} {words}")
+
+
+def same_kubeconfig(run: Run) -> str:
+    path = run.places["k3s_kubeconfig"]
+    return path and (
+        f"would all write their kubeconfig to {os.path.abspath(os.path.expanduser(path))}. Put {{{{ k3s_cluster_name "
+        "}} into k3s_kubeconfig, or leave that unset. To have them in one file too, set k3s_kubeconfig_merge_into."
+    )
 
 
 def plan_each(planner: Planner, asked: list[Asked], first: bool = False) -> dict[str, dict[str, Any]]:
@@ -121,7 +130,7 @@ def plan_each(planner: Planner, asked: list[Asked], first: bool = False) -> dict
             why = next((node.unreachable for node in run.nodes if node.selected), "Unreachable, as shown above.")
             lost = Result.FAILED if member.result is Result.CHANGED else Result.OFFLINE
             fleet.put(replace(member, result=lost, detail=why or ""))
-            if not (spanning.reports_offline and run.nodes):
+            if not (spanning.reports_offline and run.selected):
                 continue
         elif cluster.problem or cluster.left or not run.selected:
             gone = listed(cluster.left or cluster.hosts)

@@ -20,6 +20,8 @@ from ansible.playbook.task import Task
 from ansible.playbook.task_include import TaskInclude
 from ansible.plugins.loader import add_all_plugin_dirs
 
+from ...module_utils.parse import truth
+
 _SECTIONS = ("block", "rescue", "always")
 _BUILT_IN = ("ansible.builtin.", "ansible.legacy.")
 # The hooks are included by a role of this collection, so its short names hold in them.
@@ -44,13 +46,14 @@ class _Place:
     always_runs: bool = True
 
 
-def faults(path: str, playbook_dir: str, folders: Sequence[str]) -> list[Fault]:
+def faults(path: str, playbook_dir: str, folders: Sequence[str], in_fleet: bool = False) -> list[Fault]:
     """Return what Ansible cannot load of the file and of those that it includes. `folders` may hold those too."""
-    return list(_Loader(playbook_dir, folders).hook(path))
+    return list(_Loader(playbook_dir, folders, in_fleet).hook(path))
 
 
 class _Loader:
-    def __init__(self, playbook_dir: str, folders: Sequence[str]) -> None:
+    def __init__(self, playbook_dir: str, folders: Sequence[str], in_fleet: bool) -> None:
+        self._forbidden = ("run_once", "any_errors_fatal") if in_fleet else ()
         self._loader: Any = DataLoader()
         self._loader.set_basedir(playbook_dir)
         self._play, self._folders = Play(), [playbook_dir, *folders]
@@ -89,6 +92,12 @@ class _Loader:
                 yield _fault(task, _reason(error), place)
 
     def _task(self, given: dict[str, Any], place: _Place) -> Iterator[Fault]:
+        for keyword in (each for each in self._forbidden if truth(given.get(each)) is not False and each in given):
+            yield Fault(
+                f"A task in {place.files[-1]} has {keyword}, which counts for the whole play: it would act for only "
+                "one of its clusters, or fail them all. Use `when`, or choose one cluster with --limit.",
+                place.is_certain,
+            )
         if any(key in given for key in _SECTIONS):
             block = self._block({key: it for key, it in given.items() if key not in _SECTIONS}, place.parent)
             for key in _SECTIONS:

@@ -509,6 +509,6 @@ argument_specs:
       k3s_roll_pause:
         description:
           - A time to wait between batches, such as V(5m), or V(confirm) to ask each time.
-          - A time, or a word. One for the whole cluster, on whichever nodes it is set.
+          - A time, or a word. One for the whole run, on whichever nodes it is set.
           - "Example: C(k3s_roll_pause: 5m)"
         type: raw

@@ -61,7 +61,7 @@ variables:
   k3s_roll_pause:
     description: A time to wait between batches, such as V(5m), or V(confirm) to ask each time.
     form: time or word
-    scope: cluster
+    scope: run
     example: 5m
   k3s_reboot:
     description: V(always) reboots each host, and V(if_needed) only one that shows a need.

@@ -37,7 +37,16 @@ from .plan import check_restorable
 from .selection import Selection
 from .state import Job, Result
 
-SPANNING = Spanning("k3s_backup", "backup.yml")
+
+def _same_bundles(run: Run) -> str:
+    name, folder = text(run.variables["k3s_cluster_name"]), text(run.variables["k3s_backup_to"])
+    return folder and (
+        f"would all back up to {folder} as {name or 'k3s'}, and a restore onto new hosts could not tell which bundle "
+        "is whose. Give each its own k3s_cluster_name, or its own folder."
+    )
+
+
+SPANNING = Spanning("k3s_backup", "backup.yml", clash=_same_bundles)
 
 
 def plan(run: Run) -> dict[str, Any]:

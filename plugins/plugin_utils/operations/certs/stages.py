@@ -16,6 +16,7 @@ from ...run.fleet import Fleet, Spanning
 from ...run.output import Output
 from ...run.planning import Run
 from ...run.progress import Progress
+from ...run.spanning import same_kubeconfig
 from ...run.stages import BaseStages
 from ...run.variables import Shared
 from . import plan as renewal
@@ -24,7 +25,7 @@ from .options import Options, textfile
 from .report import Checked
 from .restart import Renewal
 
-SPANNING = Spanning("k3s_certs", "renew.yml", changes=True)
+SPANNING = Spanning("k3s_certs", "renew.yml", changes=True, clash=same_kubeconfig)
 _TEXTFILE_LIMIT = 64 * 1024 * 1024
 
 

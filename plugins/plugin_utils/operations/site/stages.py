@@ -15,23 +15,26 @@ from ...planner.founding import discover
 from ...run import fetching
 from ...run.fleet import Spanning
 from ...run.planning import Run
+from ...run.spanning import same_kubeconfig
 from .. import verify
 from . import stepwise
 from .plan import make_plan
 
-SPANNING = Spanning("k3s_site", "site.yml", changes=True)
+SPANNING = Spanning("k3s_site", "site.yml", changes=True, clash=same_kubeconfig)
 
 
 def plan(run: Run) -> dict[str, Any]:
     """Plan the install, change or upgrade. A restore and a rotation also end with this, to bring every node along."""
-    if run.request.operation is Operation.SITE and _recovers(run):
-        if run.in_fleet:
-            raise KeelsonError("k3s_rejoin has to rebuild its etcd. That is done for one cluster alone, with --limit.")
+    is_site = run.request.operation is Operation.SITE
+    sends_only = is_site and flag(run.variables["k3s_send_only"], "k3s_send_only")
+    if is_site and _recovers(run):
+        if run.in_fleet or sends_only:
+            raise KeelsonError("k3s_rejoin has to rebuild etcd. Run that on one cluster alone, without k3s_send_only.")
         nothing = Plan(discover([], 0, 0, Findings()), Findings())
         return {**run.roll_out(nothing), "recovers": True, "later_stops": 0}
     route = route_of(run)
     first = route.plan
-    if run.request.operation is Operation.SITE and flag(run.variables["k3s_send_only"], "k3s_send_only"):
+    if sends_only:
         return {**_send_only(run, first), "recovers": False, "later_stops": 0}
     if run.request.operation is not Operation.RESTORE:  # it looks for itself, once DNS serves
         workloads.watch_packaged(first)

@@ -9,8 +9,12 @@
 - name: Work on the round's clusters
   block:
     - name: "{{ k3s_common_round.title }}"
-      ansible.builtin.include_tasks: "{{ k3s_common_begun.tasks }}"
+      ansible.builtin.include_tasks: "{{ k3s_common_round_tasks }}"
       when: inventory_hostname in k3s_common_begun.hosts
+      # ansible-core 2.16 looks for the files within this one by its name, and knows no registered variable there.
+      loop: ["{{ k3s_common_begun.tasks }}"]
+      loop_control:
+        loop_var: k3s_common_round_tasks
 
     - name: Verify, and set up the add-ons
       ansible.builtin.include_tasks: fleet/follow.yml

@@ -7,7 +7,7 @@
 
 - name: Reboot
   ansible.builtin.reboot:
-    reboot_timeout: "{{ k3s_common_plan.timeout }}"
+    reboot_timeout: "{{ [k3s_common_plan.timeout, 600] | max }}"
   when: k3s_common_held.reboot
   ignore_unreachable: true
   register: k3s_common_rebooted

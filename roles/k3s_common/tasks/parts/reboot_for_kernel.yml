@@ -1,7 +1,7 @@
 ---
 - name: Reboot for the kernel's settings
   ansible.builtin.reboot:
-    reboot_timeout: "{{ k3s_common_plan.timeout }}"
+    reboot_timeout: "{{ [k3s_common_plan.timeout, 600] | max }}"
   ignore_unreachable: true
 
 - name: Check the kernel's settings
