@@ -14,10 +14,12 @@ from ..module_utils.wire import Network
 from ..module_utils.wording import counted
 from ..plugin_utils.config import document
 from ..plugin_utils.config.addresses import parse_address
+from ..plugin_utils.config.arguments import Context
 from ..plugin_utils.config.evaluate import evaluate, wanted_files
 from ..plugin_utils.config.host import Host, disown
 from ..plugin_utils.config.layers import merge
 from ..plugin_utils.config.problems import WAIVABLE, Problem, quote
+from ..plugin_utils.config.sources import read_sources
 from ..plugin_utils.releases import history
 from ..plugin_utils.releases.version import Version
 from ..plugin_utils.run.action import Action
@@ -44,7 +46,7 @@ class ActionModule(Action):
             path=args["path"],
             service=layout.SERVICES[args["role"]],
             files=wanted_files(config),
-            ask_version=version is None,
+            ask_version=version is None or any(key.endswith("-arg") for key in config),
         )
         sources = node["sources"]
         disown(node["network"], node["virtual_ip"])
@@ -57,6 +59,7 @@ class ActionModule(Action):
             sources=sources,
             waive=waive,
             mend=True,
+            context=Context(read_sources(sources), _reported(node["version_output"])),
         )
         problems += found.problems
         result: dict[str, Any] = {"effective": found.effective, "changed_keys": []}
@@ -92,10 +95,14 @@ def _waivers(given: list[str]) -> set[str]:
 def _installed(output: str | None) -> Version:
     if output is None:
         return history.NEWEST
-    match = re.search(r"\bv\d+\.\d+\.\d+(-rc\d+)?", output)
-    if not match:
+    if not (version := _reported(output)):
         raise KeelsonError("The installed k3s did not report its version. Set k3s_version.")
-    return Version.parse(match[0])
+    return version
+
+
+def _reported(output: str | None) -> Version | None:
+    match = re.search(r"\bv\d+\.\d+\.\d+(-rc\d+)?", output or "")
+    return Version.parse(match[0]) if match else None
 
 
 def _host(network: Network, hostname: str | None, addresses: list[str] | None) -> Host:

@@ -34,7 +34,7 @@ _PLAYS = [
 FOLDERS = {
     "unit": ["tests/unit", *(f"--ignore={path}" for path in ("tests/unit/backup", *_PLAYS))],
     "plays": [*_PLAYS, "tests/docs", "tests/lab"],
-    "api": ["tests/api", "tests/unit/backup"],
+    "api": ["tests/api", "tests/arguments", "tests/unit/backup"],
     "packaging": ["tests/packaging"],
 }
 # With three servers, `roles` and the scenarios cover most of what `ha` does.

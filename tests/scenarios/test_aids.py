@@ -68,7 +68,7 @@ def test_a_failed_upgrade_names_the_ways_out(site, release, advised):
     older = dict(site.variables)
     site.variables.update(variables_of(pods.runnable(release)))
     bad = {**site.variables["k3s_server_config"], "kube-apiserver-arg": ["no-such-flag=1"]}
-    output = site.run(fails=True, k3s_server_config=bad)
+    output = site.run(fails=True, k3s_server_config=bad, k3s_waive=["rejected-argument"])
     assert re.search(rf"^{SERVER} +server +{re.escape(release.version)} +FAILED", output, re.M)
     assert re.search(rf"^{AGENT} +agent +{re.escape(older['k3s_version'])} +not started", output, re.M)
     ways = r"run site\.yml again.*?`restore\.yml (-e k3s_restore_from=server-1:(\S+) .*?)`"

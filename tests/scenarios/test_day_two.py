@@ -41,6 +41,12 @@ WORKLOAD = [
     },
 ]
 
+# By a minor, an argument that the kubelet before it takes, and the name that is gone.
+GONE_IN = {
+    22: ("feature-gates=ServiceTopology=true", "ServiceTopology"),
+    34: ("register-schedulable=true", "register-schedulable"),
+}
+
 
 @pytest.fixture(scope="module")
 def site(module_lab_up):
@@ -72,6 +78,24 @@ def cordoned(site):
     return [name for name, node in site.get("nodes").items() if node["spec"].get("unschedulable")]
 
 
+def test_an_upgrade_to_a_release_that_lacks_an_argument_is_refused(site, release):
+    minor = int(release.version.split(".")[1])
+    if minor not in GONE_IN:
+        pytest.skip("GONE_IN has no argument for this minor.")
+    argument, name = GONE_IN[minor]
+    site.host_vars["agent-1"] = {"k3s_host_config": {"kubelet-arg": [argument]}}
+    site.run()
+    site.assert_all_ready()
+    before = site.pids()
+    output = site.run(fails=True, **variables_of(release))
+    assert re.search(rf"agent-1.*'{name}', which Kubernetes 1\.\d+ removed", flat(output))
+    assert (changes(output), site.pids()) == ({}, before)
+    for host in site.lab.hosts.values():
+        assert older_release().version in host.run("k3s --version").stdout
+    # The way out is to drop the argument in the run that upgrades, as the next test does.
+    del site.host_vars["agent-1"]
+
+
 def test_an_upgrade_is_finished_though_it_is_killed(site, release):
     site.kubectl("cordon", "agent-2")
     site.variables.update(variables_of(release), k3s_agent_batch=1)
@@ -96,7 +120,7 @@ def test_a_bad_configuration_is_rolled_back_and_the_roll_stops(site):
     before = site.pids()
     bad = {**site.variables["k3s_server_config"], "kube-apiserver-arg": ["no-such-flag=1"]}
     with nothing_lost(site):
-        output = flat(site.run(fails=True, k3s_server_config=bad))
+        output = flat(site.run(fails=True, k3s_server_config=bad, k3s_waive=["rejected-argument"]))
     assert "The last good configuration was put back, and the node is ready again" in output
     assert re.search(r"From its log:.*no-such-flag", output)
     assert restarted(site, before) == ["server-1"]

@@ -9,6 +9,7 @@ STAGED_BINARY = "/usr/local/bin/.k3s.staged"
 TOOL_LINKS = ("/usr/local/bin/kubectl", "/usr/local/bin/crictl", "/usr/local/bin/ctr")
 CONFIG_DIR = "/etc/rancher/k3s"
 CONFIG = f"{CONFIG_DIR}/config.yaml"
+KUBELET_FILE = f"{CONFIG_DIR}/keelson-kubelet.yaml"
 RECORD = f"{CONFIG_DIR}/keelson.json"
 NODE_DIR = "/etc/rancher/node"
 DEFAULT_DATA_DIR = "/var/lib/rancher/k3s"

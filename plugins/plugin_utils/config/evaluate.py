@@ -10,6 +10,7 @@ from typing import Any
 from ..releases import history
 from ..releases.version import Version
 from . import known_faults, tls
+from .arguments import Context, check_arguments
 from .components import check_choices, disabled_components
 from .datastore import etcd_marker, review_datastore, token_path
 from .host import Host
@@ -59,6 +60,7 @@ def evaluate(
     sources: Mapping[str, Any] | None = None,
     waive: Collection[str] = (),
     mend: bool = False,
+    context: Context | None = None,
 ) -> Evaluation:
     """Check and clean a node's configuration, and work out what k3s would run with.
 
@@ -83,6 +85,7 @@ def evaluate(
     else:
         ports, listening = review_ports(review, None, set())
         derived = {"ports": ports}
+    check_arguments(review, context or Context(), runs_etcd=derived.get("datastore") == "etcd")
     known_faults.check(review)
     return Evaluation(
         config={key: value for key, value in cleaned.items() if key not in ONE_SHOT},

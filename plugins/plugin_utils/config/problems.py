@@ -25,6 +25,7 @@ WAIVABLE = frozenset(
         "open-kubelet-port",
         "override",
         "range-overlap",
+        "rejected-argument",
         "reserved-label",
         "s3",
         "san",

@@ -8,6 +8,7 @@ from typing import Any
 from ...module_utils.node.layout import CONFIG
 from ...module_utils.node.profile import Profile
 from ...module_utils.parse import truth
+from ..config.arguments import Context
 from ..config.evaluate import evaluate
 from ..config.problems import WAIVABLE as CONFIG_WAIVABLE
 from ..model.cluster import Cluster
@@ -43,10 +44,13 @@ def compose(
 ) -> tuple[dict[Node, Target], Target | None]:
     """Return the targets, and among them the founder's if a cluster is founded. `first` is to be it, if it can."""
     targets: dict[Node, Target] = {}
+    # Agents learn this from their server.
+    configs = (node.wanted.config if node.selected else node.established for node in cluster.servers)
+    no_proxy = any(truth(config.get("disable-kube-proxy")) for config in configs)
     for node in cluster.nodes:
         if node in versions:
             config = _with_cluster_keys(node, datastore, credentials)
-            targets[node] = _named(node, config, versions[node], findings)
+            targets[node] = _named(node, config, versions[node], _context(node, no_proxy), findings)
         elif not node.selected and node.role == "server" and (found := as_found(node)):
             targets[node] = found
     servers = [target for node, target in targets.items() if node.role == "server"]
@@ -111,18 +115,26 @@ def _with_cluster_keys(node: Node, datastore: str, credentials: HostTokens) -> d
     return config
 
 
-def _named(node: Node, config: dict[str, Any], version: Version, findings: Findings) -> Target:
+def _context(node: Node, no_proxy: bool) -> Context:
+    """Return what the node has worked with. A binary that came since it was last ready has proved nothing."""
+    good, binary = node.record.get("good"), node.survey["binary"]
+    proved = node.healthy or (good and binary and good["binary"] == binary["stamp"])
+    unused = ["kube-proxy-arg"] if no_proxy and node.role == "agent" else []
+    return Context(node.established if node.was_ready else {}, node.version if proved else None, unused)
+
+
+def _named(node: Node, config: dict[str, Any], version: Version, context: Context, findings: Findings) -> Target:
     """Return the node's target, with the name that it has or gets in its configuration."""
     if config.get("node-name") or names.set_elsewhere(node, "node-name"):
-        return _evaluated(node, config, version, findings)
+        return _evaluated(node, config, version, context, findings)
     if kept := names.kept(node):
         config["node-name"] = kept
-    target = _evaluated(node, config, version, findings)
+    target = _evaluated(node, config, version, context, findings)
     target.config["node-name"] = target.effective["node_name"]
     return target
 
 
-def _evaluated(node: Node, config: dict[str, Any], version: Version, findings: Findings) -> Target:
+def _evaluated(node: Node, config: dict[str, Any], version: Version, context: Context, findings: Findings) -> Target:
     waive = [name for name in node.wanted.waive if name in CONFIG_WAIVABLE]
     for name in sorted({*node.wanted.waive} - WAIVABLE):
         findings.refuse("variable", [node], f"k3s_waive names {name!r}, which is no check that can be waived.")
@@ -135,7 +147,14 @@ def _evaluated(node: Node, config: dict[str, Any], version: Version, findings: F
     if node.foreign:  # its command line and environment are about to move into the file
         sources.update(path=CONFIG, arguments=[], environment={})
     evaluation = evaluate(
-        config, role=node.role, version=version, host=node.host, sources=sources, waive=waive, mend=True
+        config,
+        role=node.role,
+        version=version,
+        host=node.host,
+        sources=sources,
+        waive=waive,
+        mend=True,
+        context=context,
     )
     for problem in evaluation.problems:
         # In this form of the problem k3s would not start, so the check's waiver does not cover it.

@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""All known faults: k3s's regressions, the changes that an upgrade brings, and the arguments that Kubernetes removed.
+"""All known faults: k3s's regressions, and the changes that an upgrade brings.
 
 The manual's list is generated from these. docs/releases.md says how to add to them.
 """
@@ -99,39 +99,7 @@ _ARRIVALS = (
     ),
 )
 
-# By the minor that removed them and k3s's key. Those up to v1.34 were tried on Kubernetes' own programs.
-_REMOVED_ARGUMENTS = {
-    (30, "kubelet-arg"): "azure-container-registry-config",
-    (31, "kubelet-arg"): "iptables-drop-bit iptables-masquerade-bit keep-terminated-pod-volumes",
-    (31, "kube-apiserver-arg"): "cloud-provider-gce-l7lb-src-cidrs",
-    (31, "kube-controller-manager-arg"): "horizontal-pod-autoscaler-downscale-delay "
-    "horizontal-pod-autoscaler-upscale-delay volume-host-allow-local-loopback volume-host-cidr-denylist",
-    (33, "kube-apiserver-arg"): "cloud-config cloud-provider",
-    (34, "kubelet-arg"): "cloud-config register-schedulable",
-    (35, "kubelet-arg"): "pod-infra-container-image",
-}
-
-
-def _removed(minor: int, key: str, argument: str) -> Fault:
-    unused = {"kubelet-arg": "disable-agent", "kube-apiserver-arg": "disable-apiserver"}
-    switch = unused.get(key, "disable-controller-manager")
-    return Fault(
-        Change(minor),
-        None,
-        f"`{argument}` in `{key}`",
-        lambda node: node.passes(key, argument) and not node[switch],
-        f"k3s exits, since Kubernetes 1.{minor} removed that argument",
-        "Remove it.",
-        f"https://github.com/kubernetes/kubernetes/blob/master/CHANGELOG/CHANGELOG-1.{minor}.md",
-        refuse=True,
-    )
-
-
-FAULTS = (
-    *REGRESSIONS,
-    *_ARRIVALS,
-    *(_removed(*where, argument) for where, names in _REMOVED_ARGUMENTS.items() for argument in names.split()),
-)
+FAULTS = (*REGRESSIONS, *_ARRIVALS)
 
 
 def present(version: Version, node: Situation) -> list[Fault]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...module_utils.node.layout import KUBELET_FILE
 from .fault import Event, Fault, Situation
 from .history import MENDS_AGENT_TOKEN, Change, since
 from .registry_faults import REGISTRY_FAULTS
@@ -75,6 +76,7 @@ REGRESSIONS = (
         "`config` in `kubelet-arg`",
         lambda node: (
             node.passes("kubelet-arg", "config")
+            and f"config={KUBELET_FILE}" not in node.items("kubelet-arg")
             and not (node.passes("kubelet-arg", "eviction-hard") or node["disable-agent"])
         ),
         "k3s's own arguments beat that file, so its `evictionHard`, for one, has no effect",

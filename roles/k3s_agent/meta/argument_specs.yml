@@ -406,6 +406,13 @@ argument_specs:
           - Text. Each host has its own. It may hold secrets.
           - "Example: C(k3s_containerd_template: /srv/containerd/gpu.toml.tmpl)"
         type: raw
+      k3s_kubelet_config:
+        description:
+          - Settings for the kubelet's configuration file, as a mapping. They are for those that have
+            no flag.
+          - A mapping. Each host has its own.
+          - "Example: C(k3s_kubelet_config: {shutdownGracePeriod: 30s})"
+        type: raw
       k3s_bin_dir:
         description:
           - The folder for the binary on a new node. By default C(/usr/local/bin).

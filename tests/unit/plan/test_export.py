@@ -36,12 +36,12 @@ def test_the_export_alone_keeps_a_foreign_cluster_as_it_runs(built_by, layout, t
 
 @pytest.mark.parametrize("endpoint", ["k3s.example.org", "near.example.org"])
 def test_the_export_of_our_own_cluster_changes_nothing(endpoint, tmp_path):
-    config = {"write-kubeconfig-mode": "0640", "kubelet-arg": ["note={{ odd }}"], "node-label": ["on=no"]}
+    config = {"write-kubeconfig-mode": "0640", "kubelet-arg": ["provider-id={{ odd }}"], "node-label": ["on=no"]}
     world = World(3, 2, k3s_server_config=config, k3s_api_endpoint="k3s.example.org")
     world.set("a2", k3s_host_config={"node-ip": "198.18.0.2"}, k3s_api_endpoint=endpoint).run()
     document = exported(world)
     assert world["s1"]["identity"]["agent_password"] not in export.render(document)
-    assert '!unsafe "note={{ odd }}"' in export.render(document)
+    assert '!unsafe "provider-id={{ odd }}"' in export.render(document)
     assert waves(use_only(world, document, tmp_path).plan()) == []
 
 

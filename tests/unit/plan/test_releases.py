@@ -99,8 +99,6 @@ S3_BY_SECRET = {"cluster-init": True, "etcd-s3": True, "etcd-s3-config-secret": 
         ({"enable-pprof": True}, "v1.36.4", "v1.36.5", "without a login"),
         ({"secrets-encryption": True, "secrets-encryption-provider": "secretbox"}, "v1.34.5", "v1.34.6", "unreadable"),
         ({"flannel-ipv6-masq": True}, "v1.30.2+k3s1", "v1.30.2+k3s2", "flannel panics"),
-        ({"kubelet-arg": ["--pod-infra-container-image=p"]}, "v1.35.0", "v1.34.9", "1.35 removed that argument"),
-        ({"kube-apiserver-arg": "cloud-provider=external"}, "v1.33.0", "v1.32.13", "1.33 removed that argument"),
         ({"kube-apiserver-arg": "authorization-config=/a"}, "v1.32.3", "v1.32.4", "does not start"),
     ],
 )

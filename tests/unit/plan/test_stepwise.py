@@ -74,7 +74,7 @@ def test_an_agent_catches_up_only_when_the_next_stop_would_leave_it_behind():
 
 def test_a_problem_at_a_later_stop_refuses_the_first():
     world = cluster("v1.31.4", "v1.34.3").set(k3s_server_config={"kube-apiserver-arg": "cloud-provider=external"})
-    assert "s1, s2, s3: At the stop v1.33.10+k3s1: " in refused(world.plan(), "known-fault")
+    assert "s1, s2, s3: At the stop v1.33.10+k3s1: " in refused(world.plan(), "rejected-argument")
     assert world.plan().waves == []
     world = cluster("v1.33.13", "v1.35.6")
     world["a1"]["system"]["cgroups"]["version"] = 1

@@ -80,6 +80,10 @@ variables:
     form: text
     secret: parts
     example: /srv/containerd/gpu.toml.tmpl
+  k3s_kubelet_config:
+    description: Settings for the kubelet's configuration file, as a mapping. They are for those that have no flag.
+    form: mapping
+    example: {shutdownGracePeriod: 30s}
   k3s_bin_dir:
     description: The folder for the binary on a new node. By default C(/usr/local/bin).
     form: text
