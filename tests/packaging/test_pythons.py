@@ -16,6 +16,9 @@ from tests import scripted
 from tests.api.server import Authority
 from tests.lab.base import TOOLS, run
 from tests.packaging import tools
+from tests.scripted.fleet import Fleet
+from tests.scripted.fleet import results as results_of
+from tests.scripted.living import Shop
 from tests.unit.plan.world import converged
 from tests.unit.test_layouts import LAYOUTS
 
@@ -87,6 +90,15 @@ def test_a_node_is_rolled_on_the_oldest_ansible_core(tmp_path):
     done = scripted.play(converged(1, 1), tmp_path, "site", tools=programs, groups=LAYOUTS["PyratLabs"])
     assert (done.failed, done.hosts_of("service.wait")) == (False, ["s1"]), done.output
     assert "DEPRECATION" not in done.output
+
+
+@pytest.mark.parametrize("version", [tools.OLDEST, tools.NEWEST])
+def test_a_fleet_is_rolled_out_past_a_failure_on_the_oldest_and_the_newest_ansible_core(tmp_path, version):
+    variables = {"k3s_config": {"debug": True}, "k3s_cluster_batch": 2, "k3s_max_failed_clusters": 1}
+    fleet = Fleet(tmp_path, [Shop(name).run() for name in "abd"], **variables)
+    fleet["a"].errors["s1-a", "service.start"] = "No space left on device."
+    done = fleet.run("site", tools=tools.ansible_core(version))
+    assert results_of(done) == {"a": "failed", "b": "changed", "d": "changed"}, done.output
 
 
 def test_a_missing_netaddr_is_named_with_the_command_for_ansibles_own_python(installed, tmp_path):

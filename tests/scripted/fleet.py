@@ -5,6 +5,7 @@ import re
 import sys
 
 from tests import scripted
+from tests.lab.base import TOOLS
 from tests.scripted import living
 from tests.unit.plan.world import VERSION
 
@@ -25,7 +26,7 @@ class Fleet:
     def __getitem__(self, name):
         return self.shops[name]
 
-    def run(self, playbook, *arguments, **variables):
+    def run(self, playbook, *arguments, tools=TOOLS, **variables):
         groups = {"server": {"hosts": {}}, "agent": {"hosts": {}}}
         for shop in self.shops.values():
             living.save(self.folder, shop)
@@ -41,7 +42,7 @@ class Fleet:
         (self.folder / "ansible.cfg").write_text(
             "[defaults]\nforks = 20\nshow_custom_stats = true\ndisplay_skipped_hosts = false\n"
         )
-        done = scripted.run(self.folder, playbook, *arguments)
+        done = scripted.run(self.folder, playbook, *arguments, tools=tools)
         self.shops = {name: living.load(self.folder, name) for name in self.shops}
         return done
 
