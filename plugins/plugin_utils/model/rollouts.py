@@ -45,8 +45,6 @@ class WaysOut:
                 f"If its etcd data is at fault, run `site.yml -e k3s_rejoin={self.host}`. That sets server/db aside, "
                 "takes the data from the other servers, and keeps the volumes."
             )
-        if self.may_rejoin and self.version_before:
-            ways.append(f"With `-e k3s_version={self.version_before}` that goes back, if no other server is upgraded.")
         return ways
 
     def last_resort(self) -> str:

@@ -55,7 +55,6 @@ def test_the_failure_names_the_ways_that_lose_nothing_and_then_the_snapshot(serv
     said = cluster(servers).fail(host, k3s_version=NEXT)
     assert said.index("run site.yml again") < said.index(RESTORE + VERSION)
     assert (f"site.yml -e k3s_rejoin={host}" in said.partition("restore")[0]) == rejoin
-    assert (f"k3s_version={VERSION}` that goes back" in said) == rejoin
 
 
 def test_the_refusal_to_go_back_and_a_second_failure_name_them_too():
