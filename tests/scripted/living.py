@@ -49,8 +49,19 @@ class Shop(World):
         self.started_at[name] = time.time()
         return super().on_service_start(name, **arguments)
 
-    def on_service_roll_back(self, *_, **__):
-        return {"profile": None}
+    def on_service_wait(self, name, **arguments):
+        if "fatal.example.org" in self[name]["sources"]["text"]:
+            return {"waiting_for": "k3s", "crashes": 9}
+        return super().on_service_wait(name, **arguments)
+
+    def on_service_diagnose(self, *_, **__):
+        return {"trouble": None, "log": []}
+
+    def on_service_roll_back(self, name, **_):
+        good = self[name]["record"].get("good")
+        if good:
+            self[name]["sources"] = copied(good["sources"])
+        return {"profile": good and good["profile"]}
 
     def on_binary_missing_files(self, name, assets, **_):
         return {"names": [each["name"] for each in assets if self.staged.get(name) != each["sha256"]]}

@@ -43,7 +43,7 @@ def test_no_cluster_is_founded_without_a_server_that_was_unreachable_only_for_it
     world = World(3, k3s_config=BY_FACT)
     run = play(world, tmp_path, "site", "--check", replies={lost: {"setup": "unreachable"}})
     assert run.failed and only_looked(run), run.output
-    assert f"{lost}: Could not be reached, and no other server holds a cluster" in " ".join(run.output.split())
+    assert "No other server holds a cluster and this one may" in " ".join(run.output.split())
 
 
 def test_a_server_that_gives_no_facts_is_planned_around_like_any_that_is_unreachable(tmp_path):

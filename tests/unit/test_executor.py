@@ -1,12 +1,15 @@
 """The roles carry out a plan in its order, and stop where they must. Only the nodes' replies are scripted."""
 
 import hashlib
+import json
 import re
 
 import pytest
 
 from tests.lab.base import CHECKOUT
 from tests.scripted import path_of, play
+from tests.scripted.fleet import Fleet
+from tests.scripted.living import Shop
 from tests.unit.plan.world import World, converged
 
 ADD_ONS = {"workload_identity_enabled": True, "workload_identity_issuer": "https://issuer.example.org"}
@@ -154,3 +157,24 @@ def test_no_cluster_is_founded_where_its_backups_lie(tmp_path, on_a_host):
     assert run.hosts_of("storage.look") == ["a1"] * on_a_host
     other = play(world.set(k3s_cluster_name="other"), tmp_path, "site", "--check", replies=replies)
     assert "Look for backups" in other.output and "has backups" not in " ".join(other.output.split())
+
+
+def test_the_last_table_says_that_a_node_was_rolled_back_and_serves(tmp_path):
+    shop = Shop("a").run().set(k3s_server_config={"tls-san": ["fatal.example.org"]})
+    run = Fleet(tmp_path, [shop]).run("site")
+    assert re.search(r"^s1-a +server +\S+ +FAILED: .* Rolled back, and serving\.$", run.output, re.M), run.output
+
+
+def test_under_a_callback_that_writes_json_standard_output_is_json(tmp_path, monkeypatch):
+    (tmp_path / "callbacks").mkdir()
+    (tmp_path / "callbacks/as_json.py").write_text(
+        "from ansible.plugins.callback import CallbackBase\n"
+        "class CallbackModule(CallbackBase):\n"
+        "    CALLBACK_TYPE = 'stdout'\n"
+        "    def v2_playbook_on_stats(self, stats):\n"
+        "        print(stats.changed['s1'])\n"
+    )
+    monkeypatch.setenv("ANSIBLE_CALLBACK_PLUGINS", str(tmp_path / "callbacks"))
+    monkeypatch.setenv("ANSIBLE_STDOUT_CALLBACK", "as_json")
+    monkeypatch.setattr("subprocess.STDOUT", None)
+    assert json.loads(play(changed(1, 0), tmp_path, "site").output) == 2

@@ -8,7 +8,6 @@ from dataclasses import asdict, replace
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible.utils.display import Display
 
 from ...module_utils.errors import KeelsonError, certain
 from ...module_utils.node.certs import cert_renewal
@@ -17,6 +16,7 @@ from ...module_utils.node.features.host import pending_reboot
 from ...module_utils.node.survey import survey as survey_host
 from ...module_utils.parse import names, seconds, text
 from ...module_utils.wire import Survey
+from ...plugin_utils.access import terminal
 from ...plugin_utils.config.evaluate import wanted_files
 from ...plugin_utils.features import registry as features
 from ...plugin_utils.inventory import spelling, table
@@ -60,7 +60,7 @@ class ActionModule(Action):
             return {}
         deadline = time.monotonic() + self._patience(args["purpose"])
         while fleet_rules.ailment(node := self._look(args)) and time.monotonic() < deadline:
-            Display().display(f"Waiting for health: {fleet_rules.ailment(node)}")
+            terminal.show(f"Waiting for health: {fleet_rules.ailment(node)}")
             time.sleep(5)
         Surveys().add(node)
         return {}

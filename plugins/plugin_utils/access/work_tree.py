@@ -9,9 +9,8 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from ansible.utils.display import Display
-
 from ...module_utils.errors import KeelsonError
+from . import terminal
 
 CHECK = "tracked-credentials"
 _SECONDS = 30
@@ -52,7 +51,7 @@ def keep_out(path: str, like: str = "") -> None:
         _append(rules, rule)
     except OSError as error:
         raise KeelsonError(f"Could not write {rules}: {error.strerror}. Add {rule} to .gitignore.") from None
-    Display().display(f"{root / inside} holds credentials, so git now ignores it: {rule} was added to {rules}.")
+    terminal.show(f"{root / inside} holds credentials, so git now ignores it: {rule} was added to {rules}.")
 
 
 def _locate(path: str) -> tuple[Path | None, Path]:

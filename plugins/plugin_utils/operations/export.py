@@ -13,7 +13,7 @@ from ansible.utils.display import Display
 from ...module_utils.errors import KeelsonError
 from ...module_utils.files import read_text, write_file
 from ...module_utils.parse import text
-from ..access import work_tree
+from ..access import terminal, work_tree
 from ..config.document import secrets
 from ..inventory.endpoint import Endpoint
 from ..model.cluster import UNNAMED, Cluster
@@ -54,7 +54,7 @@ def plan(run: Run) -> dict[str, Any]:
             write_file(path, wanted)
     if secret:
         Display().warning(f"{path} holds credentials. Encrypt it with ansible-vault before you commit it.")
-    Display().display(f"Inventory variables: {path}")
+    terminal.show(f"Inventory variables: {path}")
     return {"changed": present is None, "path": path}
 
 

@@ -7,14 +7,13 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ansible.utils.display import Display
-
 from ...module_utils.errors import KeelsonError, certain
 from ...module_utils.node.backup import bundling, survivor
 from ...module_utils.node.facts.backup_notes import snapshot_folder
 from ...module_utils.parse import flag
 from ...module_utils.wire import Member
 from ...module_utils.wording import listed
+from ..access import terminal
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Operation
@@ -135,7 +134,7 @@ class Stages(BaseStages):
         )
         if not (job.is_confirmed or self.check_mode):
             raise KeelsonError(f"{outlook} No host was changed. To go ahead, add `-e k3s_recover_confirm=true`.")
-        Display().display(f"{outlook} All nodes restart on that data, and keep their volumes.")
+        terminal.show(f"{outlook} All nodes restart on that data, and keep their volumes.")
         if not self.check_mode:
             facts = source.facts(job.server, time.time())
             self.call(bundling.rescue, profile=profile, facts=facts, path=_bundle_on(job.server))

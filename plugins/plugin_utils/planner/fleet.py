@@ -55,11 +55,6 @@ def may_be_offline(value: Any) -> bool:
     return word == "skip"
 
 
-def is_silence(trouble: str) -> bool:
-    """Return whether a host that cannot be used is offline. One that refuses the login or sudo is there."""
-    return not re.search(r"permission denied|host key|identification|authentication|privilege|password", trouble, re.I)
-
-
 def in_order(members: list[Member], policy: Policy) -> list[Member]:
     """Return the clusters by stage, and within one as the inventory has them. Raise if one's stage is not known."""
     if not policy.stages:

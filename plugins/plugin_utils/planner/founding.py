@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from ...module_utils.wording import listed
+from ..model import unusable
 from ..model.cluster import OWN_CA, Cluster, same_ca
 from ..model.findings import Findings
 from ..model.node import Node
@@ -69,13 +70,16 @@ def _check_data(cluster: Cluster, findings: Findings) -> None:
 
 def _check_founding(cluster: Cluster, findings: Findings) -> None:
     silent = [node for node in cluster.silent if node.role == "server"]
-    if silent:
+    for node in silent:
+        why = node.unreachable or "Gave no survey"
+        way_out = "" if node.error or unusable.answers(why) else " Bring it back, or take it out of the inventory."
         findings.refuse(
             "server-silent",
-            silent,
-            "Could not be reached, and no other server holds a cluster. It may hold one itself, so none is created "
-            "or joined until it answers. Bring it back, or take it out of the inventory.",
+            [node],
+            f"{why.rstrip('.')}. No other server holds a cluster and this one may, so none is created or joined until "
+            f"it has been seen.{way_out}",
         )
+    if silent:
         return
     # A first start that failed can leave a CA behind, as can a run that only got to place k3s_ca.
     witnesses = [node for node in cluster.nodes if node.was_ready or (node.ca and node.role == "agent")]

@@ -19,6 +19,7 @@ from ...module_utils.parse import seconds
 from ...module_utils.sealed import pack_request, unseal
 from ..inventory.evaluation import HostVariables, plain
 from ..inventory.table import TABLE
+from ..model import unusable
 from ..model.calls import Arguments, Call, call
 from . import overhead, silence
 from .state import RunState
@@ -27,23 +28,20 @@ from .variables import Variables
 _Reply = TypeVar("_Reply")
 # A host that is busy starting k3s may take some seconds over any answer.
 _SHORTEST_SILENCE = 15
-_OLD_PYTHON = re.compile(r"future feature annotations|minimum of Python|'type' object is not subscriptable")
-_NEWER_PYTHON = "Its Python is too old. Install 3.9 or later, and name it in ansible_python_interpreter."
-_NO_PROMPT = "waiting for privilege escalation prompt"
-_OTHER_SUDO = "If its sudo is sudo-rs, as from Ubuntu 25.10, set ansible_become_exe: sudo.ws, or use ansible-core 2.22."
+_OF_SUDO = re.compile(r"waiting for privilege escalation prompt|(Missing|Incorrect) \w+ password")
 
 
 def connection_trouble(error: Exception) -> str:
     """Return a message from the error's last line. At -vvv, SSH's own debugging comes before it."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("debug")]
     reason = lines[-1] if lines else "no reason was given"
-    return f"Unreachable: {reason} {_OTHER_SUDO}" if _NO_PROMPT in str(error) else f"Unreachable: {reason}"
+    return unusable.with_cure(f"Unreachable: {reason}", "\n".join(lines))
 
 
 def python_trouble(host: str, raw: Mapping[str, Any]) -> str:
     """Say why a module gave no reply."""
     said = f"{raw.get('msg')} {str(raw.get('module_stderr') or raw.get('module_stdout') or '').strip()[-500:]}".strip()
-    return f"Could not run Python on {host}: {_NEWER_PYTHON if _OLD_PYTHON.search(said) else said}"
+    return unusable.with_cure(f"Could not run Python on {host}: {said}")
 
 
 class Action(ActionBase):
@@ -133,7 +131,7 @@ class Action(ActionBase):
             self._connection._shell.tmpdir = None  # or Ansible would go back to remove that folder, with no limit
             raise
         except AnsibleError as error:
-            if _NO_PROMPT in str(error):  # before ansible-core 2.19
+            if _OF_SUDO.search(str(error)):
                 raise AnsibleConnectionFailure(str(error)) from None
             raise
 

@@ -26,6 +26,7 @@ from ...module_utils.kube.module import Perform, outcome
 from ...module_utils.kube.sync import Session
 from ...module_utils.node.web import base_url
 from ...module_utils.replies import AdminCredentials
+from ..access import terminal
 from ..access.tunnel import Tunnel
 from ..inventory.evaluation import plain
 from .action import Action
@@ -56,7 +57,7 @@ class ClusterAction(Action):
             if not self.check_mode:
                 raise KeelsonError(f"There is no k3s server on {self.host} yet. Run site.yml first.")
             message = f"There is no cluster yet, so {owner} cannot be compared. A real run sets it up afterwards."
-            Display().display(message)
+            terminal.show(message)
             return {"changed": True, "no_cluster": True, "actions": [], "msg": message}
         with self._client(access) as client:
             result = outcome(Session(client, owner, self.check_mode, bool(self._task.diff)), perform, params)

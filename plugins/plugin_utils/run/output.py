@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from ansible.utils.display import Display
 
 from ...module_utils.wording import listed
+from ..access import terminal
 from ..planner import report
 
 
 class Output:
     def show(self, text: str) -> None:
-        Display().display(text)
+        terminal.show(text)
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         self.show(report.table(header, rows))

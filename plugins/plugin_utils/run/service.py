@@ -7,14 +7,13 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from ansible.utils.display import Display
-
 from ...module_utils.errors import KeelsonError
 from ...module_utils.node.features.host import pending_reboot
 from ...module_utils.node.reset import shutdown
 from ...module_utils.node.rollout import service
 from ...module_utils.replies import Readiness, Reply, Running, Started
 from ...module_utils.wire import Identity
+from ..access import terminal
 from ..model.calls import Call, Send, call
 from ..model.rollouts import Rollout, StartResult
 from ..model.steps import Step
@@ -27,6 +26,7 @@ _REMIND_EVERY = 30
 # k3s does exit once or twice on its way up, as when another server is joining at the same moment.
 _CRASH_LIMIT = 3
 # Kubernetes's own default for a pod.
+ROLLED_BACK = "The last good configuration was put back, and the node is ready again."
 _GRACE_PERIOD = 30
 _ONE_RUN = "Let that run end, agree on one inventory, and run again."
 
@@ -42,7 +42,7 @@ class Reminder:
     def say(self, reason: str, deadline: float) -> None:
         now = time.monotonic()
         if reason != self._said[0] or now - self._said[1] > _REMIND_EVERY:
-            Display().display(self._scrub(f"{self._host}: waiting for {reason}; {deadline - now:.0f} s left"))
+            terminal.show(self._scrub(f"{self._host}: waiting for {reason}; {deadline - now:.0f} s left"))
             self._said = reason, now
 
 
@@ -175,8 +175,9 @@ class Service:
         if not profile:
             return []
         reply = self._wait(profile, guard, 0)
-        after = f"but that did not help. {reply}" if isinstance(reply, str) else "and the node is ready again."
-        return [f"The last good configuration was put back, {after}"]
+        if isinstance(reply, str):
+            return [f"The last good configuration was put back, but that did not help. {reply}"]
+        return [ROLLED_BACK]
 
     def do(self, step: Step) -> Reply:
         """Send the step's call until it no longer waits for anything. Return its last reply, with all warnings."""

@@ -16,6 +16,7 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import flag, text
 from ...module_utils.wording import listed
 from ..inventory import table
+from ..model import unusable
 from ..model.findings import refusal
 from ..model.fleet import Member, Result
 from ..model.node import Node
@@ -39,7 +40,7 @@ def is_held(cluster: Shared) -> bool:
 
 def is_offline(nodes: list[Node]) -> bool:
     own = [node for node in nodes if node.selected]
-    return all(node.unreachable and rules.is_silence(node.unreachable) for node in own)
+    return all(node.unreachable and not unusable.answers(node.unreachable) for node in own)
 
 
 def is_passed_over(run: Run) -> bool:

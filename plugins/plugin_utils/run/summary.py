@@ -13,6 +13,7 @@ from ..access import kubeconfig
 from ..planner.access import Access
 from .output import Output
 from .progress import Outcome, Progress
+from .service import ROLLED_BACK
 from .state import RunState
 
 _NOTHING = "nothing to do"
@@ -104,6 +105,7 @@ def row_of(progress: Progress, planned: dict[str, str], check_mode: bool) -> dic
     had_it = "sends" in planned and not outcome.received
     if outcome.failure:
         done = f"FAILED: {outcome.failure.splitlines()[0][:100]}"
+        done += " Rolled back, and serving." * (ROLLED_BACK in outcome.failure)
     elif planned["rollout"] and not outcome.ready:
         done = "not started, since an earlier node failed"
     elif outcome.owes_hook:

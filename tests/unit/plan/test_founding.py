@@ -66,7 +66,7 @@ def test_split_roles_are_founded_on_etcd_and_an_apiserver_joins_next():
 
 
 def test_a_server_that_gives_no_answer_stops_a_founding():
-    assert "s2: Could not be reached" in refused(World(3).switch_off("s2").plan(), "server-silent")
+    assert "s2: Unreachable: No route to host" in refused(World(3).switch_off("s2").plan(), "server-silent")
 
 
 def test_an_agent_that_gives_no_answer_does_not():

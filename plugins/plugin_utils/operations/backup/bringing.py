@@ -18,6 +18,7 @@ from ....module_utils.node.volumes import placing, rest_server
 from ....module_utils.parse import text
 from ....module_utils.replies import Reply
 from ....module_utils.wording import listed
+from ...access import terminal
 from ...model.calls import Call
 from ...model.findings import Findings
 from ...model.steps import Step
@@ -150,7 +151,7 @@ class BringingStages(RepositoryStages):
         """Put what `bring` restored in place, and say where the present data went."""
         arrivals = arrivals_of(transfers)
         for folder in self.call(placing.place, arrivals=arrivals, stamp=stamp, end_pods_in=end_pods_in)["aside"]:
-            Display().display(f"Old data: {self.host}:{folder}")
+            terminal.show(f"Old data: {self.host}:{folder}")
 
     def until_done(self, wanted: Call[Reply], timeout: int | None = None) -> None:
         """Send the call until it waits for nothing, within k3s_timeout."""

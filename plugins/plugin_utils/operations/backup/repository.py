@@ -16,7 +16,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible.utils.display import Display
 
 from ....module_utils.download import sha256_of
 from ....module_utils.errors import KeelsonError, certain
@@ -24,7 +23,7 @@ from ....module_utils.node.volumes import relay, rest_server, restic
 from ....module_utils.parse import text
 from ....module_utils.partial import building, locked
 from ....module_utils.replies import FoundRestic, Served
-from ...access import crypto, ssh
+from ...access import crypto, ssh, terminal
 from ...access.line import Line
 from ...inventory.evaluation import plain
 from ...releases.source import Source, architecture
@@ -106,7 +105,7 @@ class RepositoryStages(BackupStages):
             nonlocal last_shown
             if line.startswith(login) and time.monotonic() - last_shown > _SECONDS_BETWEEN_NEWS:
                 last_shown = time.monotonic()
-                Display().display(f"{self.host}:{line.removeprefix(login)}")
+                terminal.show(f"{self.host}:{line.removeprefix(login)}")
 
         with contextlib.ExitStack() as stack:
             line = stack.enter_context(contextlib.closing(Line(self._connection(), own["python"], hear)))

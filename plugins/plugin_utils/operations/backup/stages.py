@@ -18,7 +18,7 @@ from ....module_utils.node.backup import bundling, survivor
 from ....module_utils.parse import flag, seconds, text
 from ....module_utils.replies import Taken
 from ....module_utils.wording import size
-from ...access import work_tree
+from ...access import terminal, work_tree
 from ...model.findings import Findings
 from ...model.plan import EarlierBackups, Operation, Plan
 from ...planner.founding import discover
@@ -131,7 +131,7 @@ class Stages(CopyingStages):
                 f"k3s_backup_to is {folder}, which is a file. Name a folder; each backup gets its own name."
             )
         if self.check_mode:
-            Display().display(f"Would back up {job.facts['server']} to {folder / job.name}")
+            terminal.show(f"Would back up {job.facts['server']} to {folder / job.name}")
         return {"changed": self.check_mode}
 
     def take(self) -> dict[str, Any]:
@@ -155,7 +155,7 @@ class Stages(CopyingStages):
         known = volumes.claimed(made.datastore.volumes) or job.live
         wanted = [each for each in volumes.takeable(known) if each["claim"] in job.selection]
         result = Result(made, count, known, wanted)
-        Display().display(f"Backup: {job.folder / job.name} ({count / 2**20:.1f} MiB, read back and checked)")
+        terminal.show(f"Backup: {job.folder / job.name} ({count / 2**20:.1f} MiB, read back and checked)")
         _warn(volumes.left_out([each for each in known if each not in wanted]))
         if trouble := job.selection.unmatched((each["claim"] for each in volumes.takeable(known)), "the cluster has"):
             result.failures[""] = trouble
@@ -206,7 +206,7 @@ class Stages(CopyingStages):
             claim, node = each["claim"], each["node"]
             if copy := result.copies.get(claim):
                 how = f"paused for {copy['pause']} s" if copy["how"] == "paused" else copy["how"]
-                Display().display(f"Volume {claim} on {node}: {size(copy['bytes'])}, {how}")
+                terminal.show(f"Volume {claim} on {node}: {size(copy['bytes'])}, {how}")
             else:
                 why = reasons.get(claim) or job.out_of_reach.get(node) or "That node is down, or no host of this run."
                 result.failures[claim] = f"{claim} on {node}: {why}"

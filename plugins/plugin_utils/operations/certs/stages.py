@@ -9,8 +9,10 @@ from ansible.utils.display import Display
 
 from ....module_utils.errors import KeelsonError
 from ....module_utils.files import read_text, write_file
+from ...access import terminal
 from ...inventory.evaluation import plain
-from ...planner.fleet import is_silence, may_be_offline
+from ...model import unusable
+from ...planner.fleet import may_be_offline
 from ...run import fleet_report, summary
 from ...run.fleet import Fleet, Spanning
 from ...run.output import Output
@@ -67,7 +69,7 @@ class Stages(BaseStages):
                 found[cluster.name], own = [], dict.fromkeys(cluster.hosts, str(error))
             failures = {**own, **failures}
         described = report.nodes(found)
-        Display().display(report.as_table(described) if len(found) == 1 else report.by_cluster(described, list(found)))
+        terminal.show(report.as_table(described) if len(found) == 1 else report.by_cluster(described, list(found)))
         for advice in report.advice([node for nodes in found.values() for node in nodes]):
             Display().warning(advice)
         changed = self._write_metrics(report.metrics(found), textfile(given)) or ended.get("changed", False)
@@ -86,7 +88,7 @@ class Stages(BaseStages):
         given, progress = self.action.variables.of(cluster), cluster.state.progress
         wanted, own = Options.read(given), {host: results[host] for host in cluster.hosts if _ran(results.get(host))}
         nodes = [Checked.read(host, host in cluster.roles.servers, result) for host, result in own.items()]
-        is_offline = all(each.get("unreachable") and is_silence(each.get("msg", "")) for each in own.values())
+        is_offline = all(each.get("unreachable") and not unusable.answers(each.get("msg", "")) for each in own.values())
         if is_offline and may_be_offline(given["k3s_offline"]):
             return nodes, {}
         failures = {}

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible.utils.display import Display
 
 from ....module_utils.errors import KeelsonError, certain
 from ....module_utils.node.rollout import lifecycle
@@ -17,6 +16,7 @@ from ....module_utils.node.volumes import pins, placing, rest_server, restic, ta
 from ....module_utils.parse import host_names
 from ....module_utils.replies import Copy
 from ....module_utils.wording import listed, size
+from ...access import terminal
 from ...model.calls import call
 from ...model.findings import Findings
 from ...model.plan import Plan
@@ -130,7 +130,7 @@ class Stages(BringingStages):
             if each.path not in sizes:
                 raise KeelsonError(f"{each.path} is no folder on {self.host}. Name {each.claim} in k3s_delete_data.")
             each.bytes = sizes[each.path]
-            Display().display(f"Volume {each.claim} ({size(each.bytes)}) moves from {self.host} to {each.host}")
+            terminal.show(f"Volume {each.claim} ({size(each.bytes)}) moves from {self.host} to {each.host}")
 
     def _find_backup(self, route: Route) -> None:
         wanted, lacking = certain(self._job.backup), {each.volume: each for each in route.stored}

@@ -20,6 +20,7 @@ from ....module_utils.node.rollout import service
 from ....module_utils.parse import flag, text
 from ....module_utils.wire import LiveCluster, Volume
 from ....module_utils.wording import listed
+from ...access import terminal
 from ...config.document import render
 from ...model.calls import Call, call
 from ...model.findings import Findings, refusal
@@ -151,10 +152,10 @@ class Stages(volume_stages.VolumeStages):
         if left_out := [name for name in request.everyone if name not in job.hosts]:
             findings.warn([], f"{listed(left_out)}: Is left out of the restore. Restart k3s-agent there afterwards.")
         _warn(findings.warnings)
-        Display().display(
+        terminal.show(
             f"{source} is whole, and its token is known: {job.backup.kind}, from k3s {made_with or '(unknown)'}."
         )
-        Display().display(_OUTLOOK[stage == "new"])
+        terminal.show(_OUTLOOK[stage == "new"])
         hosts = sorted({each.host for each in placed if copies} & {*job.hosts})
         return {"stage": stage, "summary": summary, "hosts": hosts, "changed": self.check_mode}
 
@@ -269,7 +270,7 @@ class Stages(volume_stages.VolumeStages):
         nodes = dict(map(job.node_of, job.planned))
         reply = self.call(on_node.admit, profile=job.starters[self.host].profile, hosts=nodes)
         if reply["removed"]:
-            Display().display(f"Removed the Nodes of former hosts: {listed(reply['removed'])}.")
+            terminal.show(f"Removed the Nodes of former hosts: {listed(reply['removed'])}.")
         if reply["absent"]:
             Display().warning(
                 f"The backup has Nodes that are not in this run: {listed(reply['absent'])}. Remove any that is gone "
@@ -293,7 +294,7 @@ class Stages(volume_stages.VolumeStages):
         if self.host not in servers or last != (self.host == job.first):
             return {}
         for folder in self.call(on_node.finish, data_dir=self._data_dir(job))["aside"]:
-            Display().display(f"Old data: {self.host}:{folder}")
+            terminal.show(f"Old data: {self.host}:{folder}")
         return {}
 
     def report(self) -> dict[str, Any]:

@@ -8,12 +8,11 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from ansible.utils.display import Display
-
 from ....module_utils.errors import KeelsonError, certain
 from ....module_utils.node.volumes import pins, placing
 from ....module_utils.replies import Tidied
 from ....module_utils.wording import listed, size
+from ...access import terminal
 from ...model.calls import call
 from ...model.findings import Findings
 from ...model.plan import Operation, Plan
@@ -42,7 +41,7 @@ def plan_alone(run: Run) -> str:
 def announce(transfers: list[Transfer]) -> list[str]:
     """Show the volumes that come back, and return their hosts."""
     for each in transfers:
-        Display().display(f"Volume {each.claim} ({size(each.bytes)}) goes to {each.host}:{each.path}")
+        terminal.show(f"Volume {each.claim} ({size(each.bytes)}) goes to {each.host}:{each.path}")
     return sorted({each.host for each in transfers})
 
 

@@ -13,6 +13,7 @@ from ....module_utils.errors import KeelsonError
 from ....module_utils.node import rotation
 from ....module_utils.replies import KeysStatus
 from ....module_utils.wording import listed
+from ...access import terminal
 from ...model.findings import Findings, refusal
 from ...model.plan import Operation, Plan
 from ...model.rollouts import AFTER, BEFORE, DRAINED
@@ -33,7 +34,7 @@ def plan(run: Run) -> dict[str, Any]:
     actor, found = checks.actor(servers, name)
     note = checks.token_note(servers, actor, found) if name == "token" else found
     if name == "token" and not note:
-        Display().display("k3s_token is the cluster's token already. Change it, or unset it to get a random one.")
+        terminal.show("k3s_token is the cluster's token already. Change it, or unset it to get a random one.")
         return {"due": False, "actor": actor.name}
     made = make_plan(run.nodes, run.request, run.source, note if name == "token" else None)
     hooks.attach(made, run.hook_folders)
@@ -53,7 +54,7 @@ def plan(run: Run) -> dict[str, Any]:
         )
     )
     if found:
-        Display().display(f"Finishing the rotation that an earlier run began on {actor.name}.")
+        terminal.show(f"Finishing the rotation that an earlier run began on {actor.name}.")
     return {"due": True, "actor": actor.name}
 
 
@@ -65,7 +66,7 @@ class Stages(BaseStages):
 
     def change_token(self) -> dict[str, Any]:
         if self.check_mode:
-            Display().display(f"Would change the token on {self.host}, then restart the servers and the agents.")
+            terminal.show(f"Would change the token on {self.host}, then restart the servers and the agents.")
             return {"changed": True}
         self._begin("token", self._plan.note)
         if self._plan.note["changed"]:
@@ -77,7 +78,7 @@ class Stages(BaseStages):
         self._require_all(remaining)
         self.call(rotation.amend, name="token", changes=None)
         place = f"{self._plan.profile['data_dir']}/server/token"
-        Display().display(f"The token is changed; it is in {place} on each server. Take a new backup.")
+        terminal.show(f"The token is changed; it is in {place} on each server. Take a new backup.")
         return {}
 
     def read_keys(self) -> dict[str, Any]:
@@ -91,9 +92,7 @@ class Stages(BaseStages):
         if caution := key_stages.caution(note, self._plan.provider, len(self._plan.servers)):
             Display().warning(caution)
         if self.check_mode:
-            Display().display(
-                "Would add a new key, switch to it and drop the old one, restarting the servers each time."
-            )
+            terminal.show("Would add a new key, switch to it and drop the old one, restarting the servers each time.")
         else:
             self._begin("keys", note)
         return {"changed": not self._plan.note}
@@ -108,7 +107,7 @@ class Stages(BaseStages):
         if before.get("stage") == key_stages.stage_of(note["settled"]):
             if stage == "reencrypt_active":
                 count = self.call(rotation.rewrite_secrets, profile=self._profile)["count"]
-                Display().display(f"Wrote {count} Secrets with the new key.")
+                terminal.show(f"Wrote {count} Secrets with the new key.")
             self.call(rotation.request_stage, profile=self._profile, stage=stage)
         if stage not in ("prepare", "rotate"):
             way_out = (
@@ -144,7 +143,7 @@ class Stages(BaseStages):
         if not self._plan.begun and (
             path := self.call(rotation.begin, profile=self._profile, name=name, note=note)["path"]
         ):
-            Display().display(f"Snapshot before the rotation: {self.host}:{path}")
+            terminal.show(f"Snapshot before the rotation: {self.host}:{path}")
         self.state[Rotation].put(replace(self._plan, note=note))
 
     def _files(self) -> dict[str, dict[str, Any]]:
