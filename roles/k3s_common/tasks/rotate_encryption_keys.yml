@@ -24,7 +24,7 @@
   ansible.builtin.include_tasks: rotate_keys_round.yml
   loop: [1, 2, 3]
   loop_control:
-    loop_var: k3s_common_round
+    loop_var: k3s_common_key_round
   when: not ansible_check_mode
 
 - name: Publish the rotation's summary
