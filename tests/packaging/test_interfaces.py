@@ -6,6 +6,7 @@ import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.spelling import near_misses
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import TABLE
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run import stages
 
 from tests.lab.base import CHECKOUT
 from tests.packaging.playbooks import PLAYBOOKS, tasks_of
@@ -33,15 +34,21 @@ def test_an_actions_options_are_those_documented(name):
     assert comparable(accepted) == comparable(documented)
 
 
+def artifact_of(planner):
+    """finish.yml publishes under the name of the operation that planned last, unless its caller gives another."""
+    return stages.operation(planner).SPANNING.artifact
+
+
 def published_by(playbook):
-    published = []
+    published, planner = [], None
     for task, variables in tasks_of(playbook):
+        planner = task.get("keelson.k3s.workflow._plan", {}).get("planner", planner)
+        planner = variables["k3s_common_operation"] if planner == "{{ k3s_common_operation }}" else planner
         if stats := task.get("ansible.builtin.set_stats"):
             # Otherwise Ansible adds up the hosts' values, or AWX makes no artifact of them.
             assert (stats["aggregate"], stats.get("per_host", False)) == (False, False)
-            # k3s_common's finish.yml takes the name from its caller.
-            shared = "k3s_common_stats | default('k3s_site')" in stats["data"]
-            published += [variables.get("k3s_common_stats", "k3s_site")] if shared else stats["data"]
+            shared = "k3s_common_result.stats" in stats["data"]
+            published += [variables.get("k3s_common_stats") or artifact_of(planner)] if shared else stats["data"]
     return published
 
 

@@ -136,6 +136,7 @@ def test_sqlite_is_restored_over_itself_and_onto_three_servers(site):
     site.lab.hosts["server-1"].run(f"test -s $(ls -d {SERVER}/before-restore-* | tail -n 1)/db/state.db")
 
 
+@pytest.mark.long
 def test_etcd_is_restored_from_s3_though_the_run_is_killed(site, tmp_path):
     program("weed")  # fetched here, since the lab has no route out
     if len(site.servers) == 1:

@@ -138,6 +138,7 @@ def test_a_wiped_first_server_rejoins_the_survivors(site):
     assert members(site) == SERVERS
 
 
+@pytest.mark.long
 def test_two_runs_at_once_restart_one_server_at_a_time(site):
     configure(site, **{"tls-san": ["twice.test"]})
     before, inventory = site.pids(*SERVERS), site.inventory()
@@ -151,6 +152,7 @@ def test_two_runs_at_once_restart_one_server_at_a_time(site):
     assert restarted(site, before) == SERVERS
 
 
+@pytest.mark.long
 def test_a_killed_token_rotation_is_finished(site, release):
     if release.is_before("v1.25.15"):
         left_out("k3s cannot change its token")

@@ -244,6 +244,7 @@ def test_an_upgrade_drains_within_the_budget_and_runs_traefiks_jobs_again(site, 
     assert max(later - earlier for earlier, later in zip(served, served[1:])) < 10
 
 
+@pytest.mark.long
 def test_hardening_reaches_the_kubelet_and_pods_are_made_again(site, workload, witness):
     site.variables["k3s_hardening"] = True
     with witness():
