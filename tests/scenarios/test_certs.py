@@ -125,6 +125,7 @@ def test_only_the_nodes_that_are_due_are_reported_and_renewed(cluster, tmp_path)
     assert cluster.restarted_since(after) == []
 
 
+@pytest.mark.long
 def test_a_cluster_that_has_expired_everywhere_comes_back(cluster):
     cluster.redate_listener(-1)
     for name in SERVERS:

@@ -129,9 +129,8 @@ class Database:
         return {each["metadata"]["labels"]["name"]: int(each["metadata"]["labels"]["version"]) for each in records}
 
 
-@pytest.mark.parametrize(
-    "version", [pytest.param(each, marks=[] if each == GENERATIONS[0] else long) for each in GENERATIONS]
-)
+@long
+@pytest.mark.parametrize("version", GENERATIONS)
 def test_a_failed_upgrade_keeps_the_data_and_a_corrected_run_heals_it(lab_up, release, version, tmp_path):
     database = Database(lab_up, release, version, tmp_path)
     database.site.run()

@@ -70,7 +70,8 @@ def test_a_restart_that_lost_ssh_is_still_owed(site):
     site.assert_settled()
 
 
-@pytest.mark.parametrize(("fault", "pods"), [("partition", 88), pytest.param("power cut", 99, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize(("fault", "pods"), [("partition", 88), ("power cut", 99)])
 def test_a_host_that_goes_silent_in_a_call_fails_the_run_in_time(site, fault, pods):
     host, before = site.lab.hosts["agent-1"], site.pids()
     site.variables["k3s_agent_config"] = {"kubelet-arg": [f"max-pods={pods}"]}

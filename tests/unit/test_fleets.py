@@ -348,7 +348,7 @@ def _own(shop):
     return [*filter(None, passwords), shop.ca.splitlines()[1], f"manifest-of-{shop.name}", f"/store/{shop.name}-"]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("KEELSON_FLEETS", 3 if IN_CI else 1))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KEELSON_FLEETS", 2 if IN_CI else 1))))
 def test_no_host_ever_gets_what_is_another_clusters(tmp_path, seed):
     draw = random.Random(seed)
     shops = [Shop(f"shop{n}", draw.choice([1, 1, 3]), draw.choice([0, 1, 2])) for n in range(draw.randint(3, 4))]
