@@ -128,11 +128,11 @@ class LookupModule(LookupBase):
 
     def _hosts_of_play(self, known: dict[str, Any], only_servers: bool) -> list[str]:
         found = self._find(known)
-        found.unread = _unread_folders(known, found.layout.all.hosts)
+        InventoryState().unread.put(unread := _unread_folders(known, found.layout.all.hosts))
         if "server" in known["groups"] and len(found.layout.clusters) == 1:
             only, sources = found.layout.clusters[0], plain(known.get("ansible_inventory_sources") or [])
             only.doubt = only.doubt or nesting.merged(sources, only.servers)
-        for warning in (*found.layout.warnings, *folders.warnings(found.unread)):
+        for warning in (*found.layout.warnings, *folders.warnings(unread)):
             Display().warning(warning)
         InventoryState().found.put(found)
         if found.problem:

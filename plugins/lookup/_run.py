@@ -61,6 +61,9 @@ class LookupModule(LookupBase):
             return list(given.cluster.roles.servers)
         if question == "outsiders":
             return [name for each in _surveyed(given) for name in Surveys().outsiders(arguments[0], each.roles)]
+        if question == "has_outsiders":
+            clusters = _surveyed(given)
+            return [any(Surveys().outsiders(role, each.roles) for each in clusters for role in ("server", "agent"))]
         if question == "storage_hosts":
             everyone = known["groups"]["all"]
             return [each for cluster in _surveyed(given) for each in _storage_host(cluster, given, everyone)]

@@ -65,7 +65,7 @@ def run(folder, playbook, *arguments, tools=TOOLS):
     if not isinstance(playbook, str):
         (folder / "play.yml").write_text(json.dumps(playbook))
     environment = {
-        **os.environ,
+        **{name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"},
         "KEELSON_SCRIPT": str(folder),
         "ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "collections"),
         "PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(CHECKOUT)])),

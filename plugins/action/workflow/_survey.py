@@ -20,6 +20,7 @@ from ...plugin_utils.access import terminal
 from ...plugin_utils.config.evaluate import wanted_files
 from ...plugin_utils.features import registry as features
 from ...plugin_utils.inventory import spelling, table
+from ...plugin_utils.inventory.evaluation import plain
 from ...plugin_utils.inventory.other_tools import tools
 from ...plugin_utils.inventory.settings import Settings
 from ...plugin_utils.model.fleet import Result
@@ -32,23 +33,25 @@ from ...plugin_utils.run import spanning
 from ...plugin_utils.run.action import Action, connection_trouble
 from ...plugin_utils.run.fleet import Fleet
 from ...plugin_utils.run.surveys import Surveys
+from ...plugin_utils.run.variables import InventoryState
 
 
 class ActionModule(Action):
     ARGUMENT_SPEC: ClassVar[dict[str, Any]] = {
         # The role of a host outside the run, which is only looked at.
         "outsider": {"type": "str", "choices": ["server", "agent"]},
-        "purpose": {"type": "str", "default": "site"},
-        # Whether the operation changes nothing, and so looks at a cluster that is held too.
-        "reads": {"type": "bool", "default": False},
     }
     # Nothing is under way yet, and every other host waits for the plan.
     LONGEST_SILENCE = 30
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        # They are no arguments, since each host's worker would compile their templates and load Ansible's filters.
+        purpose = self.task_vars.get("k3s_common_purpose") or self.task_vars.get("k3s_common_operation", "site")
+        args["purpose"] = "site" if args["outsider"] == "agent" else plain(purpose)
         cluster = self.variables.shared
         facts = self.task_vars.get("k3s_common_facts") or {}
-        is_held = cluster and spanning.is_held(cluster) and not args["reads"]
+        # An operation that changes nothing looks at a cluster that is held too.
+        is_held = cluster and spanning.is_held(cluster) and not self.task_vars.get("k3s_common_reads")
         if cluster and not args["outsider"] and (cluster.problem or is_held or facts.get("unreachable")):
             role = "server" if self.host in cluster.roles.servers else "agent"
             node = Node(self.host, role, Settings(servers=cluster.roles.servers))
@@ -105,8 +108,8 @@ class ActionModule(Action):
         add_ons = [name for name in table.ADD_ONS if f"{name}_enabled" in shared]
         wanted = table.read_by(f"k3s_{role}", purpose, *add_ons)
         given = own.read(name for name in wanted if table.TABLE[name].scope == "host")
-        theirs, found = reader.other_tools, self.variables.found
-        unread = spelling.unread(own.raw, own.in_inventory, theirs, found.unread if found else [])
+        theirs = reader.other_tools
+        unread = spelling.unread(own.raw, own.in_inventory, theirs, InventoryState().unread.find() or [])
         return role, Settings.read({**given, **shared}, role, own.read(tools.of_role(theirs, role)), **unread)
 
     def _survey(self, role: str, settings: Settings, purpose: str, assumed: dict[str, Any] | None) -> Survey:

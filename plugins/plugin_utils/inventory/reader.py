@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -126,13 +126,17 @@ def _values(name: str, selected: list[HostVariables], outside: list[HostVariable
 
 
 class Reader:
-    """`found` are the nodes that a playbook's `hosts` has found. A role in the user's own play has none.
+    """`found` returns the nodes that a playbook's `hosts` has found. A role in the user's own play has none.
 
     `in_vars` are the names under `vars` of the play and the task, whose values alone may look like defaults.
     """
 
     def __init__(
-        self, templar: Any, task_vars: Mapping[str, Any], found: Layout | None, in_vars: Container[str] = ()
+        self,
+        templar: Any,
+        task_vars: Mapping[str, Any],
+        found: Callable[[], Layout] | None,
+        in_vars: Container[str] = (),
     ) -> None:
         self._templar, self._task_vars, self._found, self._in_vars = templar, task_vars, found, in_vars
         self._inventory = task_vars["hostvars"].raw_get(task_vars["inventory_hostname"])
@@ -171,7 +175,7 @@ class Reader:
 
     def _by_name(self, selected: list[HostVariables], others: set[str], run: Hosts) -> Iterator[ClusterVariables]:
         first = selected[0]
-        name = self._found.of(first.name).name if self._found else ""
+        name = self._found().of(first.name).name if self._found else ""
         whole, hosts = Roles(self._members(first, "server"), self._members(first, "agent"), name), Hosts(selected)
         for host in (self.host(name) for name in whole.hosts if name in others):
             with contextlib.suppress(KeelsonError):  # then it is not known to be of this cluster
@@ -221,7 +225,7 @@ class Reader:
                 self._lists[key] = host_names(given[name]) if (given := host.read([name])) else None
             if (members := self._lists[key]) is not None:
                 return members
-        usual: list[str] = getattr(self._found.of(host.name) if self._found else self._groups, f"{role}s")
+        usual: list[str] = getattr(self._found().of(host.name) if self._found else self._groups, f"{role}s")
         return usual
 
     @cached_property

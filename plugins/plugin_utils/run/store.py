@@ -71,31 +71,33 @@ class Stored(Generic[Value]):
         self._kind = f"{kind}-{cluster}" if cluster else kind
 
     def put(self, value: Value, key: object = "") -> None:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
         partial = Path(folder(), f"partial-{os.getpid()}-{threading.get_ident()}")
+        Path(self._folder).mkdir(mode=0o700, exist_ok=True)
         partial.touch(0o600)
         partial.write_bytes(pickle.dumps(value))
         partial.replace(self._path(key))
 
     def get(self, key: object = "") -> Value:
-        value: Value = pickle.loads(self._path(key).read_bytes())
+        with open(self._path(key), "rb") as file:
+            value: Value = pickle.load(file)
         return value
 
     def find(self, key: object = "") -> Value | None:
         return self.get(key) if self.has(key) else None
 
     def has(self, key: object = "") -> bool:
-        return self._path(key).exists()
+        return os.path.exists(self._path(key))
 
     def all(self) -> list[Value]:
-        return [pickle.loads(path.read_bytes()) for path in self._folder.glob("*")]
+        return [pickle.loads(path.read_bytes()) for path in Path(self._folder).glob("*")]
 
     def clear(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     @property
-    def _folder(self) -> Path:
-        return Path(folder(), self._kind)
+    def _folder(self) -> str:
+        """It is text, since a fleet's tasks read thousands of files, and pathlib would take most of that time."""
+        return f"{constants.DEFAULT_LOCAL_TMP}/{_NAME}/{self._kind}"
 
-    def _path(self, key: object) -> Path:
-        return self._folder / digest(key)
+    def _path(self, key: object) -> str:
+        return f"{self._folder}/{digest(key)}"

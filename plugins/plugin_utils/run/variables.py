@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ...module_utils.errors import certain
 from ..inventory.clusters import Roles
 from ..inventory.evaluation import plain
 from ..inventory.groups import Layout
@@ -25,7 +26,6 @@ class Found:
     layout: Layout
     uses_facts: bool = False
     problem: str = ""
-    unread: list[Path] = field(default_factory=list)
 
 
 @dataclass
@@ -57,6 +57,8 @@ class InventoryState:
 
     def __init__(self) -> None:
         self.found: Stored[Found] = Stored("inventory")
+        # The files of variables beside a playbook that Ansible does not read.
+        self.unread: Stored[list[Path]] = Stored("unread")
         # By host, its cluster if only the name tells that from others.
         self.named: Stored[Roles] = Stored("named")
         # By the play's name, the first host of each of its clusters.
@@ -105,7 +107,9 @@ class Variables:
 
     @cached_property
     def reader(self) -> Reader:
-        return Reader(self._templar, self._task_vars, self.found.layout if self.found else None, self._in_vars)
+        # What was found grows with the inventory, so a task that every host does must not load it without need.
+        layout = (lambda: certain(self.found).layout) if InventoryState().found.has() else None
+        return Reader(self._templar, self._task_vars, layout, self._in_vars)
 
     @cached_property
     def shared(self) -> Shared | None:

@@ -1,10 +1,17 @@
 """Answers every call to a node from the files of `Scripted`. Ansible loads it before any task, as a vars plugin."""
 
+# ruff: noqa: E402
 import json
 import os
 import time
 from pathlib import Path
 
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run import overhead
+
+# As in a real run, where the first lookup does it. Otherwise the imports below would be compiled each time.
+overhead.prepare_main_process()
+
+# isort: split
 from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 from ansible.plugins.vars import BaseVarsPlugin
