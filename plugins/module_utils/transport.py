@@ -14,6 +14,9 @@ from urllib.parse import SplitResult, quote, unquote
 
 from .errors import KeelsonError
 
+# Makes every certificate of a CA file an anchor, as Go does, so that a company's subordinate CA needs no root.
+# Python names it ssl.VERIFY_X509_PARTIAL_CHAIN only from 3.10.
+PARTIAL_CHAIN = 0x80000
 _STATUS_HINTS = {
     401: "Check the user and password in the URL.",
     403: "Check the user and password in the URL, and the proxy's rules.",

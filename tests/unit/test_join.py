@@ -12,6 +12,7 @@ from tests import pki
 
 ROOT, OTHER = pki.issue("root"), pki.issue("other")
 BETWEEN = pki.issue("between", ROOT, is_ca=True)
+STRANGER = pki.issue("stranger", OTHER, is_ca=True)
 OF_THE_FILE = hashlib.sha256(ROOT.pem).hexdigest()
 OF_THE_ROOT = hashlib.sha256(ssl.PEM_cert_to_DER_cert(ROOT.pem.decode())).hexdigest()
 
@@ -21,6 +22,9 @@ OF_THE_ROOT = hashlib.sha256(ssl.PEM_cert_to_DER_cert(ROOT.pem.decode())).hexdig
     [
         (ROOT, [ROOT], OF_THE_FILE, True),
         (BETWEEN, [BETWEEN, ROOT], OF_THE_ROOT, True),
+        (BETWEEN, [BETWEEN], hashlib.sha256(BETWEEN.pem).hexdigest(), True),
+        (BETWEEN, [BETWEEN], "", True),
+        (STRANGER, [STRANGER, ROOT], OF_THE_ROOT, False),
         (OTHER, [OTHER], "", True),
         (OTHER, [OTHER], OF_THE_FILE, False),
         (OTHER, [ROOT], OF_THE_FILE, False),

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..errors import KeelsonError, NoAnswer
+from ..transport import PARTIAL_CHAIN
 from .client import Client
 from .rest import Rest
 
@@ -41,6 +42,9 @@ def connect(options: Mapping[str, Any], use_proxy: bool = True, shown_as: str = 
         url = settings.host.rstrip("/")
         shown = shown_as or url
         pool = RESTClientObject(settings).pool_manager
+        if settings.verify_ssl and settings.ssl_ca_cert:
+            pool.connection_pool_kw["ssl_context"] = context = urllib3.util.ssl_.create_urllib3_context()
+            context.verify_flags |= PARTIAL_CHAIN
         timeout = urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=_READ_TIMEOUT)
         token = (options.get("api_key") or "").strip()
         if not (token.isascii() and token.isprintable()):

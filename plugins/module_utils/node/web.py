@@ -59,6 +59,7 @@ def tls(ca_file: str | None = None, client: str | None = None) -> ssl.SSLContext
         return shared.contexts[ca_file, client]
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
+    context.verify_flags |= transport.PARTIAL_CHAIN
     try:
         if ca_file:
             context.load_verify_locations(ca_file)

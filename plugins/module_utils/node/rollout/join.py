@@ -10,6 +10,7 @@ import ssl
 from typing import Any
 
 from ...errors import NoAnswer
+from ...transport import PARTIAL_CHAIN
 from .. import web
 
 
@@ -27,11 +28,14 @@ def probe(url: str, authorization: dict[str, str], ca: str | None, ca_hash: str 
         if ca and served.decode(errors="replace").strip() != ca.strip():
             return _trouble(f"TLS: {url} belongs to another cluster, since it has another CA", final=True)
         pinned = bool(ca_hash and not ca)
-        trusted = _named_by(ca_hash, served) if pinned else served.decode(errors="replace")
+        whole = not pinned or hashlib.sha256(served).hexdigest() == ca_hash
+        trusted = served.decode(errors="replace") if whole else _chain_of(ca_hash, served.decode(errors="replace"))
         if not trusted:
             return _trouble(f"TLS: {url} has another CA than the token names. Check k3s_token", final=True)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(cadata=trusted)
+        if whole:  # a hash of the root alone does not vouch for the certificates beside it
+            context.verify_flags |= PARTIAL_CHAIN
         if not pinned:
             context.load_default_certs()  # a balancer in front may have a public certificate
         status, _ = web.request(f"{url}/v1-k3s/server-ca.crt", context, headers=authorization)
@@ -47,12 +51,11 @@ def probe(url: str, authorization: dict[str, str], ca: str | None, ca_hash: str 
     return _trouble(None if status == 200 else f"{url} is not ready (it gave {status})")
 
 
-def _named_by(ca_hash: str, bundle: bytes) -> str:
-    """Return the certificates that a token's hash vouches for: all of a file, or a chain's root with what may lie
-    between it and the server. Another root is left out, since anyone can add one."""
-    text = bundle.decode(errors="replace")
-    if hashlib.sha256(bundle).hexdigest() == ca_hash:
-        return text
+def _chain_of(ca_hash: str, text: str) -> str:
+    """Return the root that has a token's hash, with what may lie between it and the server.
+
+    Another root is left out, since anyone can add one.
+    """
     roots, between = [], []
     for pem in re.findall(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text):
         with contextlib.suppress(ValueError, ssl.SSLError):

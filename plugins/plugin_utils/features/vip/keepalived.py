@@ -12,6 +12,7 @@ from typing import Any
 from ....module_utils.errors import KeelsonError
 from ....module_utils.node.features.vip.keepalived import SCRIPTS, SERVICE
 from ....module_utils.parse import text
+from ....module_utils.transport import PARTIAL_CHAIN
 from ..shared.files import HEADER, Files, file
 
 # SELinux lets keepalived read its files here.
@@ -66,7 +67,7 @@ def service_files(vip: Vip, interface: str, port: int, tls_dir: str, host: Mappi
     scripts = {CHECK: _CHECK, LISTENS: _LISTENS}
     facts = {"python": host["python"], "header": HEADER, "tls_dir": tls_dir, "port": port}
     return {
-        **{path: file(script.format(**facts), 0o700) for path, script in scripts.items()},
+        **{path: file(script.format(partial_chain=PARTIAL_CHAIN, **facts), 0o700) for path, script in scripts.items()},
         CONFIG: file(_CONFIG.format(header=HEADER, check=CHECK, listens=LISTENS, vip=vip, interface=interface)),
         **service,
     }
@@ -126,6 +127,7 @@ TLS = {tls_dir!a}
 try:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
+    context.verify_flags |= {partial_chain:#x}  # the CA need not be a root
     context.load_verify_locations(TLS + "/server-ca.crt")
     context.load_cert_chain(TLS + "/client-admin.crt", TLS + "/client-admin.key")
     with context.wrap_socket(socket.create_connection(("127.0.0.1", {port}), 5)) as connection:
