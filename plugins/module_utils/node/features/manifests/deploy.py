@@ -6,10 +6,13 @@ An object is the list [group, kind, namespace, name]. The note keeps each until 
 
 from __future__ import annotations
 
+import os
 import time
 from typing import Any
 from urllib.parse import quote
 
+from ....kube.objects import parse_time
+from ....kube.rest import Rest
 from ....replies import Reply
 from ...api import Api
 from ..shared import owned
@@ -19,6 +22,8 @@ GROUP = owned.MANIFESTS
 ADDONS = "/apis/k3s.cattle.io/v1/namespaces/kube-system/addons"
 OWNER = "objectset.rio.cattle.io/owner-name"
 BUILT_IN = ("default", "kube-system", "kube-public", "kube-node-lease")
+# Ten minutes give an event time to come, and k3s the right to two more: it may send one in five minutes.
+_EVENT_OVERDUE = 600
 
 
 Objects = dict[str, list[list[str]]]
@@ -41,7 +46,7 @@ def settle(objects: Objects, checksums: dict[str, str], seconds: float = 5, api:
     api = api or own_api()
     deadline = time.monotonic() + seconds
     _prune(api, objects)
-    while late := [addon for addon, checksum in checksums.items() if _applied(api, addon) != checksum]:
+    while late := [addon for addon, checksum in checksums.items() if not is_applied(api, addon, checksum)]:
         if time.monotonic() >= deadline:
             return {"waiting_for": f"k3s to apply {late[0]}.yaml{_complaint(api, late[0])}"}
         time.sleep(1)
@@ -87,14 +92,35 @@ def _delete_owned(api: Api, path: str, addon: str) -> None:
         api.delete(path, uid=metadata["uid"], cascade=True)
 
 
-def _applied(api: Api, addon: str) -> Any:
-    return (api.get(f"{ADDONS}/{addon}") or {}).get("spec", {}).get("checksum")
+def is_applied(api: Rest, addon: str, checksum: str) -> bool:
+    """Return whether k3s has applied the Addon's file. Some releases of v1.21 store no checksum, but send an event.
+
+    Events expire, so an old file that has none gets a new time, at which k3s applies it again.
+    """
+    found = api.get(f"{ADDONS}/{addon}")
+    if not found or found.get("spec", {}).get("checksum"):
+        return bool(found and found["spec"]["checksum"] == checksum)
+    paths = owned.groups().get(GROUP, {}).get("paths", [])
+    path = next((each for each in paths if each.endswith(f"/{addon}.yaml") and os.path.exists(each)), None)
+    if not path:
+        return False
+    written = int(os.path.getmtime(path))
+    times = (each.get("lastTimestamp") for each in _events(api, addon) if each.get("reason") == "AppliedManifest")
+    if any(parse_time(each) >= written for each in times):
+        return True
+    if time.time() - written > _EVENT_OVERDUE:
+        os.utime(path)
+    return False
+
+
+def _events(api: Rest, addon: str) -> list[dict[str, Any]]:
+    selector = quote(f"involvedObject.kind=Addon,involvedObject.name={addon}")
+    return list(api.items("/api/v1/namespaces/kube-system/events", f"fieldSelector={selector}"))
 
 
 def _complaint(api: Api, addon: str) -> str:
     """Return the reason of the Addon's last warning. The event's text is left out, since it may quote a secret."""
-    selector = quote(f"involvedObject.kind=Addon,involvedObject.name={addon}")
-    events = list(api.items("/api/v1/namespaces/kube-system/events", f"fieldSelector={selector}"))
+    events = _events(api, addon)
     last: Any = max(
         events, key=lambda each: (each.get("lastTimestamp") or "", each.get("type") == "Warning"), default={}
     )

@@ -10,7 +10,7 @@ from ....kube.helm import jobs
 from ....kube.rest import Rest
 from ....replies import Reply
 from ..shared.access import own_api, waits_for_api
-from .deploy import ADDONS
+from .deploy import is_applied
 
 
 def wait_until_applied(checksums: dict[str, str], seconds: float = 5, api: Rest | None = None) -> Reply:
@@ -18,7 +18,7 @@ def wait_until_applied(checksums: dict[str, str], seconds: float = 5, api: Rest 
 
     def look(api: Rest) -> Reply:
         for addon, checksum in checksums.items():
-            if (api.get(f"{ADDONS}/{addon}") or {}).get("spec", {}).get("checksum") != checksum:
+            if not is_applied(api, addon, checksum):
                 return {"waiting_for": f"k3s to apply {addon}.yaml"}
         return {}
 
