@@ -80,6 +80,12 @@ def _rollout(cluster: Cluster, node: Node, profile: dict[str, Any], findings: Fi
         rollout.if_needed = True
     elif optional:
         rollout.change = "wait"
+    if node.local and rollout.change == "reboot":
+        message = f"Is the controller, which Ansible does not reboot. Add --limit '!{node.name}', and do it by hand."
+        if rollout.if_needed:
+            findings.warn([node], f"{message} Otherwise the roll stops there if its updates need a reboot.")
+        else:
+            findings.refuse("reboot", [node], message)
     cluster_steps.plan_drain(cluster, node, node.wanted.drain and rollout.change == "reboot")
     unfinished = node.running and (node.steps or (node.owed_hook and variables.get(AFTER)))
     if rollout.change == "reboot" or unfinished:

@@ -73,6 +73,9 @@ def test_an_image_based_host_reboots_for_the_policy_only_with_consent_and_never_
     host = tree(name).put(ENFORCING)
     assert "k3s_allow_reboot" in planned(host)[1].problems[0]
     assert "k3s is running there" in planned(host, joined=True, k3s_allow_reboot=True)[1].problems[0]
+    node = host.node("s1", "192.0.2.1", k3s_allow_reboot=True)
+    node.local = True
+    assert "Ansible does not reboot" in make_plan(node).findings.problems[0]
     node, _ = planned(host, k3s_allow_reboot="Yes")
     assert [(each.phase, each.reboot) for each in node.steps] == [("before", True), ("rebooted", False)]
     assert f"/common/{build}/" in node.steps[0].call.arguments["repo"]["text"]

@@ -115,6 +115,22 @@ def test_only_the_hosts_that_ask_for_it_reboot():
     assert "always or if_needed" in refused(plan(), "variable")
 
 
+def test_the_controller_is_not_drained_for_a_reboot_that_ansible_would_refuse():
+    def plan(*limit):
+        nodes = world.nodes(list(limit) or None)
+        next(node for node in nodes if node.name == "s1").local = True
+        return reboot.make_plan(nodes, world.request(operation=Operation.REBOOT))
+
+    world = converged(1, 1)
+    assert "--limit '!s1'" in refused(plan(), "reboot")
+    assert plan("a1").findings.problems == []
+    world.set(k3s_reboot="if_needed")
+    assert (plan().findings.problems, plan().findings.warnings) == ([], [])
+    world.set(k3s_while_drained="patch.yml")
+    findings = plan().findings
+    assert findings.problems == [] and "s1: Is the controller" in findings.warnings[0]
+
+
 @pytest.mark.parametrize("sign", [None, "run/reboot-required", "run/reboot-needed", "boot/vmlinuz-6.1"])
 def test_the_signs_that_a_host_needs_a_reboot(tmp_path, sign):
     for path in filter(None, ("proc/uptime", sign)):

@@ -64,9 +64,13 @@ class Job:
     def may_reboot(self, reason: str) -> bool:
         if self.serving:
             self.refuse("reboot", f"{reason}, but k3s is running there. Drain the node, stop k3s, and run again.")
+        elif self.node.local:
+            self.refuse(
+                "reboot", f"{reason}, but Ansible does not reboot its own controller. Run from another machine."
+            )
         elif not self.options.allow_reboot:
             self.refuse("reboot", f"{reason}. Set k3s_allow_reboot: true to have that done.")
-        return self.options.allow_reboot and not self.serving
+        return self.options.allow_reboot and not (self.serving or self.node.local)
 
 
 def lines(entries: list[str]) -> str:
