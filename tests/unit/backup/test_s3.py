@@ -6,6 +6,7 @@ import http.server
 import os
 import ssl
 import threading
+import urllib.request
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
@@ -32,6 +33,9 @@ class StrictBucket(http.server.BaseHTTPRequestHandler):
         if not parse_qs(urlsplit(self.path).query).get("prefix", [""])[0].startswith("k3s/"):
             return self.answer(403, "<Error><Code>AccessDenied</Code></Error>")
         return self.answer(200, "<ListBucketResult><Contents><Key>k3s/old</Key></Contents></ListBucketResult>")
+
+    def do_HEAD(self):
+        self.answer(403, "")
 
     def do_PUT(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
@@ -178,3 +182,24 @@ def test_a_private_ca_is_trusted_as_k3s_trusts_it_or_by_following_the_advice(ser
     assert names({}, **{"etcd-s3-skip-ssl-verify": "true"}) == ["old"]
     with pytest.raises(KeelsonError, match="not trusted"):
         names({"ca_file": wrong}, **{"etcd-s3-skip-ssl-verify": "true"})
+
+
+def test_a_refusal_without_a_body_is_explained_too(server):
+    bucket = s3.Bucket("backups", s3.settings({}, server.config))
+    with pytest.raises(KeelsonError, match="These credentials may not"), bucket._explained("read"):
+        bucket._client.head_object(Bucket="backups", Key="k3s/old")
+
+
+def test_macos_is_never_asked_for_its_proxies(server, monkeypatch):
+    def as_on_macos(function):
+        def ask(*arguments):
+            assert urllib.request.getproxies_environment(), "urllib would ask the system, which ends a forked worker"
+            return function(*arguments)
+
+        return ask
+
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr(s3, "sys", SimpleNamespace(platform="darwin"))
+    for name in ("getproxies", "proxy_bypass"):
+        monkeypatch.setattr(f"botocore.utils.{name}", as_on_macos(getattr(urllib.request, name)))
+    assert s3.Bucket("backups", s3.settings({}, server.config)).look("k3s")["names"] == ["old"]

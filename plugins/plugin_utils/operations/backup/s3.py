@@ -120,6 +120,9 @@ class Bucket:
             raise KeelsonError(
                 f"S3 needs a Python package on the controller: {sys.executable} -m pip install boto3"
             ) from None
+        if sys.platform == "darwin":
+            # With no variable that ends in _proxy, urllib asks the system, and that crashes Ansible's forked worker.
+            os.environ.setdefault("keelson_proxy", "none")
         endpoint = options.get("endpoint", "")
         self._name = name
         self._where = f"s3://{name}" + (f" at {redact(endpoint)}" if endpoint else "")
@@ -198,8 +201,9 @@ class Bucket:
             yield
         except Exception as error:  # boto3's errors have no common base
             code = (getattr(error, "response", None) or {}).get("Error", {}).get("Code") or type(error).__name__
-            advice = _ADVICE.get(code) or getattr(error, "strerror", None) or "Check k3s_backup_s3."
-            kind = _Denied if code == "AccessDenied" else KeelsonError
+            meaning = "AccessDenied" if code == "403" else code  # the answer to HEAD has no body to name it in
+            advice = _ADVICE.get(meaning) or getattr(error, "strerror", None) or "Check k3s_backup_s3."
+            kind = _Denied if meaning == "AccessDenied" else KeelsonError
             raise kind(f"Could not {doing} {self._where} ({code}). {advice}") from None
 
 
