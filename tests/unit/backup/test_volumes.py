@@ -57,6 +57,19 @@ def test_so_is_one_that_the_backup_missed_and_no_host_has():
     assert problem.endswith("-e k3s_delete_data=shop/wiped,shop/old")
 
 
+@pytest.mark.parametrize(
+    ("chart", "stays"),
+    [("https://%{KUBERNETES_API}%/static/charts/gateway-api-crd-1.6.1.tgz", False), ("own", True), ("x" * 2**21, True)],
+    ids=["packaged", "own", "large"],
+)
+def test_a_packaged_chart_that_an_older_k3s_lacks_goes_aside(tmp_path, chart, stays):
+    path = tmp_path / "server/manifests/gateway-api-crd.yaml"
+    path.parent.mkdir(parents=True)
+    path.write_text(f"spec:\n  chart: {chart}\n")
+    restore._clear_data_dir(str(tmp_path), f"{tmp_path}/server/before-restore-1")
+    assert path.exists() == stays
+
+
 def test_the_collections_manifests_go_aside_and_volumes_and_other_manifests_stay(tmp_path):
     stay = ["storage/pvc-1_shop_db/rows", "server/manifests/theirs.yaml", "server/db/snapshots/old"]
     go = ["db/state.db", "db/state.db-wal", "manifests/keelson-shop.yaml"]

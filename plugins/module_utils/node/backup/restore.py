@@ -19,7 +19,7 @@ from typing import Any
 
 from ...download import sha256_of
 from ...errors import KeelsonError, NoAnswer
-from ...files import move_into_place, remove_file, write_file
+from ...files import move_into_place, read_text, remove_file, write_file
 from ...kube import pods
 from ...kube.rest import ApiError
 from ...partial import building, locked
@@ -39,6 +39,8 @@ from . import backups, etcd_reset, restored_dns
 ASIDE = "before-restore-"
 _PATIENCE = 300
 _OF_A_SERVER = ("tls", "cred", "token", "node-token", "agent-token")
+# The packaged charts that not every release has.
+_LATER_CHARTS = ("gateway-api-crd",)
 _OF_AN_AGENT = ("*.crt", "*.key", "*.kubeconfig", "etc/k3s-*-load-balancer.json")
 _NODES = "/api/v1/nodes"
 
@@ -118,6 +120,19 @@ def _clear_data_dir(data_dir: str, aside: str, manifests: bool = True) -> None:
     # k3s applies these at each start, and would delete what the backup has and they no longer list.
     for path in glob.glob(f"{glob.escape(data_dir)}/server/manifests/keelson-*.yaml") if manifests else []:
         _move(path, f"{aside}/manifests/{os.path.basename(path)}")
+    # A release that has such a chart writes its file anew. An older one would go on applying the file that it finds.
+    for name in _LATER_CHARTS:
+        path = f"{data_dir}/server/manifests/{name}.yaml"
+        if _is_packaged(path, name):
+            _move(path, f"{aside}/manifests/{name}.yaml")
+
+
+def _is_packaged(path: str, chart: str) -> bool:
+    """Return whether the manifest is k3s's for that chart, and not a user's of the same name."""
+    try:
+        return f"/static/charts/{chart}-" in (read_text(path) or "")
+    except KeelsonError:  # far larger than k3s's
+        return False
 
 
 def _move(source: str, path: str) -> None:
