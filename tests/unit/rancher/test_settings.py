@@ -243,4 +243,4 @@ def test_an_unknown_feature_is_passed_on_with_a_warning():
 
 def test_cert_manager_goes_by_the_version_of_kubernetes():
     chosen = [str(charts.default_cert_manager((1, minor, 0))) for minor in (21, 30, 31, 32, 33, 36)]
-    assert chosen == ["1.11.5", "1.16.5", "1.19.6", "1.19.6", "1.21.1", "1.21.1"]
+    assert chosen == ["1.11.5", "1.16.5", "1.19.6", "1.19.6", "1.21.2", "1.21.2"]

@@ -35,7 +35,7 @@ OLDEST, NEWEST = min(_HIGHEST)[:2], max(_HIGHEST)[:2]
 # The first release of each series without CVE-2026-88804. Older series are out of support, and got no fix.
 _MENDED = ((2, 11, 18), (2, 12, 14), (2, 13, 10), (2, 14, 6), (2, 15, 2))
 # The cert-manager for a new install, by the lowest Kubernetes 1.x that it is for.
-_CERT_MANAGER = {0: "1.11.5", 22: "1.12.17", 25: "1.16.5", 31: "1.19.6", 33: "1.21.1"}
+_CERT_MANAGER = {0: "1.11.5", 22: "1.12.17", 25: "1.16.5", 31: "1.19.6", 33: "1.21.2"}
 OTHER_REPOSITORIES = (
     "Rancher's repository `stable` gets a version only some time after `latest`, and the late patches of a minor "
     "version are only in Rancher Prime's. Choose another rancher_version, or set rancher_chart_repo, such as to "
