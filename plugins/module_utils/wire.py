@@ -232,8 +232,8 @@ class Dns(TypedDict):
 class Cost(TypedDict):
     """What a drain of any of these nodes means for a workload, or meets in a disruption budget."""
 
-    # `outage`, `pinned` (an outage that no replica can avoid), `local_data`, `memory_data`, `budget`, or
-    # `budgets` (several that select one pod).
+    # `outage`, `pinned` (an outage that no replica can avoid), `local_data`, `memory_data`, `budget`,
+    # `budgets` (several that select one pod), or `last_try` (a Job that may not fail again).
     kind: str
     name: str
     nodes: list[str]
@@ -242,11 +242,12 @@ class Cost(TypedDict):
 
 
 class Violation(TypedDict):
-    """The workloads of a namespace that the restricted Pod Security standard refuses, and for which fields."""
+    """A workload that the restricted Pod Security standard refuses in some minor of Kubernetes."""
 
     namespace: str
-    workloads: list[str]
-    fields: list[str]
+    workload: str
+    # Each with the first minor that allows it.
+    fields: dict[str, int]
 
 
 class LiveCluster(TypedDict, total=False):
@@ -265,6 +266,8 @@ class LiveCluster(TypedDict, total=False):
     # These three are read only when the operation needs them.
     costs: list[Cost]
     violations: list[Violation]
+    # Beside `violations`: whether the standard is in force already.
+    enforces_pod_security: bool
     workloads: list[Ailing]
     # Those that this server's apiserver was asked for.
     deprecated_apis: list[DeprecatedApi]

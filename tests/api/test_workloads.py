@@ -4,6 +4,7 @@ import contextlib
 import json
 import signal
 import socket
+import threading
 import time
 import uuid
 from pathlib import Path
@@ -259,6 +260,46 @@ def test_a_packaged_pod_without_its_image_is_named_and_does_not_stop_the_roll(st
     assert pods.trouble(stage.api, pod) == "two has no pod network. Is the CNI installed, and running there?"
 
 
+def test_an_image_that_may_still_be_imported_is_waited_for(stage):
+    stage.api.delete(pods.path(stage.deploy_dns()))
+    container = {"name": "c", "image": "late:1", "imageID": "", "ready": False, "restartCount": 0}
+    status = {"containerStatuses": [{**container, "state": {"waiting": {"reason": "ErrImagePull"}}}]}
+    pod = stage.start("coredns", "two", "kube-system", status)
+    eventually(lambda: packaged.ailing(stage.api))
+    assert "may still be importing" not in packaged.look(stage.profile, 0, 30)["warnings"][0]
+    folder = Path(stage.profile["data_dir"], "agent/images")
+    folder.mkdir(parents=True)
+    (folder / "k3s-airgap-images-amd64.tar.zst").touch()
+    assert "may still be importing" in packaged.look(stage.profile, 0, 0.1)["warnings"][0]
+    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}], "containerStatuses": None}
+    threading.Timer(0.3, stage.api.send, ["PATCH", f"{pods.path(pod)}/status", {"status": ready}]).start()
+    assert packaged.look(stage.profile, 0, 30) == {"warnings": []}
+
+
+def test_a_warning_that_the_pod_has_got_past_is_no_cause(stage):
+    def cause_after(second, kind, reason, message):
+        about = {"kind": "Pod", "namespace": stage.namespace, "uid": pod["metadata"]["uid"]}
+        event = {"type": kind, "reason": reason, "message": message, "lastTimestamp": f"2026-01-01T00:00:0{second}Z"}
+        stage.create(f"/api/v1/namespaces/{stage.namespace}/events", uuid.uuid4().hex, involvedObject=about, **event)
+        return pods.trouble(stage.api, pod)
+
+    [pod] = stage.deploy("web", ["one"])
+    assert "no pod network" in cause_after(1, "Warning", "FailedCreatePodSandBox", "failed to setup network")
+    assert "no pod network" in cause_after(2, "Normal", "SandboxChanged", "Pod sandbox changed")
+    assert cause_after(3, "Normal", "Pulling", "Pulling image") is None
+    assert cause_after(3, "Warning", "Failed", "no such secret") == "on one: no such secret"
+
+
+def test_the_forecast_names_a_job_that_an_eviction_would_end(stage):
+    template = {"spec": {"containers": [{"name": "c", "image": "i"}], "restartPolicy": "Never"}}
+    template["spec"] |= {"terminationGracePeriodSeconds": 0, "automountServiceAccountToken": False}
+    jobs = f"/apis/batch/v1/namespaces/{stage.namespace}/jobs"
+    for name, limit in (("once", 0), ("again", 1)):
+        stage.create(jobs, name, spec={"template": template, "backoffLimit": limit})
+        stage.start(name, "one")
+    assert stage.costs() == [("last_try", "Job once", ["one"])]
+
+
 def test_the_forecast_tells_folders_in_memory_from_those_on_disk(stage):
     stage.deploy("tmpfs", ["one", "two"], volumes=[{"name": "scratch", "emptyDir": {"medium": "Memory"}}])
     assert [each["kind"] for each in forecast.costs(stage.api) if each["name"].endswith("/tmpfs")] == ["memory_data"]
@@ -416,9 +457,9 @@ def test_the_namespaces_that_hardening_would_break(stage):
     def found(*exempt):
         return [each for each in hardening.violations(stage.api, exempt) if each["namespace"] == stage.namespace]
 
-    [own] = found()
-    assert own["workloads"] == ["Deployment asleep", "Deployment web"]
-    assert {"hostNetwork", "runAsNonRoot"} <= set(own["fields"])
+    asleep, web = found()
+    assert [asleep["workload"], web["workload"]] == ["Deployment asleep", "Deployment web"]
+    assert {"hostNetwork", "runAsNonRoot"} <= set(hardening.forbidden(asleep["fields"], 34))
     assert found(stage.namespace) == []
     stage.api.send("PATCH", stage.made[0], {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}})
     assert found() == []
@@ -462,9 +503,26 @@ def test_a_diagnosis_has_the_pods_and_events_but_not_what_workloads_were_given_o
     assert "hidden" not in "".join(files.values())
 
 
+STRICT = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+SIDECAR = {"name": "side", "image": "i", "restartPolicy": "Always"}
+SIDECAR["securityContext"] = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 CHANGES = [
     ({}, {}),
     ({"hostPID": True}, {}),
+    ({"hostUsers": False}, {"runAsUser": 0}),
+    *(
+        ({"securityContext": {**STRICT, "sysctls": [{"name": f"net.ipv4.{each}", "value": "1"}]}}, {})
+        for each in ("tcp_syncookies", "tcp_rmem", "tcp_notsent_lowat", "ip_forward")
+    ),
+    *(
+        ({"initContainers": [{**SIDECAR, **each}]}, {})
+        for host in ("", "127.0.0.1")
+        for each in (
+            {"livenessProbe": {"httpGet": {"port": 80, "host": host}}},
+            {"startupProbe": {"tcpSocket": {"port": 80, "host": host}}},
+            {"lifecycle": {"preStop": {"httpGet": {"port": 80, "host": host}}}},
+        )
+    ),
     ({"volumes": [{"name": "www", "hostPath": {"path": "/"}}]}, {}),
     ({"volumes": [{"name": "www", "persistentVolumeClaim": {"claimName": "a"}}]}, {}),
     ({"initContainers": [{"name": "first", "image": "i"}]}, {}),
@@ -504,7 +562,8 @@ def test_the_restricted_standard_is_judged_as_the_apiserver_judges_it(cluster, s
         eventually(lambda: not admitted({**template, "hostIPC": True}))
         spec = json.loads(json.dumps({**template, **of_pod}))
         spec["containers"][0]["securityContext"] |= of_container
-        assert admitted(spec) == (not hardening.breaches({"spec": spec})), (of_pod, of_container)
+        broken = hardening.forbidden(hardening.breaches({"spec": spec}), int(cluster.version.split(".")[1]))
+        assert admitted(spec) == (not broken), (of_pod, of_container)
 
 
 def helm_pod(stage, node, state=None, age=0, policy="reinstall"):

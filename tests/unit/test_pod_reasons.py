@@ -1,7 +1,11 @@
 """Why an add-on's pod does not run, in the scheduler's and the kubelet's words."""
 
+from types import SimpleNamespace
+
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.kube import pods
+from ansible_collections.keelson.k3s.plugins.module_utils.kube.rest import ApiError
+from ansible_collections.keelson.k3s.plugins.module_utils.node.rollout import lifecycle
 
 CRASHING = {
     "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 10s"}},
@@ -37,3 +41,21 @@ def test_a_containers_output_is_shown_only_on_request():
 
 def test_a_pod_that_is_only_starting_has_no_reason():
     assert (pods.stated_reasons([pod()]), pods.reasons_with_output([pod()])) == ("", ["a: Pending, not ready"])
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        (
+            "it would violate the pod's disruption budget",
+            "shop/vm is held by its disruption budget",
+        ),
+        ("admission webhook denied the request: evacuating", "shop/vm was not evicted (admission webhook denied"),
+    ],
+)
+def test_an_eviction_that_is_put_off_is_blamed_on_a_budget_only_if_the_api_says_so(said, shown):
+    def send(*_):
+        raise ApiError(429, "TooManyRequests", said)
+
+    pod = {"metadata": {"name": "vm", "namespace": "shop"}}
+    assert lifecycle.evict(SimpleNamespace(send=send), pod, None).startswith(shown)

@@ -25,6 +25,7 @@ NO_IMAGE = "has no image"
 # On the jobs in which k3s runs Helm, and on their pods. Its value is the name of the HelmChart.
 HELM_LABEL = "helmcharts.helm.cattle.io/chart"
 PULL_FAILED = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+_PROGRESS = ("Scheduled", "Pulling", "Created", "Started")
 _GET_IMAGES = "Let the node reach the registry, name a mirror in k3s_registries, or supply k3s's image archive"
 _NO_NETWORK = re.compile(r"NetworkPluginNotReady|network (plugin )?is not ready|failed to setup network|cni plugin")
 
@@ -127,11 +128,15 @@ def _stated(pod: Pod, with_output: bool) -> Iterator[str]:
 
 
 def last_warning(api: Rest, namespace: str, uid: str) -> str | None:
-    """Return the newest warning among an object's events."""
-    query = "fieldSelector=" + quote(f"involvedObject.uid={uid},type=Warning")
-    events = api.items(f"/api/v1/namespaces/{namespace}/events", query)
-    newest = max(events, key=lambda event: event.get("lastTimestamp") or event.get("eventTime") or "", default=None)
-    return shortened(private.cut_from_event(newest.get("message", ""))) if newest else None
+    """Return the newest warning among an object's events, unless it has made progress since."""
+
+    def order(event: dict[str, Any]) -> tuple[int, bool]:
+        return parse_time(event.get("lastTimestamp") or event.get("eventTime")), event.get("type") == "Warning"
+
+    events = api.items(f"/api/v1/namespaces/{namespace}/events", "fieldSelector=" + quote(f"involvedObject.uid={uid}"))
+    telling = (each for each in events if each.get("type") == "Warning" or each.get("reason") in _PROGRESS)
+    newest = max(telling, key=order, default={})
+    return shortened(private.cut_from_event(newest.get("message", ""))) if newest.get("type") == "Warning" else None
 
 
 def trouble(api: Rest, pod: Pod) -> str | None:

@@ -17,6 +17,7 @@ _FORECAST = {
     "outage": "The drain interrupts {}, whose ready pods are all on that node. Replicas on other nodes avoid that.",
     "pinned": "The drain stops {} for as long as that node is out, since its volume is there and cannot move.",
     "local_data": "The drain deletes the emptyDir data of {}. `local_data: refuse` in k3s_drain_options forbids that.",
+    "last_try": "The drain makes {} fail, since an eviction counts against its backoffLimit. Let it finish first.",
     "budget": "The drain will wait for the disruption budget {}, which allows no eviction now. It fails if that lasts.",
     "budgets": "The drain cannot evict {}, since a pod may have only one disruption budget. Narrow their selectors, or "
     "leave those pods in place with skip_selector in k3s_drain_options.",

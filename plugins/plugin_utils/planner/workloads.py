@@ -9,9 +9,12 @@ from ..model.calls import call
 from ..model.node import Node
 from ..model.plan import Plan
 from ..model.steps import Step
+from ..releases import history
 from .cluster_steps import api_server, is_only_way_to_api, profile_of
 
-_DNS_STARTS_WITHIN = 20
+_IMPORTS_WITHIN = 90
+# metrics-server fails its probe for up to a minute after it has started.
+_SETTLES_WITHIN = 120
 
 
 def watch_packaged(plan: Plan) -> None:
@@ -23,11 +26,14 @@ def watch_packaged(plan: Plan) -> None:
     if starting and servers:
         host, profile = servers[0]
         owner = next(node for node in plan.cluster.selected if node.name == starting[0].host)
-        look = call(packaged.look, profile=profile, patience=_DNS_STARTS_WITHIN)
+        for_import = _IMPORTS_WITHIN if history.READY_DURING_IMPORT.within(plan.targets[owner].version) else 0
+        look = call(packaged.look, profile=profile, patience=packaged.STARTS_WITHIN, for_import=for_import)
         owner.steps.append(Step("after", "look at the packaged pods", look, on=host, reads=True))
         return
+    ages = (node.survey.get("changed_ago") for node in plan.cluster.nodes)
+    just_changed = any(age is not None and age < _SETTLES_WITHIN for age in ages)
     for component in plan.cluster.live.get("packaged", []):
-        if component["cause"]:
+        if component["cause"] and not (just_changed and packaged.may_be_starting(component)):
             plan.findings.warn([], packaged.sentence(component))
 
 

@@ -140,6 +140,8 @@ BOOTSTRAP_FROM_DATASTORE = since("v1.30.11 v1.31.7 v1.32.3")
 ENABLES_ENCRYPTION_LATER = since("v1.32.11+k3s3 v1.33.7+k3s3 v1.34.3+k3s3 v1.35.0+k3s3")
 KEEPS_PROVIDER_ID = since("v1.29.4")
 RENEWS_WITHIN_120_DAYS = since("v1.30.13 v1.31.9 v1.32.5 v1.33.1")
+# The kubelet starts while the last image archive is still being imported.
+READY_DURING_IMPORT = since("v1.30.13 v1.31.9 v1.32.5 v1.33.1")
 # Some late patches of the minors before have it too.
 HELM_FAILURE_POLICY = Change(24)
 HELM_RETRY_POLICY = since("v1.33.13+k3s2 v1.34.10 v1.35.7 v1.36.3")
@@ -151,3 +153,5 @@ POD_SECURITY_STABLE = Change(25)
 WIDER_KUBELET_SKEW = Change(25)
 KUBELET_DROP_INS = Change(32)
 REFUSES_CGROUP_V1 = Change(35)
+# A CRD's int32 field may no longer have a greater maximum than that type's.
+STRICT_INT32 = Change(36)

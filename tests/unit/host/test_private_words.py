@@ -49,5 +49,5 @@ def test_a_log_keeps_the_failure_and_not_the_containers_settings(lines, kept, mo
     ],
 )
 def test_a_pods_warning_has_the_kubelets_words_and_not_the_workloads(message, shown):
-    api = SimpleNamespace(items=lambda path, query: [{"message": message}])
+    api = SimpleNamespace(items=lambda path, query: [{"type": "Warning", "message": message}])
     assert pods.last_warning(api, "shop", "1") == (shown or message)

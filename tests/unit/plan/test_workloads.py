@@ -2,11 +2,13 @@
 
 import pytest
 from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features import hardening
 from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads import selector
 from ansible_collections.keelson.k3s.plugins.module_utils.node.workloads.evicted import EVICTED
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.drain_options import DrainOptions
+from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import workloads
 
-from tests.unit.plan.world import World, refused, steps
+from tests.unit.plan.world import VERSION, World, refused, steps
 
 NEXT = "v1.31.5+k3s1"
 COSTS = [
@@ -19,9 +21,9 @@ COSTS = [
 class Busy(World):
     """`view` is what its servers see of the workloads."""
 
-    def __init__(self, **view):
+    def __init__(self, version=VERSION, **view):
         self.view = {}
-        super().__init__(1, 2)
+        super().__init__(1, 2, k3s_version=version)
         self.run().view = view
 
     def _survey(self, name):
@@ -119,8 +121,49 @@ def test_a_spare_coredns_runs_only_through_a_roll_that_would_take_the_one_away()
         assert spare(Busy(dns={"nodes": [], "spare": True}, packaged=ailing)) == [("after", None)] * ends
 
 
+def violations(of_container, **of_pod):
+    own = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    own |= {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    container = {**of_container, "securityContext": own | of_container.get("securityContext", {})}
+    fields = hardening.breaches({"spec": {"containers": [container], **of_pod}})
+    return [{"namespace": "shop", "workload": "Deployment web", "fields": fields}]
+
+
+AS_ROOT = {"securityContext": {"runAsNonRoot": False}}
+PROBES_A_HOST = {"readinessProbe": {"tcpSocket": {"host": "db"}}}
+
+
+@pytest.mark.parametrize(
+    ("of_container", "of_pod", "refusing", "taking"),
+    [
+        (PROBES_A_HOST, {}, "v1.34.6", "v1.33.10"),
+        (AS_ROOT, {"hostUsers": False}, "v1.34.6", "v1.35.3"),
+        ({}, {"securityContext": {"sysctls": [{"name": "net.ipv4.tcp_rmem"}]}}, "v1.31.4", "v1.32.4"),
+    ],
+)
+def test_pods_are_judged_by_the_standard_of_the_wanted_release(of_container, of_pod, refusing, taking):
+    for version in (refusing, taking):
+        world = Busy(version, violations=violations(of_container, **of_pod)).set(k3s_hardening=True)
+        assert ("pod-security" in world.plan().findings.checks) == (version == refusing)
+
+
+def test_a_hardened_cluster_is_refused_only_an_upgrade_whose_standard_forbids_more():
+    world = Busy("v1.33.9", violations=violations({**AS_ROOT, **PROBES_A_HOST}), enforces_pod_security=True)
+    assert world.set(k3s_hardening=True, k3s_version="v1.33.10").plan().findings.problems == []
+    said = refused(world.set(k3s_version="v1.34.6").plan(), "pod-security")
+    assert "v1.34" in said and "shop (Deployment web: host of a probe or hook)" in said
+
+
+def test_a_failing_probe_is_no_warning_just_after_a_run():
+    world = Busy(packaged=[{"name": "metrics-server", "ready": 0, "wanted": 1, "cause": "Readiness probe failed"}])
+    for seconds, count in ((30, 0), (600, 1)):
+        world["a1"]["changed_ago"] = seconds
+        workloads.watch_packaged(plan := world.plan())
+        assert len(plan.findings.warnings) == count
+
+
 def test_hardening_that_would_strand_pods_is_refused_unless_waived():
-    world = Busy(violations=[{"namespace": "shop", "workloads": ["Deployment web"], "fields": ["runAsNonRoot"]}])
+    world = Busy(violations=violations(AS_ROOT))
     assert "shop (Deployment web: runAsNonRoot)" in refused(world.set(k3s_hardening=True).plan(), "pod-security")
     assert world.set(k3s_waive="pod-security").plan().findings.problems == []
 

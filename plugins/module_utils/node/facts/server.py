@@ -30,7 +30,8 @@ def add(found: Survey, profile: Profile | None, named: dict[str, Any], asked_for
         return
     found["cluster"] = view = cluster.collect(profile)
     installed = found["binary"] and found["binary"]["version"]
-    if profile.apiserver and named.get("upgrade_to") not in (None, installed):
+    may_upgrade = named.get("upgrade_to") not in (None, installed)
+    if profile.apiserver and may_upgrade:
         with contextlib.suppress(KeelsonError):
             view["deprecated_apis"] = deprecated_apis.collect(profile)
     if "nodes" in view and named.get("disabled") is not None:
@@ -39,4 +40,4 @@ def add(found: Survey, profile: Profile | None, named: dict[str, Any], asked_for
     if "nodes" in view and named.get("leaving"):
         with contextlib.suppress(KeelsonError):  # the old files then count as data that would be lost
             view["moves"] = volumes.moves(Api.as_admin(profile))
-    workloads.add(view, profile, asked_for)
+    workloads.add(view, profile, asked_for, installed if may_upgrade and installed else None)

@@ -229,11 +229,11 @@ def evict(api: Api, pod: pods.Pod, grace_period: int | None) -> str:
             api.send("POST", f"{pods.path(pod)}/eviction", {"apiVersion": version, **eviction})
             break
         except ApiError as error:
-            if error.status == 429:
+            if error.status == 429 and "disruption budget" in str(error):
                 return f"{ref(pod)} is held by its disruption budget"
             if "more than one PodDisruptionBudget" in str(error):
                 return f"{ref(pod)} has more than one disruption budget, and Kubernetes evicts no such pod"
-            if error.status == 500:
+            if error.status in (429, 500):
                 return f"{ref(pod)} was not evicted ({error})"
             if error.status == 403 and "is being terminated" in str(error):  # its namespace, which deletes the pod
                 break

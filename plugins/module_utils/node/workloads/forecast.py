@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,6 +27,7 @@ def costs(api: Api, volumes: Iterable[Volume] = ()) -> list[Cost]:
     for budget in api.items("/apis/policy/v1/poddisruptionbudgets"):
         budgets.setdefault(budget["metadata"]["namespace"], []).append(budget)
     pinned = {each["claim"] for each in volumes if each["node"]}
+    last_tries = functools.cache(lambda: _on_their_last_try(api))
     exactly = {}
     found: dict[tuple[str, str], set[str]] = {}
     labels: dict[tuple[str, str], dict[str, str]] = {}
@@ -42,6 +44,8 @@ def costs(api: Api, volumes: Iterable[Volume] = ()) -> list[Cost]:
         if pods.is_ready(pod) and workload not in _UNNOTICED and pods.kind(pod) != "Job":
             protected = any(_holds(each, pod) or each["status"]["desiredHealthy"] for each in covering)
             kinds += [] if protected else [("outage", workload)]
+        if pods.kind(pod) == "Job" and pods.is_live(pod) and workload in last_tries():
+            kinds.append(("last_try", workload))
         claims = (each.get("persistentVolumeClaim", {}).get("claimName") for each in pod["spec"].get("volumes", []))
         if any(f"{pod['metadata']['namespace']}/{claim}" in pinned for claim in claims):
             exactly["outage", workload] = "pinned"
@@ -58,6 +62,15 @@ def costs(api: Api, volumes: Iterable[Volume] = ()) -> list[Cost]:
         for (kind, name), nodes in sorted(found.items())
         if kind != "outage" or len(nodes) == 1
     ]
+
+
+def _on_their_last_try(api: Api) -> set[str]:
+    """Return the Jobs that one more failed pod would end. An eviction counts as one, unless a policy says otherwise."""
+    return {
+        f"Job {ref(job)}"
+        for job in api.items("/apis/batch/v1/jobs")
+        if job["status"].get("failed", 0) >= job["spec"]["backoffLimit"] and "podFailurePolicy" not in job["spec"]
+    }
 
 
 def _obstacles(pod: pods.Pod, workload: str, covering: list[dict[str, Any]]) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import glob
 import time
 from typing import Any
 
@@ -19,6 +20,8 @@ WORKLOADS = tuple(f"Deployment kube-system/{name}" for name in _DEPLOYMENTS)
 _INSTALLER = "helm-install-traefik"
 # On a new cluster it exits a few times, until another job has installed Traefik's CRDs.
 _USUAL_RESTARTS = 3
+# The seconds that CoreDNS needs once it has its image.
+STARTS_WITHIN = 20
 
 
 def ailing(api: Api) -> list[Ailing]:
@@ -65,17 +68,28 @@ def may_be_starting(component: Ailing) -> bool:
     return not component["cause"] or "probe failed" in component["cause"]
 
 
-def look(profile: dict[str, Any], patience: float) -> Reply:
-    """Return warnings on the packaged components, after giving them `patience` seconds to start. It never fails."""
-    deadline = time.monotonic() + patience
+def look(profile: dict[str, Any], patience: float, for_import: float = 0) -> Reply:
+    """Return warnings on the packaged components, after giving them `patience` seconds to start. It never fails.
+
+    If this node has image archives, a missing image gets `for_import` seconds to come from one.
+    """
+    node, began = Profile(**profile), time.monotonic()
+    deadline = began + patience
+    importing = for_import and glob.glob(f"{glob.escape(node.data_dir)}/agent/images/*")
     while True:
         try:
-            found = ailing(Api.as_admin(Profile(**profile)))
+            found = ailing(Api.as_admin(node))
         except KeelsonError as error:
             return {"warnings": [f"The packaged pods could not be looked at: {error}"]}
         # CoreDNS needs all that the others need, and is the first to start.
         dns = next((each for each in found if each["name"] == "coredns"), None)
-        if not dns or _lacks_image(dns) or time.monotonic() >= deadline:
+        lacking = list(filter(_lacks_image, found))
+        now = time.monotonic()
+        if importing and lacking and now < began + for_import:
+            deadline = now + STARTS_WITHIN
+        elif not dns or dns in lacking or now >= deadline:
             # The others have had too little time for anything but a missing image to be telling.
-            return {"warnings": [sentence(each) for each in found if each is dns or _lacks_image(each)]}
+            hint = " k3s may still be importing its archives." if importing else ""
+            told = [each for each in found if each is dns or each in lacking]
+            return {"warnings": [sentence(each) + hint * (each in lacking) for each in told]}
         time.sleep(1)

@@ -17,8 +17,11 @@ from ..profile import Profile
 from . import coredns, forecast, packaged
 
 
-def add(view: LiveCluster, profile: Profile, asked_for: dict[str, Any]) -> None:
-    """Add to the view of a server whose API answers. A part that cannot be read is left out."""
+def add(view: LiveCluster, profile: Profile, asked_for: dict[str, Any], upgrade_from: str | None = None) -> None:
+    """Add to the view of a server whose API answers. A part that cannot be read is left out.
+
+    `upgrade_from` is the installed version, if the run may upgrade it.
+    """
     if "nodes" not in view:
         return
     with contextlib.suppress(KeelsonError):
@@ -27,9 +30,11 @@ def add(view: LiveCluster, profile: Profile, asked_for: dict[str, Any]) -> None:
         view["dns"] = coredns.describe(api)
         if asked_for.get("workloads"):
             view["workloads"] = _short(api)
-        asked = asked_for.get("pod_security")
-        if asked and not _is_enforced(asked["path"], asked["exempt"]):
-            view["violations"] = hardening.violations(api, asked["exempt"])
+        if asked := asked_for.get("pod_security"):
+            enforced = _is_enforced(asked["path"], asked["exempt"])
+            if not enforced or (upgrade_from and int(upgrade_from.split(".")[1]) < hardening.LAST_TIGHTENED):
+                view["violations"] = hardening.violations(api, asked["exempt"])
+                view["enforces_pod_security"] = enforced
         asked = asked_for.get("drain", {})
         # Agents follow the servers, so a server outside the run sees their upgrade coming by the mixed versions.
         versions = {node["version"] for node in view["nodes"]} | {asked.get("version", "")}

@@ -6,6 +6,7 @@ from __future__ import annotations
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
+from ....module_utils.node.features import hardening
 from ....module_utils.node.features.shared import owned
 from ....module_utils.parse import flag, text
 from ....module_utils.wording import listed
@@ -113,7 +114,7 @@ def check(plan: Plan) -> None:
                 if target.apiserver and _is_on(node):
                     _plan_files(target)
                     if not plan.restored:  # a restore replaces the workloads
-                        _check_workloads(node, plan.findings)
+                        _check_workloads(target, plan.findings)
                 elif files.noted(node, _GROUP):
                     _plan_removal(target)
 
@@ -131,19 +132,26 @@ def _plan_files(target: Target) -> None:
         node.steps.append(Step("rollout", "hardening policies", put, restart, diff=shown))
 
 
-def _check_workloads(server: Node, findings: Findings) -> None:
-    """Refuse to begin enforcing the standard where pods run that could then never be created again."""
-    if broken := server.view.get("violations"):
-        lines = [
-            f"{each['namespace']} ({listed(each['workloads'], 3)}: {listed(each['fields'], 4)})" for each in broken
-        ]
+def _check_workloads(target: Target, findings: Findings) -> None:
+    """Refuse to begin enforcing the standard, or a stricter one, where pods could then never be created again."""
+    server, minor = target.node, target.version.minor
+    in_force = server.version if server.view.get("enforces_pod_security") else None
+    broken: dict[str, dict[str, set[str]]] = {}
+    for each in server.view.get("violations", []):
+        already = hardening.forbidden(each["fields"], in_force.minor) if in_force else set()
+        if fields := hardening.forbidden(each["fields"], minor) - already:
+            broken.setdefault(each["namespace"], {})[each["workload"]] = fields
+    if lines := [
+        f"{namespace} ({listed(list(own), 3)}: {listed(sorted(set().union(*own.values())), 4)})"
+        for namespace, own in broken.items()
+    ]:
         findings.refuse(
             "pod-security",
             [server],
-            "k3s_hardening would enforce the restricted Pod Security standard, and pods in these namespaces could "
-            f"not be created again once they end: {'; '.join(lines[:20])}{'; and more' * (len(lines) > 20)}. Correct "
-            "their securityContext, add the namespaces to k3s_hardening_exempt_namespaces, or set "
-            "k3s_hardening_pod_security to warn.",
+            f"k3s_hardening would enforce the restricted Pod Security standard of v1.{minor}, and pods in these "
+            f"namespaces could not be created again once they end: {'; '.join(lines[:20])}"
+            f"{'; and more' * (len(lines) > 20)}. Correct those fields, add the namespaces to "
+            "k3s_hardening_exempt_namespaces, or set k3s_hardening_pod_security to warn.",
         )
 
 
