@@ -26,7 +26,7 @@ class Site(World):
         self.lan["read_only"] = False
         # What a server's API says of the add-ons, and what each node lacks of its CNI.
         self.live, self.cni = {"cilium": None, "metallb": None}, {}
-        self.without_btf = set()
+        self.without_btf, self.shares_bpf = set(), {}
         super().__init__(*counts, **variables)
 
     def file(self, name, path):
@@ -52,6 +52,7 @@ class Site(World):
             "registries": {"path": DEFAULT_PATH, "text": text, "tls_files": self.on_node},
             "vip": {"python": "/usr/bin/python3", "openrc": False, "running": "vip" in groups, **self.lan},
             "btf": name not in self.without_btf,
+            "shares_bpf": self.shares_bpf.get(name),
             "error": None,
             "cni": self.cni.get(name),
             "live": self.live,

@@ -5,6 +5,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features import cni
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.rancher.settings import RancherSettings
 from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.status import report as status
 
@@ -61,6 +62,58 @@ def test_a_kernel_without_btf_is_told_the_last_cilium_that_works_on_it(site):
     site.without_btf = {"a1"}
     assert re.match("a1: Cilium 1.19.9 needs .*BTF.* 1.19.7", refused(site.plan(), "cilium-kernel"))
     assert "Cilium" not in str(site.set(k3s_cni_chart="1.19.7").run().plan().findings.warnings)
+
+
+def test_cilium_is_refused_a_32_bit_host(site):
+    site = site(1, 1, k3s_cni="cilium")
+    site["a1"]["system"]["machine"] = "armv7l"
+    assert re.match("a1: Cilium has no images for 32-bit", refused(site.plan(), "cilium-kernel"))
+
+
+@pytest.mark.parametrize(
+    ("mounts", "shared"),
+    [
+        (["/ rw shared:1", "/sys rw shared:2"], True),
+        (["/ rw shared:1", "/sys rw", "/sys/fs/bp rw shared:3"], False),
+        (["/sys/fs/bpf rw shared:3", "/ rw", "/sys rw"], True),
+        (["/sys rw shared:2", "/sys/fs/bpf rw shared:3", "/sys/fs/bpf rw"], False),
+    ],
+)
+def test_cilium_is_refused_a_host_whose_bpf_mount_is_private(site, mounts, shared):
+    site = site(1, 1, k3s_cni="cilium")
+    site.shares_bpf = {"a1": cni.shares_bpf("".join(f"2 1 0:3 / {each} - fs shared:9 rw\n" for each in mounts))}
+    problems = site.plan().findings.problems
+    assert problems == [] if shared else re.match("a1: .*mount --make-rshared", problems[0])
+
+
+@pytest.mark.parametrize(
+    ("variables", "warned"),
+    [
+        ({}, True),
+        ({"k3s_cni_values": {"kubeProxyReplacement": True}}, False),
+        ({"k3s_cni_values": {"cni": {"chainingMode": "portmap"}}}, False),
+        ({"k3s_server_config": {"disable-kube-proxy": True}}, False),
+        ({"k3s_server_config": {"disable": "servicelb"}}, False),
+        ({"k3s_load_balancer": {"addresses": "192.0.2.99"}}, False),
+    ],
+)
+def test_a_new_cilium_that_serves_no_host_ports_is_warned_of_beside_servicelb(site, variables, warned):
+    site = site(k3s_cni="cilium", **variables)
+    assert ("hostPort" in str(site.plan().findings.warnings)) == warned
+    assert "hostPort" not in str(site.run().plan().findings.warnings)
+
+
+def test_bgp_peers_need_a_metallb_whose_crds_kubernetes_takes(site):
+    peer = {"peer_address": "192.0.2.254", "peer_asn": 64512, "my_asn": 64513}
+    old = {"addresses": "198.51.100.0/27", "bgp": peer, "chart": "0.15.3"}
+    site = site(k3s_version="v1.35.7", k3s_load_balancer=old).run()
+    assert "MetalLB" not in str(site.plan().findings.warnings)
+    findings = site.set(k3s_version="v1.36.3").plan().findings
+    assert findings.problems == [] and "0.16.1" in str(findings.warnings)
+    changed = {**old, "bgp": {**peer, "peer_asn": 64514}}
+    assert "0.16.1" in refused(site.set(k3s_load_balancer=changed).plan(), "load_balancer")
+    findings = site.set(k3s_load_balancer={**changed, "chart": "0.16.1"}).plan().findings
+    assert findings.problems == [] and "BGP" not in str(findings.warnings)
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,14 @@ def not_ready_reason(profile: Profile) -> str | None:
     return _cilium_not_ready_reason(profile) if profile.kubelet and GROUP in owned.groups() else None
 
 
+def shares_bpf(mountinfo: str) -> bool:
+    """Return whether the mount that holds /sys/fs/bpf propagates. Cilium's containers do not start otherwise."""
+    mounts = [line.partition(" - ")[0].split(" ") for line in mountinfo.splitlines()]
+    tags = {each[4]: each[6:] for each in mounts}
+    nearest = next((tags[path] for path in ("/sys/fs/bpf", "/sys/fs", "/sys", "/") if path in tags), [])
+    return any(tag.startswith(("shared:", "master:")) for tag in nearest)
+
+
 def wait(seconds: float = 5) -> Reply:
     """Wait until Cilium's pod on this node and the Node itself are ready, and note that."""
     profile, deadline = own_profile(), time.monotonic() + seconds

@@ -28,6 +28,11 @@ CILIUM = Program(
 # patches of each series that start there. From 1.19, that fix needs the kernel's BTF (cilium/cilium#48778).
 _FIRST_FOR_NEW_KERNELS = {(1, 18): 14, (1, 19): 8, (1, 20): 2}
 NEW_KERNEL = (7, 2)
+FAULT_ON_32_BITS = "Cilium has no images for 32-bit ARM. Install a 64-bit system, or use flannel."
+FAULT_OF_PRIVATE_MOUNTS = (
+    "Cilium does not start, since /sys/fs/bpf is not on a shared mount, which OpenRC does not make it. Run "
+    "`mount --make-rshared /`, now and at each boot, as from a script in /etc/local.d."
+)
 # The operator must start on a server that is not Ready. Tolerating everything would let it return to a drained node.
 _TOLERATED = (
     "CriticalAddonsOnly",

@@ -6,6 +6,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ....module_utils.kube.objects import dig
 from ....module_utils.node.features import cni as on_node
 from ....module_utils.parse import text, truth
 from ...model.calls import call
@@ -114,7 +115,20 @@ def manifests(plan: Plan, servers: list[Target]) -> list[Manifest]:
     source = CILIUM.source(cni.chart, "k3s_cni_chart", plan, servers[0].version.minor)
     _check_version(plan, servers, str(source["version"]))
     values = chart_values(cni, servers[0], _api_address(plan, servers, cni), from_file="chartContent" in source)
+    if not CILIUM.installation(plan.cluster).version:
+        _check_host_ports(plan, servers[0], values)
     return [CILIUM.manifest(source, values, bootstrap=True)]
+
+
+def _check_host_ports(plan: Plan, server: Target, values: dict[str, Any]) -> None:
+    """Warn if this Cilium would serve no hostPort, on which ServiceLB is built."""
+    served = Cni(values=values).replaces_kube_proxy or dig(values, "cni", "chainingMode") == "portmap"
+    if not (served or dig(values, "hostPort", "enabled") or "servicelb" in server.effective["disabled"]):
+        plan.findings.warn(
+            [],
+            "Cilium serves no hostPort unless it replaces kube-proxy, so ServiceLB may not answer on k3s_vip or behind "
+            "NAT. Add `kubeProxyReplacement: true` to k3s_cni_values, or use k3s_load_balancer.",
+        )
 
 
 def _check_version(plan: Plan, servers: list[Target], version: str) -> None:
@@ -136,13 +150,18 @@ def _check_version(plan: Plan, servers: list[Target], version: str) -> None:
 
 
 def _check_kernels(plan: Plan, version: str) -> None:
-    """Refuse to bring this Cilium to a node whose kernel it fails on. Where it is already, only warn."""
+    """Refuse to bring this Cilium to a node that it fails on. Where it is already, only warn."""
     changes = version != CILIUM.installation(plan.cluster).version
     nodes = [node for node, target in plan.targets.items() if target.kubelet]
     new_kernel = [node for node in nodes if (_kernel(node) or (0, 0)) >= cilium.NEW_KERNEL]
     no_btf = [node for node in nodes if files.surveyed(node).get("btf") is False]
     on_new_kernels = cilium.fault_on_new_kernels(version)
-    for fault, unfit in ((on_new_kernels, new_kernel), (cilium.fault_without_btf(version), no_btf)):
+    for fault, unfit in (
+        (on_new_kernels, new_kernel),
+        (cilium.fault_without_btf(version), no_btf),
+        (cilium.FAULT_ON_32_BITS, [node for node in nodes if node.survey["system"]["machine"].startswith("armv")]),
+        (cilium.FAULT_OF_PRIVATE_MOUNTS, [node for node in nodes if files.surveyed(node).get("shares_bpf") is False]),
+    ):
         if fault and (getting := [node for node in unfit if changes or (node.selected and not node.joined)]):
             plan.findings.refuse("cilium-kernel", getting, fault, waived_by=plan.cluster.selected)
         elif fault and unfit:

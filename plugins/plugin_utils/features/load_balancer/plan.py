@@ -21,6 +21,7 @@ from ...model.node import Node
 from ...model.plan import Operation, Plan
 from ...model.steps import Step
 from ...model.target import Target
+from ...releases import history
 from ..host.members import Members
 from ..host.openings import add_member_ports
 from ..shared import files
@@ -65,9 +66,25 @@ def manifests(plan: Plan, servers: list[Target]) -> list[Manifest]:
     source = METALLB.source(wanted.chart, f"{VARIABLE}: chart", plan, servers[0].version.minor)
     if series(str(source["version"])) < (0, 13):
         plan.findings.refuse(_CHECK, [], f"{VARIABLE} asks for MetalLB {source['version']}. Use 0.13 or later.")
+    if wanted.peers and series(str(source["version"])) < (0, 16) and history.STRICT_INT32.within(servers[0].version):
+        _check_peers(plan, wanted, str(source["version"]))
     manifest = METALLB.manifest(source, wanted.chart_values())
     # The namespace is not among the objects that go with the manifest: Helm's uninstall needs the record in it.
     return [replace(manifest, content=f"{reading.dump(NAMESPACE_OBJECT)}---\n{manifest.content}")]
+
+
+def _check_peers(plan: Plan, wanted: LoadBalancer, version: str) -> None:
+    """Refuse to write a BGP peer that the API would refuse (metallb/metallb#3034). Of those that are there, warn."""
+    message = (
+        f"From {history.STRICT_INT32}, Kubernetes takes no new or changed BGP peer for MetalLB {version}. "
+        f"Set `chart: {METALLB.default_version(history.STRICT_INT32.minor)}` in {VARIABLE}."
+    )
+    present = dig(files.live(plan.cluster), "pools", "specs") or {}
+    peers = {key: spec for key, spec in on_node.shown(wanted.specs()).items() if key.startswith("BGPPeer/")}
+    if any(present.get(key) != spec for key, spec in peers.items()):
+        plan.findings.refuse(_CHECK, [], message)
+    else:
+        plan.findings.warn([], message)
 
 
 def check(plan: Plan) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from ....errors import KeelsonError
 from ....files import read_text
 from ...api import Api
+from ...init_system import init
 from ...profile import Profile
 from . import owned
 
@@ -24,6 +25,11 @@ def collect(data_dir: str, asked_for: dict[str, Any]) -> dict[str, Any]:
             from .. import images
 
             found["archives"] = images.noted()
+        if "cilium" in asked_for and init.is_openrc():  # systemd shares every mount
+            from .. import cni
+
+            with open("/proc/self/mountinfo", errors="replace") as mounts:
+                found["shares_bpf"] = cni.shares_bpf(mounts.read())
         if asked := asked_for.get("registries"):
             there = [path for path in asked["tls_files"] if os.path.isfile(path)]
             found["registries"] = {"path": asked["path"], "text": read_text(asked["path"]), "tls_files": there}
