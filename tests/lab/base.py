@@ -23,7 +23,8 @@ if not re.fullmatch(r"[a-z0-9]{1,20}", NAME):
     raise SystemExit(f"KEELSON_LAB is {NAME!r}. A lab's name is up to 20 lower-case letters and digits.")
 STATE = Path("/var/lib/keelson-lab") / NAME
 # Someone who is not root has no lab, but still runs the API tests, which need the same binaries.
-CACHE = Path("/var/cache/keelson-lab") if os.geteuid() == 0 else Path.home() / ".cache/keelson-lab"
+_USUAL_CACHE = "/var/cache/keelson-lab" if os.geteuid() == 0 else "~/.cache/keelson-lab"
+CACHE = Path(os.environ.get("KEELSON_LAB_CACHE", "").strip() or _USUAL_CACHE).expanduser().absolute()
 SHARED = CACHE / "shared"
 
 

@@ -17,7 +17,7 @@ KEPT = f"/home/{machine.USER}/.kube/k3s.kubeconfig"
 def run_installed(site, source, version, folder):
     """Run keelson.k3s.site as a user would who has only installed it: with no ansible.cfg and no checkout in sight."""
     programs = tools.ansible_core(version)
-    settings = tools.strangers_settings(folder, tools.install(source, folder, programs))
+    settings = {**tools.strangers_settings(folder, tools.install(source, folder, programs)), "HOME": folder}
     argv = [programs / "ansible-playbook", "--inventory", site.inventory(k3s_token=TOKEN), "keelson.k3s.site"]
     done = site.lab.run(argv, cwd=folder, env=settings, timeout=600)
     output = done.stdout + done.stderr
