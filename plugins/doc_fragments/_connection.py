@@ -10,6 +10,8 @@ options:
   kubeconfig:
     description:
       - A kubeconfig, as a path on the host that runs the task, or as its content.
+      - On the controller, a relative path starts at the playbook's folder. The filter C(realpath) makes it start where
+        you run Ansible, as that of C(k3s_kubeconfig) does.
       - The default is E(K8S_AUTH_KUBECONFIG), then E(KUBECONFIG), then C(~/.kube/config).
         None is read for O(host) alone.
     type: raw

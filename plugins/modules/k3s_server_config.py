@@ -9,6 +9,7 @@ description:
   - Checks a configuration by the rules of its k3s release, v1.21 to v1.37, and for mistakes that k3s lets through or
     dies of later. Every problem is reported at once, and then nothing is written.
   - Writes the clean form atomically with mode 0600, unless k3s would already read the file that way.
+  - O(config) replaces the whole file, and no copy is kept. A key that it lacks, such as C(token), is dropped.
   - Returns the values that k3s would run with, drop-ins and the systemd unit included. It does not restart k3s.
 author: The keelson.k3s maintainers (!UNKNOWN)
 requirements:
@@ -66,7 +67,8 @@ EXAMPLES = r"""
       tls-san: [api.example.org]
       disable: [traefik]
       write-kubeconfig-mode: "0640"
-  register: k3s
+  become: true
+  register: written
 
 - name: Configure an agent
   keelson.k3s.k3s_server_config:
@@ -74,6 +76,7 @@ EXAMPLES = r"""
     config: |
       server: https://api.example.org:6443
       token-file: /etc/rancher/k3s/token
+  become: true
 """
 
 RETURN = r"""

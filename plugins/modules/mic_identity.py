@@ -192,20 +192,24 @@ options:
 EXAMPLES = r"""
 - name: Give the pods labelled aadpodidbinding=shop an identity
   keelson.k3s.mic_identity:
-    kubeconfig: k3s.kubeconfig
+    kubeconfig: "{{ 'k3s.kubeconfig' | realpath }}"
     azure:
-      tenant_id: "{{ azure_tenant }}"
-      subscription_id: "{{ azure_subscription }}"
+      tenant_id: 11111111-1111-4111-8111-111111111111
+      subscription_id: 22222222-2222-4222-8222-222222222222
       resource_group: k3s-nodes
-      client_id: "{{ mic_client_id }}"
-      client_secret: "{{ mic_client_secret }}"
+      client_id: 44444444-4444-4444-8444-444444444444
+      client_secret: "{{ vault_mic_secret }}"
     identities:
       - name: shop
         namespace: shop
-        client_id: "{{ shop_client_id }}"
-        resource_id: "{{ shop_resource_id }}"
+        client_id: 33333333-3333-4333-8333-333333333333
+        resource_id: "/subscriptions/22222222-2222-4222-8222-222222222222/resourceGroups/k3s-nodes\
+          /providers/Microsoft.ManagedIdentity/userAssignedIdentities/shop"
     bindings:
       - {name: shop, namespace: shop, identity: shop, selector: shop}
+  delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 RETURN = r"""

@@ -28,14 +28,18 @@ options:
 EXAMPLES = r"""
 - name: Ask about one pod
   keelson.k3s.mic_identity_info:
-    kubeconfig: k3s.kubeconfig
+    kubeconfig: "{{ 'k3s.kubeconfig' | realpath }}"
     namespace: shop
     pod: web-0
+  delegate_to: localhost
+  become: false
+  run_once: true
   register: answer
 
 - name: Show the reasons
   ansible.builtin.debug:
     var: answer.pods[0].reasons
+  run_once: true
 """
 
 RETURN = r"""

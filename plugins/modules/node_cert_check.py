@@ -100,7 +100,7 @@ checked_at:
   returned: when there was something to check
   type: str
 role:
-  description: V(server) or V(agent).
+  description: V(server) or V(agent). A host without k3s counts as an agent, and has no RV(certificates).
   returned: with O(installed)
   type: str
 certificates:

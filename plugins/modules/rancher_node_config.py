@@ -77,7 +77,7 @@ EXAMPLES = r"""
 - name: Bring an RKE1 worker to Rancher's plan
   keelson.k3s.rancher_node_config:
     server: https://rancher.example.org
-    token: "{{ registration_token }}"
+    token: "{{ vault_registration_token }}"
     hostname: worker-1
     address: 192.0.2.21
   become: true

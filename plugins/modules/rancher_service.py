@@ -58,19 +58,23 @@ options:
 EXAMPLES = r"""
 - name: Lead the cluster to a Rancher on another machine
   keelson.k3s.rancher_service:
-    kubeconfig: k3s.kubeconfig
-    address: 10.0.0.5
+    kubeconfig: "{{ 'k3s.kubeconfig' | realpath }}"
+    address: 192.0.2.5
     https_listen_port: 443
-    rancher_version: 2.14.4
+    rancher_version: 2.15.3
   delegate_to: localhost
+  become: false
+  run_once: true
 
 - name: Set features of a Rancher that the chart installed
   keelson.k3s.rancher_service:
-    kubeconfig: k3s.kubeconfig
+    kubeconfig: "{{ 'k3s.kubeconfig' | realpath }}"
     service: false
     features:
       harvester: false
   delegate_to: localhost
+  become: false
+  run_once: true
 """
 
 RETURN = r"""

@@ -25,7 +25,7 @@ def test_a_colleague_reads_one_namespace_until_that_is_taken_back(cluster, tmp_p
         return shell(f"kubectl --kubeconfig colleague.kubeconfig {words}", check=False).stderr
 
     (_, give), (_, take_back) = blocks("docs/recipes.md", "bash")
-    shell(f"kubectl --kubeconfig k3s.kubeconfig create namespace shop\n{give}")
+    shell(f"kubectl --kubeconfig k3s.kubeconfig create namespace shop || true\n{give}")
     assert stat.S_IMODE((tmp_path / "colleague.kubeconfig").stat().st_mode) == 0o600
     eventually(lambda: refusal("get serviceaccounts") == "")
     for words in ("get secrets", "get pods -n kube-system", "create configmap new"):

@@ -1,4 +1,4 @@
-"""The example inventories make a valid plan, and the modules' examples fit their options."""
+"""The example inventories make a valid plan, and the modules' examples say as whom they run."""
 
 import ipaddress
 import json
@@ -7,17 +7,12 @@ import subprocess
 import jinja2
 import pytest
 import yaml
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible_collections.keelson.k3s.plugins.plugin_utils.config.evaluate import evaluate
-from ansible_collections.keelson.k3s.plugins.plugin_utils.config.host import Host
-from ansible_collections.keelson.k3s.plugins.plugin_utils.config.layers import merge
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features import registry as features
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import TABLE
-from ansible_collections.keelson.k3s.plugins.plugin_utils.releases.version import Version
 
 from tests.docs import sources
 from tests.lab.base import CHECKOUT, TOOLS
-from tests.unit.plan.world import VERSION, World, bare, steps, waves
+from tests.unit.plan.world import World, steps, waves
 
 VAULT = {"vault_registry_password": "of-the-registry", "vault_rancher_password": "of-rancher-s-admin"}
 THREE = ["create server-1", "join server-2", "join server-3", "update server-1"]
@@ -94,32 +89,8 @@ def test_an_example_founds_its_cluster(name, tmp_path, monkeypatch):
     assert used - set(TABLE) == {"ansible_host", "ansible_user"}
 
 
-def argument_spec(options):
-    aspects = ("type", "elements", "required", "choices", "aliases")
-    return {
-        name: {
-            **{aspect: each[aspect] for aspect in aspects if aspect in each},
-            **({"options": argument_spec(each["suboptions"])} if "suboptions" in each else {}),
-        }
-        for name, each in options.items()
-    }
-
-
-def calls(module):
-    tasks = yaml.safe_load(sources.module(module)["examples"])
-    return [task[f"keelson.k3s.{module}"] for task in tasks if f"keelson.k3s.{module}" in task]
-
-
 @pytest.mark.parametrize("module", sources.MODULES)
-def test_a_modules_examples_fit_its_options(module):
-    validator = ArgumentSpecValidator(argument_spec(sources.module(module)["options"]))
-    assert calls(module)
-    assert [error for call in calls(module) for error in validator.validate(call).error_messages] == []
-
-
-@pytest.mark.parametrize("call", calls("k3s_server_config"), ids=lambda call: call.get("role", "server"))
-def test_the_example_configurations_are_valid(call):
-    role, version = call.get("role", "server"), Version.parse(call.get("k3s_version", VERSION))
-    config, problems = merge([call["config"]])
-    host = Host.from_network(bare("node-1", role, "192.0.2.1")["network"])
-    assert [*problems, *evaluate(config, role=role, version=version, host=host).problems] == []
+def test_a_modules_example_is_root_on_a_node_and_not_on_the_controller(module):
+    """tests/api/test_module_examples.py runs them, but with no sudo."""
+    calls = [task for task in yaml.safe_load(sources.module(module)["examples"]) if f"keelson.k3s.{module}" in task]
+    assert {task.get("become") == ("delegate_to" not in task) for task in calls} == {True}
