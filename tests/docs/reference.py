@@ -78,9 +78,17 @@ def variables_table(options):
     return table(("Variable", "Default", "Meaning"), rows)
 
 
+def result_of(role):
+    rows = [(f"`{key}`", prose(meaning)) for key, meaning in roles.RESULTS[role].items()]
+    return ["## Result", prose(roles.result_lead(role)), table(("Key", "Meaning"), rows)]
+
+
 def role_page(name):
-    spec = sources.role(name)
-    return [*introduction(f"Role keelson.k3s.{name}", spec), variables_table(spec["options"])]
+    return [
+        *introduction(f"Role keelson.k3s.{name}", roles.INTRODUCTIONS[name]),
+        *result_of(name),
+        *("## Variables", variables_table(sources.role(name)["options"])),
+    ]
 
 
 def playbooks_page():
@@ -121,9 +129,10 @@ def role_readmes():
     texts = {
         name: [
             HEADER,
-            *introduction(f"keelson.k3s.{name}", sources.role(name)),
+            *introduction(f"keelson.k3s.{name}", roles.INTRODUCTIONS[name]),
             f"The [reference](../../docs/reference/role_{name}.md) lists its variables, as does "
             f"`ansible-doc -t role keelson.k3s.{name}`.",
+            *result_of(name),
         ]
         for name in sources.ROLES
     }

@@ -67,9 +67,52 @@ INTRODUCTIONS = {
         ),
     },
 }
+_ACTIONS = {"changed": "Whether anything was written.", "actions": "One line for each write."}
+_OF_NODES = {
+    "kubeconfig": (
+        "The full path of the kubeconfig on the controller. It is empty if C(k3s_kubeconfig) is, with C(--check) before"
+        " the cluster exists, and in a play with several clusters."
+    ),
+    "summary": (
+        "The last table, as a list of C(node), C(role), C(version) and C(done). In a play with several clusters it is"
+        " the fleet's result. The statistic C(k3s_site) has the same."
+    ),
+}
+# The keys of the variable ROLE_result. No statistic has such a name, since in AWX it would hide a later job's result.
+RESULTS = {
+    "k3s_server": _OF_NODES,
+    "k3s_agent": {"summary": _OF_NODES["summary"]},
+    "node_certs": {
+        "changed": "Whether the metrics or the kubeconfig were written.",
+        "report": (
+            "C(format), and C(nodes) by their soonest expiry. Each has its C(cluster), C(node), C(role), C(not_after),"
+            " C(days_left), C(reasons), C(done), C(error), and C(certificates) as M(keelson.k3s.node_cert_check)"
+            " gives them."
+        ),
+    },
+    "rancher": {
+        "changed": "Whether the charts or the registration were written. Features and the Service do not count.",
+        "actions": "One line for each of those writes.",
+        "url": "Rancher's address, after an install or an import.",
+        "cluster_id": "The cluster's ID in Rancher, after an import.",
+    },
+    "mic_identity": {
+        **_ACTIONS,
+        "leader": "The pod that leads, or null.",
+        "left_attached": "After a removal, the C(node) and C(resource_id) of each identity that may still be on a VM.",
+    },
+    "workload_identity": {
+        **_ACTIONS,
+        "issuer": "The issuer's URL.",
+        "discovery": "The OpenID configuration to publish there.",
+        "jwks": "The public keys to publish there.",
+        "federated_credentials": "The credentials to create in Azure.",
+        "migration": "The changes that each workload of MIC needs.",
+    },
+}
 
 
-class _Dumper(yaml.SafeDumper):
+class Dumper(yaml.SafeDumper):
     """Writes YAML as ansible-lint wants it."""
 
     def ignore_aliases(self, data):
@@ -84,7 +127,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _dump(value, **options):
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, **{"width": 1000, **options})
+    return yaml.dump(value, Dumper=Dumper, sort_keys=False, **{"width": 1000, **options})
 
 
 def keys(variable):
@@ -115,6 +158,18 @@ def options(*readers):
     return {name: option(table.TABLE[name]) for name in table.read_by(*readers)}
 
 
+def result_lead(role):
+    needs_cluster = " With C(--check) before the cluster exists, it may be missing or lack keys."
+    return f"The role leaves C({role}_result) on the play's hosts." + needs_cluster * ("actions" in RESULTS[role])
+
+
+def described(role):
+    """The role's introduction, and then its result."""
+    own = INTRODUCTIONS[role]
+    keys = [f"C({role}_result.{key}) - {meaning}" for key, meaning in RESULTS[role].items()]
+    return {**own, "description": [*sources.listed(own.get("description")), result_lead(role), *keys]}
+
+
 def _owner(name):
     """The role whose defaults have the variable."""
     return "k3s_common" if name.startswith("k3s_") else next(role for role in INTRODUCTIONS if name.startswith(role))
@@ -122,8 +177,8 @@ def _owner(name):
 
 def files():
     found = {}
-    for role, introduction in INTRODUCTIONS.items():
-        spec = {"argument_specs": {"main": {**introduction, "options": options(role)}}}
+    for role in INTRODUCTIONS:
+        spec = {"argument_specs": {"main": {**described(role), "options": options(role)}}}
         found[CHECKOUT / f"roles/{role}/meta/argument_specs.yml"] = HEADER + _ALL_RAW + _dump(spec, width=100)
     defaults = {}
     for name, variable in table.TABLE.items():

@@ -8,6 +8,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.spelling imp
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import TABLE
 from ansible_collections.keelson.k3s.plugins.plugin_utils.run import stages
 
+from tests.docs.roles import RESULTS
 from tests.lab.base import CHECKOUT
 from tests.packaging.playbooks import PLAYBOOKS, tasks_of
 
@@ -61,5 +62,5 @@ def test_a_playbook_publishes_a_summary_under_its_name(playbook):
 @pytest.mark.parametrize("playbook", PLAYBOOKS, ids=lambda path: path.stem)
 def test_no_summary_has_the_name_of_a_variable(playbook):
     """AWX hands a job's artifacts to the later jobs of a workflow, as extra variables."""
-    assert set(published_by(playbook)) & set(TABLE) == set()
+    assert set(published_by(playbook)) & {*TABLE, *(f"{role}_result" for role in RESULTS)} == set()
     assert near_misses(dict.fromkeys(published_by(playbook), "summary"), []) == {}

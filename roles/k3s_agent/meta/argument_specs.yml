@@ -9,6 +9,9 @@ argument_specs:
         C(serial).
       - The plan also reads the variables of the Rancher and identity roles that are switched on. Give
         those in the inventory or under C(vars), not as parameters of this role.
+      - The role leaves C(k3s_agent_result) on the play's hosts.
+      - C(k3s_agent_result.summary) - The last table, as a list of C(node), C(role), C(version) and C(done).
+        In a play with several clusters it is the fleet's result. The statistic C(k3s_site) has the same.
     options:
       k3s_servers:
         description:

@@ -5,3 +5,9 @@
     tasks_from: site.yml
   vars:
     k3s_common_role: agent
+
+- name: Leave the result
+  ansible.builtin.set_fact:
+    k3s_agent_result:
+      summary: "{{ k3s_common_result.summary }}"
+  run_once: true

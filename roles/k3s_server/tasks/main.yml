@@ -5,3 +5,10 @@
     tasks_from: site.yml
   vars:
     k3s_common_role: server
+
+- name: Leave the result
+  ansible.builtin.set_fact:
+    k3s_server_result:
+      kubeconfig: "{{ k3s_common_result.kubeconfig | default('') }}"
+      summary: "{{ k3s_common_result.summary }}"
+  run_once: true

@@ -4,8 +4,16 @@
 argument_specs:
   main:
     short_description: Deploy Azure's Managed Identity Controller on k3s
-    description: Does what M(keelson.k3s.mic_identity) does, on the controller. Each variable is the option
-      of that name.
+    description:
+      - Does what M(keelson.k3s.mic_identity) does, on the controller. Each variable is the option of
+        that name.
+      - The role leaves C(mic_identity_result) on the play's hosts. With C(--check) before the cluster
+        exists, it may be missing or lack keys.
+      - C(mic_identity_result.changed) - Whether anything was written.
+      - C(mic_identity_result.actions) - One line for each write.
+      - C(mic_identity_result.leader) - The pod that leads, or null.
+      - C(mic_identity_result.left_attached) - After a removal, the C(node) and C(resource_id) of each
+        identity that may still be on a VM.
     options:
       k3s_servers:
         description:

@@ -7,6 +7,11 @@ argument_specs:
     description:
       - Prints each node's soonest expiry, and publishes the whole report as the statistic C(k3s_certs).
       - The C(k3s_) variables are shared with the role C(k3s_server), and have its defaults.
+      - The role leaves C(node_certs_result) on the play's hosts.
+      - C(node_certs_result.changed) - Whether the metrics or the kubeconfig were written.
+      - C(node_certs_result.report) - C(format), and C(nodes) by their soonest expiry. Each has its C(cluster),
+        C(node), C(role), C(not_after), C(days_left), C(reasons), C(done), C(error), and C(certificates)
+        as M(keelson.k3s.node_cert_check) gives them.
     options:
       k3s_servers:
         description:

@@ -4,6 +4,14 @@
 argument_specs:
   main:
     short_description: Install Rancher on a k3s cluster, or register the cluster with a Rancher
+    description:
+      - The role leaves C(rancher_result) on the play's hosts. With C(--check) before the cluster exists,
+        it may be missing or lack keys.
+      - C(rancher_result.changed) - Whether the charts or the registration were written. Features and
+        the Service do not count.
+      - C(rancher_result.actions) - One line for each of those writes.
+      - C(rancher_result.url) - Rancher's address, after an install or an import.
+      - C(rancher_result.cluster_id) - The cluster's ID in Rancher, after an import.
     options:
       k3s_servers:
         description:

@@ -4,8 +4,18 @@
 argument_specs:
   main:
     short_description: Set up Azure Workload Identity on k3s
-    description: Deploys the webhook, annotates ServiceAccounts, and writes the documents to publish and
-      the federated credentials to create.
+    description:
+      - Deploys the webhook, annotates ServiceAccounts, and writes the documents to publish and the federated
+        credentials to create.
+      - The role leaves C(workload_identity_result) on the play's hosts. With C(--check) before the cluster
+        exists, it may be missing or lack keys.
+      - C(workload_identity_result.changed) - Whether anything was written.
+      - C(workload_identity_result.actions) - One line for each write.
+      - C(workload_identity_result.issuer) - The issuer's URL.
+      - C(workload_identity_result.discovery) - The OpenID configuration to publish there.
+      - C(workload_identity_result.jwks) - The public keys to publish there.
+      - C(workload_identity_result.federated_credentials) - The credentials to create in Azure.
+      - C(workload_identity_result.migration) - The changes that each workload of MIC needs.
     options:
       k3s_servers:
         description:
