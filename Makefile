@@ -3,7 +3,7 @@
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 VENV := .venv/bin/python
 
-.PHONY: help setup cluster down test test-all scenarios bench lint unit plays api packaging molecule
+.PHONY: help setup cluster down test test-all scenarios bench release lint unit plays api packaging molecule
 
 help:
 	@echo "make cluster                 a cluster of one server and two agents, in a lab on this machine"
@@ -14,6 +14,7 @@ help:
 	@echo "make lint | unit | plays | api | packaging | molecule  one part of make test"
 	@echo "make scenarios               the contract suite and every scenario, the long ones too"
 	@echo "make bench                   the benchmarks; K3S_ANSIBLE=CHECKOUT and PYRATLABS=CHECKOUT add peers"
+	@echo "make release                 fold the fragments into the changelog, and record this version's promises"
 	@echo "make setup                   only prepare .venv"
 
 setup:
@@ -36,6 +37,9 @@ scenarios: setup
 
 bench: setup
 	@KEELSON_LAB=bench $(VENV) -m tests.bench $(PARTS)
+
+release: setup
+	@PYTHONPATH=collections $(VENV) -m tests.packaging.record
 
 lint unit plays api packaging molecule: setup
 	@$(VENV) -m tests.lab.checks $@

@@ -1,7 +1,7 @@
 ---
 namespace: keelson
 name: k3s
-version: 0.2.0
+version: 0.3.0
 readme: README.md
 authors:
   - The keelson.k3s maintainers

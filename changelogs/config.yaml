@@ -1,4 +1,5 @@
 ---
+# antsibull-changelog only lints. `make release` folds the fragments in, and writes CHANGELOG.md.
 title: keelson.k3s
 changes_file: changelog.yaml
 changes_format: combined
@@ -8,11 +9,6 @@ prelude_section_name: release_summary
 prelude_section_title: Summary
 sanitize_changelog: true
 use_fqcn: true
-output:
-  - file: CHANGELOG.md
-    format: md
-    global_toc: false
-    per_release_toc: false
 sections:
   - [major_changes, New]
   - [minor_changes, Changed]

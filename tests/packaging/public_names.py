@@ -1,18 +1,15 @@
-"""Every name that a user's playbook may rely on, one a line.
-
-Before a release, add the new ones to the list: python -m tests.packaging.public_names
-"""
+"""Every name that a user's playbook may rely on, one a line. `make release` records the new ones."""
 
 from functools import cache
-from pathlib import Path
 
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory.table import TABLE
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.findings import WAIVABLE
 
 from tests.docs import sources
+from tests.docs.roles import RESULTS
+from tests.lab.base import CHECKOUT
+from tests.packaging import releases
 from tests.packaging.playbooks import PLAYBOOKS
-
-RELEASED = Path(__file__).with_name("released.txt")
 
 
 def _describe(prefix, entries):
@@ -45,6 +42,7 @@ def _required(prefix, entries):
 def current():
     names = {f"playbook {path.stem}" for path in PLAYBOOKS}
     names |= {f"variable {name}" for name in TABLE}
+    names |= {f"callback {path.stem}" for path in CHECKOUT.glob("plugins/callback/[!_]*.py")}
     names |= {f"waiver {name}" for name in WAIVABLE}
     for module in sources.MODULES:
         spec = sources.module(module)
@@ -54,13 +52,10 @@ def current():
     for role in sources.ROLES:
         names.update(_of_role(f"role {role} variable ", sources.role(role)["options"]))
         names.update(_required(f"role {role} ", sources.role(role)["options"]))
+        names.update(f"role {role} leaves {role}_result.{key}" for key in RESULTS[role])
     return names
 
 
 @cache
 def released():
-    return set(RELEASED.read_text().splitlines())
-
-
-if __name__ == "__main__":
-    RELEASED.write_text("".join(f"{line}\n" for line in sorted(released() | current())))
+    return releases.names()

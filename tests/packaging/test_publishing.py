@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.docs import reference, sources
 from tests.lab import conda
 from tests.lab.base import CACHE, CHECKOUT, run
-from tests.packaging import public_names, tools
+from tests.packaging import changelog, public_names, releases, tools
+from tests.packaging.releases import VERSION
 
 
 def test_galaxy_imports_the_tarball(tarball, tmp_path):
@@ -38,21 +42,48 @@ def test_the_roles_readmes_are_current():
     assert {path: path.read_text() for path in wanted} == wanted, "Run: .venv/bin/python -m tests.docs.reference"
 
 
-def test_the_changelog_is_the_one_that_its_data_gives(tmp_path):
+@pytest.fixture
+def copy(tmp_path):
     shutil.copytree(CHECKOUT / "changelogs", tmp_path / "changelogs")
-    shutil.copy(CHECKOUT / "galaxy.yml", tmp_path)
+    for name in ("galaxy.yml", "CHANGELOG.md"):
+        shutil.copy(CHECKOUT / name, tmp_path)
+    return tmp_path
+
+
+def test_the_changelog_is_the_one_that_its_data_gives_and_ansibles_tool_leaves_it_so(copy):
     programs = tools.publishing_tools()
-    for command in (["lint"], ["lint-changelog-yaml", "changelogs/changelog.yaml"], ["generate"]):
-        tools.as_stranger([programs / "antsibull-changelog", *command], tmp_path, tmp_path, {"PATH": str(programs)})
-    assert (tmp_path / "CHANGELOG.md").read_text() == (CHECKOUT / "CHANGELOG.md").read_text()
+    for command in (["lint"], ["lint-changelog-yaml", changelog.DATA], ["generate"]):
+        tools.as_stranger([programs / "antsibull-changelog", *command], copy, copy, {"PATH": str(programs)})
+    assert (copy / "CHANGELOG.md").read_text() == changelog.text(CHECKOUT), "Run: make release"
 
 
-def test_the_changelog_has_this_version_and_every_new_waiver():
-    releases = sources.load("changelogs/changelog.yaml")["releases"]
-    assert sources.load("galaxy.yml")["version"] in releases
-    said = json.dumps(releases) + "".join(path.read_text() for path in CHECKOUT.glob("changelogs/fragments/*"))
-    new = [line.split()[1] for line in public_names.current() - public_names.released() if line.startswith("waiver ")]
-    assert [name for name in new if f"``{name}``" not in said] == []
+def test_the_changelog_is_plain_text_with_the_fragments_folded_in(copy):
+    fragment = {"release_summary": "Set ``k3s_x`` first.", "bugfixes": ["A (new) fix_of ``a - b``,\n as 0.3.0 had."]}
+    (copy / "changelogs/fragments/zz.yml").write_text(json.dumps(fragment))
+    texts = []
+    for _ in range(2):
+        changelog.fold(copy, VERSION, "2030-01-02")
+        texts.append(changelog.text(copy))
+    newest = texts[0].split("\n## ")[1]
+    assert newest.startswith(f"{VERSION} (2030-01-02)\n") and "\n\nSet `k3s_x` first.\n\n### " in newest
+    assert newest.endswith("\n- A (new) fix_of `a - b`, as 0.3.0 had.\n")
+    assert re.findall(r"</?\w+[ >]|&\w+;|\\|``", texts[0]) == []
+    assert texts[1] == texts[0]
+
+
+def test_a_fragment_with_an_unknown_section_is_named_and_kept(copy):
+    (path := copy / "changelogs/fragments/zz.yml").write_text("bugfix: [A fix.]")
+    with pytest.raises(SystemExit, match=r"zz\.yml has `bugfix`"):
+        changelog.fold(copy, VERSION, "2030-01-02")
+    assert path.exists()
+
+
+def test_this_version_is_recorded_and_its_changelog_has_every_new_waiver():
+    changes = sources.load(changelog.DATA)["releases"][VERSION]
+    assert VERSION in releases.commits() and (releases.FOLDER / f"{VERSION}.txt").exists(), "Run: make release"
+    said = json.dumps(changes) + "".join(path.read_text() for path in CHECKOUT.glob("changelogs/fragments/*"))
+    new = public_names.current() - releases.names(before=VERSION)
+    assert [line for line in new if line.startswith("waiver ") and f"``{line.split()[1]}``" not in said] == []
 
 
 def test_the_workflows_pass_actionlint():

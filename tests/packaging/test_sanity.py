@@ -11,14 +11,13 @@ from pathlib import Path
 import ansible
 import ansible_test
 import pytest
-import yaml
 
-from tests.lab.base import CHECKOUT, TOOLS
+from tests.lab.base import TOOLS
 from tests.packaging import tools
+from tests.packaging.releases import VERSION
 
 UTILITIES = Path(ansible_test.__file__).parent / "_util"
 CHECKS = UTILITIES / "controller/sanity"
-VERSION = yaml.safe_load((CHECKOUT / "galaxy.yml").read_text())["version"]
 # test_publishing.py lints the changelog.
 CODE_SMELLS = sorted({path.stem for path in CHECKS.glob("code-smell/*.json")} - {"changelog"})
 

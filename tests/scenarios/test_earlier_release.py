@@ -3,12 +3,14 @@
 import pytest
 
 from tests.lab.base import CHECKOUT, run
+from tests.packaging import releases
 from tests.scenarios.driver import Site, changes, flat
 from tests.scenarios.test_volumes import with_provisioner
 from tests.scenarios.witness import witnessed
 
-# One commit for each set of stored formats that was released.
-RELEASES = [pytest.param("d13600f", marks=pytest.mark.long), "b00c260"]
+COMMITS = releases.commits()
+PREVIOUS = max((each for each in COMMITS if each != releases.VERSION), key=releases.number)
+RELEASES = [pytest.param(each, marks=() if each == PREVIOUS else pytest.mark.long) for each in COMMITS]
 PASSPHRASE = "as it was é then"
 SETTINGS = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"answer": "no"}}
 RULES = {"configs": {"registry.test": {"auth": {"username": "puller", "password": "of an earlier day"}}}}
@@ -18,7 +20,7 @@ RULES = {"configs": {"registry.test": {"auth": {"username": "puller", "password"
 def site(request, release, module_lab_up, tmp_path_factory):
     """A cluster, and its backup, that the earlier release made."""
     earlier = tmp_path_factory.mktemp("earlier")
-    archive = run(["git", "-C", CHECKOUT, "archive", request.param], text=False).stdout
+    archive = run(["git", "-C", CHECKOUT, "archive", COMMITS[request.param]], text=False).stdout
     run(["tar", "-x", "-C", earlier], input=archive, text=False)
     lab = module_lab_up("server-1", "agent-1")
     variables = {
@@ -36,6 +38,8 @@ def site(request, release, module_lab_up, tmp_path_factory):
         assert f"task path: {earlier}/" in done.stdout
         assert f"task path: {CHECKOUT}/" not in done.stdout
 
+    # Since 0.3.0, hosts remember their cluster, and a backup holds the volumes.
+    made.knows_data = releases.number(request.param) >= (0, 3)
     play("site.yml")
     made.kubectl("create", "secret", "generic", "kept", "--from-literal=text=kept")
     made.folder = made.claim("agent-1", "shop/db")
@@ -55,7 +59,8 @@ def node_has(site):
 
 def test_the_hosts_learn_of_their_cluster_and_nothing_restarts(site):
     kubeconfig, before = site.lab.kubeconfig.read_bytes(), site.pids()
-    assert site.run().count("updated files without a restart") == 2
+    output = site.run()
+    assert site.knows_data or output.count("updated files without a restart") == 2
     assert site.pids() == before
     for name in before:
         mounts = site.lab.hosts[name].run(f"systemctl show -P RequiresMountsFor {site.service(name)}").stdout
@@ -82,6 +87,8 @@ def test_its_labels_taints_and_manifests_are_still_known_as_ours(site):
 
 def test_its_backup_restores(site):
     site.kubectl("delete", "secret", "kept")
+    if site.knows_data:
+        site.lab.hosts["agent-1"].put(f"{site.folder}/rows", "of a later day")
     with witnessed(site) as seen:
         site.run(
             playbook="playbooks/restore.yml", k3s_restore_from=site.lab.folder / "backups", k3s_restore_confirm=True

@@ -1,3 +1,0 @@
----
-minor_changes:
-  - The agents of a new cluster join up to ten seconds sooner.
