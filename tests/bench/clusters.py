@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 
 from tests.lab import Lab
@@ -9,7 +10,7 @@ from tests.lab.base import LabError, say, wait_for
 from tests.lab.release import release
 from tests.scenarios.driver import Site, variables_of
 
-from .measure import Row, no_change, profiled_site, site
+from .measure import Row, no_change, profiled_site, site, timed
 
 
 def install(peers):
@@ -84,5 +85,11 @@ def _fleet(size, repeats):
         for first in range(0, len(agents), 10):
             lab.add_all(agents[first : first + 10])
         inventory = lab.inventory(["server-1"], agents, variables)
-        site(lab, inventory)
+        # Two cores cannot start them all at once.
+        for last in range(20, size + 20, 20):
+            limit = ",".join(["server-1", *agents[last - 20 : last]])
+            seconds, _ = timed(lab, ["ansible-playbook", "--inventory", inventory, "site.yml", "--limit", limit])
+            say(
+                f"{min(last + 1, size)} hosts have joined, the last in {seconds:.0f} s. Load: {os.getloadavg()[0]:.0f}."
+            )
         return no_change(f"No change, {size} hosts with simulated agents", lab, inventory, repeats)
