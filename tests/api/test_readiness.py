@@ -65,10 +65,3 @@ def test_a_node_is_not_ready_by_the_word_of_the_kubelet_before(kubelet):
 def test_a_kubelet_that_has_nothing_to_post_is_believed_in_the_end(kubelet, monkeypatch):
     monkeypatch.setattr(service, "_CONFIRM_WITHIN", 1)
     assert "identity" in service.wait(kubelet.profile, 0)
-
-
-def test_a_founder_can_be_joined_once_its_node_exists(kubelet):
-    kubelet.post("False")
-    assert "identity" in service.wait(kubelet.profile, 0, registered=True)
-    kubelet.api.delete(NODE)
-    assert service.wait(kubelet.profile, 0, registered=True)["waiting_for"] == "Node restarted (not registered)"

@@ -6,22 +6,24 @@ import sys
 from tests.lab.base import LabError
 from tests.lab.release import release
 
-from . import clusters, datastore, fleets, planning, traffic, volumes
+from . import clusters, datastore, fleets, install, planning, traffic, volumes
+from .measure import repeated
 from .peer import PEERS
 
 PARTS = {
-    "install": clusters.install,
+    "install": repeated(install.install),
+    "distant": clusters.distant,
     "settled": clusters.settled,
     "ten": clusters.ten,
     "hundred": clusters.hundred,
-    "plan": planning.plan,
-    "roll": planning.roll,
+    "plan": repeated(planning.plan),
+    "roll": repeated(planning.roll),
     "shops": fleets.on_hosts,
-    "fleet": fleets.scripted,
-    "rollout": fleets.rollout,
-    "backup": datastore.backup_and_restore,
-    "volumes": volumes.beside_restic,
-    "requests": traffic.lost,
+    "fleet": repeated(fleets.scripted),
+    "rollout": repeated(fleets.rollout),
+    "backup": repeated(datastore.backup_and_restore),
+    "volumes": repeated(volumes.beside_restic),
+    "requests": repeated(traffic.lost),
 }
 
 

@@ -2,36 +2,16 @@
 
 from __future__ import annotations
 
-import os
-import time
+import statistics
+import sys
+from pathlib import Path
 
 from tests.lab import Lab
-from tests.lab.base import LabError, say, wait_for
+from tests.lab.base import STATE, LabError, say
 from tests.lab.release import release
 from tests.scenarios.driver import Site, variables_of
 
-from .measure import Row, no_change, profiled_site, site, timed
-
-
-def install(peers):
-    names = ["server-1", "agent-1", "agent-2", "agent-3", "agent-4"]
-    with Lab.up(names) as lab:
-        ours, tasks = profiled_site(lab, lab.inventory(names[:1], names[1:]))
-    say(f"Fresh install, {ours:.1f} s: " + ", ".join(f"{name} {took:.1f} s" for name, took in tasks if took >= 0.5))
-    for peer in peers.values():
-        with Lab.up(names) as lab:
-            theirs, _ = peer.run(lab, peer.inventory(lab, names[:1], names[1:]))
-            # Our run ends when the nodes are Ready, and a peer's may end before that.
-            late = _until_ready(lab.hosts[names[0]], len(names))
-        say(f"{peer.name} ended after {theirs:.1f} s, and its nodes were Ready {late:.1f} s later.")
-        yield Row("Fresh install, one server and four agents", ours, peer.name, theirs + late, 0.5)
-
-
-def _until_ready(server, count):
-    began = time.monotonic()
-    if not wait_for(lambda: server.run("k3s kubectl get nodes").stdout.count(" Ready ") == count, 300, pause=0.5):
-        raise LabError("The nodes of the peer's cluster did not become Ready.")
-    return time.monotonic() - began
+from .measure import RUNS, Row, no_change, site, timed
 
 
 def settled(peers):
@@ -46,7 +26,7 @@ def settled(peers):
             peer.run(lab, inventory, "--forks=1")
             cluster = Site(lab, servers, agents)
             before = cluster.pids()
-            theirs, _ = peer.run(lab, inventory)
+            theirs = statistics.median(peer.run(lab, inventory)[0] for _ in range(RUNS))
             say(f"k3s-ansible restarted {sum(pid != before[name] for name, pid in cluster.pids().items())} nodes.")
             _adopt(cluster, inventory)
         else:
@@ -69,6 +49,31 @@ def _adopt(cluster, inventory):
     say(f"Adoption kept all {len(objects)} objects that were listed, and restarted {restarted} nodes.")
 
 
+def distant(_):
+    """Time a rolling change of three nodes with 100 ms between the controller and each, and without."""
+    servers, agents = ["server-1"], ["agent-1", "agent-2"]
+    proxy = f"-o ProxyCommand='{sys.executable} {Path(__file__).with_name('slow_link.py')} %h %p 0.1'"
+    with Lab.up(servers + agents) as lab:
+        site(lab, lab.inventory(servers, agents))
+        far = {"ansible_ssh_common_args": f"-F {lab.ssh_config} -o ControlPath={STATE}/ssh/far-%h {proxy}"}
+        times = {True: [], False: []}
+        for number, is_far in enumerate([True, False] * RUNS):
+            change = {"k3s_config": {"kubelet-arg": [f"max-pods={100 + number}"]}}
+            inventory = lab.inventory(servers, agents, change, dict.fromkeys(lab.hosts, far) if is_far else None)
+            before = _calls(lab)
+            times[is_far].append(site(lab, inventory)[0])
+            counts = ", ".join(f"{name} {count - before[name]}" for name, count in _calls(lab).items())
+            say(f"A roll {'with' if is_far else 'without'} delay: {times[is_far][-1]:.1f} s. Calls: {counts}.")
+    work = "A rolling change of three nodes, over links with 100 ms of delay"
+    return [Row(work, statistics.median(times[True]), "without delay", statistics.median(times[False]))]
+
+
+def _calls(lab):
+    """Return by host how many modules it has run, each of which is one use of sudo."""
+    count = "journalctl --identifier=sudo --output=cat | grep -c BECOME-SUCCESS"
+    return {name: int(host.run(count).stdout) for name, host in lab.hosts.items()}
+
+
 def ten(_):
     return _fleet(10, repeats=5)
 
@@ -89,7 +94,6 @@ def _fleet(size, repeats):
         for last in range(20, size + 20, 20):
             limit = ",".join(["server-1", *agents[last - 20 : last]])
             seconds, _ = timed(lab, ["ansible-playbook", "--inventory", inventory, "site.yml", "--limit", limit])
-            say(
-                f"{min(last + 1, size)} hosts have joined, the last in {seconds:.0f} s. Load: {os.getloadavg()[0]:.0f}."
-            )
-        return no_change(f"No change, {size} hosts with simulated agents", lab, inventory, repeats)
+            say(f"{min(last + 1, size)} hosts have joined, the last in {seconds:.0f} s.")
+        # Mitogen keeps several processes on each host, and one machine has no room for those of a hundred.
+        return no_change(f"No change, {size} hosts with simulated agents", lab, inventory, repeats, size <= 10)

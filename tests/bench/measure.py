@@ -11,6 +11,9 @@ from typing import NamedTuple
 from tests.lab.base import LabError, say
 from tests.scenarios.driver import MITOGEN, changes
 
+# How often each figure is measured.
+RUNS = 3
+
 
 class Row(NamedTuple):
     work: str
@@ -28,6 +31,18 @@ class Row(NamedTuple):
             f"| {self.work} | {self.ours:.1f} {self.unit} | {self.other_name}: {self.other:.1f} {self.unit} "
             f"| {ratio:.2f} | {verdict} |"
         )
+
+
+def repeated(part):
+    """Return a part that measures all its rows RUNS times, and gives their medians."""
+
+    def medians(peers):
+        for same in zip(*[list(part(peers)) for _ in range(RUNS)]):
+            say(f"{same[0].work}, each run: " + ", ".join(f"{row.ours:.2f}/{row.other:.2f}" for row in same))
+            ours, other = (statistics.median(getattr(row, name) for row in same) for name in ("ours", "other"))
+            yield same[0]._replace(ours=ours, other=other)
+
+    return medians
 
 
 def timed(lab, argv, **options):
@@ -59,11 +74,13 @@ def profiled_site(lab, inventory):
     return marks[-1][1] - marks[0][1], [(name, end - start) for (name, start), (_, end) in zip(marks, marks[1:])]
 
 
-def no_change(work, lab, inventory, repeats):
+def no_change(work, lab, inventory, repeats, with_mitogen=True):
     """Return the rows of a run with nothing to do: beside a ping, and under Mitogen beside both kinds of ping."""
     ours, ping = _no_change_and_ping(work, lab, inventory, repeats, {})
     _, tasks = profiled_site(lab, inventory)
     say(f"{work}, by task: " + "; ".join(f"{name} {took:.2f} s" for name, took in tasks))
+    if not with_mitogen:
+        return [Row(work, ours, "ping", ping, 2)]
     faster = f"{work}, under Mitogen"
     ours_there, ping_there = _no_change_and_ping(faster, lab, inventory, repeats, MITOGEN)
     return [

@@ -103,5 +103,5 @@ def test_a_wiped_only_server_is_sent_to_restore(site):
     site.lab.hosts["server-1"].wipe()
     for limit in ("all", "server-1"):
         output = site.run("--limit", limit, fails=True)
-        assert "Restore a backup with keelson.k3s.restore" in flat(output)
+        assert "restore a backup with keelson.k3s.restore" in flat(output)
         assert changes(output) == {}

@@ -36,7 +36,7 @@ def script_of(survey):
         read = {"sources": survey["sources"], "network": survey["network"], "virtual_ip": None}
         script["config_file.read"] = {**read, "sources": {**read["sources"], "files": {}}, "version_output": None}
         script["service.start"] = {"since": 0, "crashes": 0}
-        script["service.wait"] = {"identity": survey["identity"]}
+        script["service.wait"] = script["service.wait_until_joinable"] = {"identity": survey["identity"]}
         script["service.roll_back"] = {"profile": None}
     return script
 

@@ -121,19 +121,24 @@ def test_helms_error_fails_the_run_or_on_request_is_a_warning(tmp_path):
 def test_a_new_clusters_agents_get_the_release_after_its_server_starts_and_join_once_it_answers(tmp_path):
     run = found(tmp_path)
     assert not run.failed, run.output
-    order = [each for each in run.calls if each[1] in ("binary.missing_files", "service.start", "service.wait")]
+    order = [each for each in run.calls if each[1].startswith(("binary.missing", "service.start", "service.wait"))]
     assert order[:2] == [("s1", "binary.missing_files"), ("s1", "service.start")]
-    assert sorted(order[2:4]) == [("a1", "binary.missing_files"), ("s1", "service.wait")]
-    assert order[4:] == [("a1", "service.start"), ("a1", "service.wait"), ("s1", "service.wait")]
+    assert sorted(order[2:4]) == [("a1", "binary.missing_files"), ("s1", "service.wait_until_joinable")]
+    assert sorted(order[4:6]) == [("a1", "service.start"), ("s1", "service.wait")]
+    assert order[6:] == [("a1", "service.wait")]
 
 
 def test_no_agent_joins_a_new_server_that_does_not_answer(tmp_path):
+    run = found(tmp_path, **{"service.wait_until_joinable": "The disk is full."})
+    assert (run.failed, run.hosts_of("service.start")) == (True, ["s1"])
+    assert "FAILED: The disk is full." in run.output
+
+
+def test_no_agent_is_waited_for_once_its_new_server_has_failed(tmp_path):
     run = found(tmp_path, **{"service.wait": "The disk is full."})
-    assert (run.failed, run.hosts_of("service.start"), "FAILED: The disk is full." in run.output) == (
-        True,
-        ["s1"],
-        True,
-    )
+    assert (run.failed, run.hosts_of("service.wait")) == (True, ["s1"])
+    assert "FAILED: The disk is full." in run.output
+    assert "FAILED: Could not join, since s1 did not become ready." in run.output
 
 
 def test_a_roll_fails_if_another_run_has_changed_a_node_that_it_had_no_work_for(tmp_path):

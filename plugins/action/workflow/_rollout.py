@@ -59,11 +59,17 @@ class ActionModule(Action):
             return {}
         if args["trouble"]:
             raise AnsibleConnectionFailure(args["trouble"])
+        has_turn = self._wave in self._progress.work(self.owner).rollouts
+        if what in _OF_THE_EXECUTOR and not has_turn:
+            # It is a new cluster's server, in the wave of its agents. It is waited for while they start.
+            if what != "start":
+                return {}
+            what, self._wave = "wait_now", 0
         executor = Executor(self._progress, self.owner, self.send_call, self._wave)
         if what == "step":
             return self._step(executor, args["index"])
-        if what == "overlap" and self._wave in self._progress.work(self.owner).rollouts:
-            return executor.wait_now()
+        if what == "overlap" and has_turn:
+            return executor.wait_until_joinable()
         if what in ("send", "overlap"):
             sent = self.state[Delivery].find(self.owner)
             lacked = bool(sent and deliver(self, sent.assets, sent.version, sent.data_dir, sent.environment))

@@ -81,7 +81,7 @@ class Rollout:
     if_needed: bool = False
     grace_period: int | None = None
     hooks: Hooks = field(default_factory=Hooks)
-    # For a new cluster's server: whether it is waited for only after its wave, and then only until agents can join.
+    # For a new cluster's server: whether the agents start as soon as it answers, and it is waited for in their wave.
     overlaps: bool = False
     # For an upgrade.
     ways_out: WaysOut | None = None

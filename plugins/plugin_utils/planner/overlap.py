@@ -1,14 +1,9 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""A new cluster's agents get their release while its server starts, and join before its pod network is up."""
+"""A new cluster's agents get their release and start while its server is still coming up."""
 
 from __future__ import annotations
 
-from ...module_utils.node.rollout import service
-from ..model.calls import call
 from ..model.plan import Plan
-from ..model.steps import Step
-
-_WAIT_SLICE = 10
 
 
 def arrange(plan: Plan) -> None:
@@ -18,8 +13,6 @@ def arrange(plan: Plan) -> None:
     first, *agents = [each for wave in plan.waves for each in wave.rollouts]
     node = next(node for node in plan.cluster.selected if node.name == first.host)
     follows_its_start = first.hooks.files or any(step.phase == "ready" for step in node.steps)
-    if follows_its_start or any(each.profile["role"] == "server" for each in agents):
-        return
-    first.overlaps = True
-    ready = call(service.wait, profile=first.profile, seconds=_WAIT_SLICE)
-    node.steps.insert(0, Step("after", "wait until ready", ready, reads=True))
+    # The user's tasks before an agent may count on a cluster that serves.
+    needs_it_ready = any(each.profile["role"] == "server" or each.hooks.files for each in agents)
+    first.overlaps = not (follows_its_start or needs_it_ready)

@@ -62,7 +62,8 @@ def lay_out(
     for number, wave in enumerate(waves):
         hosts, needed = [each.host for each in wave.rollouts], _optional_parts(wave, steps, check_mode)
         before, after = ([part for part in known if part in needed] for known in (_OUT_OF_SERVICE, _BACK_IN_SERVICE))
-        batches.append(Batch(_title(hosts), hosts, [*before, *parts, *after], number, rolls=True))
+        founder = overlapping[:1] if number else []
+        batches.append(Batch(_title(hosts), [*founder, *hosts], [*before, *parts, *after], number, rolls=True))
         if number == 0:
             batches.append(Batch("Prepare the agents while the server starts", overlapping, ["overlap"], number))
     batches.append(Batch("Complete the work", with_steps("after"), ["complete"]))
@@ -83,7 +84,7 @@ def merge(plans: Iterable[list[Batch]]) -> list[Batch]:
         needed = {part for batch in batches for part in batch.parts}
         main = [part for part in first.parts if part not in (*_OUT_OF_SERVICE, *_BACK_IN_SERVICE)]
         parts = [part for part in (*_OUT_OF_SERVICE, *main, *_BACK_IN_SERVICE) if part in needed]
-        title = _title(hosts) if first.rolls else first.title
+        title = _title(hosts) if first.rolls and len(batches) > 1 else first.title
         merged.append(replace(first, title=title, hosts=hosts, parts=parts))
     return merged
 

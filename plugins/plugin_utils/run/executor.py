@@ -4,15 +4,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
+from ...module_utils.errors import KeelsonError
 from ...module_utils.node.layout import CONFIG
 from ...module_utils.node.rollout import config_file, service
 from ..config import document
-from ..model.calls import Send, call
+from ..model.calls import Call, Send, call
 from ..model.rollouts import AFTER, Rollout, StartResult
 from .batches import BEFORE
 from .progress import Progress
+
+_Reply = TypeVar("_Reply")
 
 
 class Executor:
@@ -22,7 +25,15 @@ class Executor:
         self._progress, self._host, self._send, self._wave = progress, host, send, wave
         shared = progress.shared()
         self._check_mode = shared.check_mode
-        self._service = shared.service(send, host, shared.timeout, shared.run, progress.scrub)
+        self._service = shared.service(self._send_while_of_use, host, shared.timeout, shared.run, progress.scrub)
+
+    def _send_while_of_use(self, wanted: Call[_Reply]) -> _Reply:
+        """Send the call, unless the server that this agent started beside has failed since."""
+        if self._wave > 0 and self._progress.is_halted_before(1):
+            founder = self._progress.hosts_of(0)[0]
+            if self._progress.outcome(founder).joinable:
+                raise KeelsonError(f"Could not join, since {founder} did not become ready.")
+        return self._send(wanted)
 
     @property
     def _rollout(self) -> Rollout:
@@ -56,6 +67,11 @@ class Executor:
     def wait(self) -> dict[str, Any]:
         """Wait until the node is ready, unless it is a new cluster's server that is waited for in a later batch."""
         return {} if self._rollout.overlaps else self.wait_now()
+
+    def wait_until_joinable(self) -> dict[str, Any]:
+        started = self._progress.outcome(self._host).start_result[self._wave]
+        self._progress.let_agents_join(self._host, self._service.wait_until_joinable(self._rollout, started))
+        return {}
 
     def wait_now(self) -> dict[str, Any]:
         rollout, outcome = self._rollout, self._progress.outcome(self._host)

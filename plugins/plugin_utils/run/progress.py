@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from ...module_utils.errors import KeelsonError
@@ -55,6 +55,8 @@ class Outcome:
     # By the number of the wave: its start, and then the node once it is ready.
     start_result: dict[int, StartResult] = field(default_factory=dict)
     ready: dict[int, Identity | None] = field(default_factory=dict)
+    # For a new cluster's server that agents overlap with: whether it answers, though it is not ready yet.
+    joinable: bool = False
     # Whether this run has yet to see the user's tasks after the node through.
     owes_hook: bool = False
     # Whether it lacked files of its release. None if it has not been asked.
@@ -92,7 +94,8 @@ class Progress:
 
     def parts_due(self, batch: Batch, host: str) -> list[str]:
         """Return the parts of the batch, or none if the host is not in it or must not go on."""
-        due = self.is_due(batch.wave, host) if batch.rolls else host in batch.hosts and not self.outcome(host).failure
+        has_turn = batch.rolls and batch.wave in self.work(host).rollouts
+        due = self.is_due(batch.wave, host) if has_turn else host in batch.hosts and not self.outcome(host).failure
         return batch.parts if due else []
 
     def shared(self) -> Shared:
@@ -116,11 +119,7 @@ class Progress:
 
     def is_due(self, wave: int, host: str) -> bool:
         """Return whether the host has a rollout in this wave, and nothing that it depends on has failed."""
-        if (
-            wave not in self.work(host).rollouts
-            or self.outcome(host).failure
-            or any(last < wave for last in self._halts.all())
-        ):
+        if wave not in self.work(host).rollouts or self.outcome(host).failure or self.is_halted_before(wave):
             return False
         gate = self._waves.get(wave)[1]
         if gate is not None and (behind := [each for each in self.hosts_of(gate) if not self._is_through(gate, each)]):
@@ -128,9 +127,12 @@ class Progress:
             return False
         return True
 
+    def is_halted_before(self, wave: int) -> bool:
+        return any(last < wave for last in self._halts.all())
+
     def _is_through(self, wave: int, host: str) -> bool:
         so_far = self.outcome(host)
-        return wave in so_far.ready and not so_far.owes_hook
+        return so_far.joinable or (wave in so_far.ready and not so_far.owes_hook)
 
     def rollout(self, wave: int, host: str) -> Rollout:
         """Return a host's rollout, with the CA of a cluster that was created after the plan was made."""
@@ -175,6 +177,10 @@ class Progress:
         self.note(done.host, so_far)
         if identity and done.change == "create":
             self._created.put(identity)
+
+    def let_agents_join(self, founder: str, identity: Identity) -> None:
+        self.note(founder, replace(self.outcome(founder), joinable=True))
+        self._created.put(identity)
 
     def fail(self, host: str, wave: int, message: str) -> KeelsonError:
         """Note the host's failure, and halt the waves that depend on it. Return its first failure, which is kept."""

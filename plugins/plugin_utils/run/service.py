@@ -78,12 +78,18 @@ class Service:
 
         On failure, roll back to the last good configuration.
         """
+        return self._see_through(rollout, start_result, joinable=False)
+
+    def wait_until_joinable(self, rollout: Rollout, start_result: StartResult) -> Identity:
+        return self._see_through(rollout, start_result, joinable=True)
+
+    def _see_through(self, rollout: Rollout, start_result: StartResult, joinable: bool) -> Identity:
         guard = self._guard(rollout)
         # A member that starts again may well exit until enough of the others are there.
         patient = rollout.profile["etcd"] and (
             rollout.change in ("start", "reboot") or (rollout.change == "renew" and not guard)
         )
-        reply = self._wait(rollout.profile, guard, None if patient else start_result.crashes, rollout.overlaps)
+        reply = self._wait(rollout.profile, guard, None if patient else start_result.crashes, joinable)
         if not isinstance(reply, str):
             if rollout.restarts and (keys := not_in_effect(rollout.config, reply.get("config"))):
                 raise KeelsonError(f"Another run replaced its {', '.join(keys)} before k3s started. {_ONE_RUN}")
@@ -133,10 +139,8 @@ class Service:
             surveyed=rollout.surveyed,
         )
 
-    def _wait_call(
-        self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None, registered: bool
-    ) -> Call[Readiness]:
-        return call(service.wait, profile=profile, seconds=seconds, guard=guard, registered=registered)
+    def _wait_call(self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None) -> Call[Readiness]:
+        return call(service.wait, profile=profile, seconds=seconds, guard=guard)
 
     def _put_files_back(self, restart: bool) -> dict[str, Any] | None:
         """Roll back to the last good configuration. Return its profile, or None if there was none to go back to."""
@@ -156,12 +160,14 @@ class Service:
             time.sleep(_RETRY_PAUSE)
 
     def _wait(
-        self, profile: dict[str, Any], guard: dict[str, Any] | None, crashes: int | None, registered: bool = False
+        self, profile: dict[str, Any], guard: dict[str, Any] | None, crashes: int | None, joinable: bool = False
     ) -> Readiness | str:
         """Wait until the node is ready. Return its reply, or why the wait was given up."""
         deadline = time.monotonic() + self._timeout
         while True:
-            reply = self._send(self._wait_call(profile, min(_SLICE, deadline - time.monotonic()), guard, registered))
+            seconds = min(_SLICE, deadline - time.monotonic())
+            answers = call(service.wait_until_joinable, profile=profile, seconds=seconds)
+            reply = self._send(answers if joinable else self._wait_call(profile, seconds, guard))
             if "identity" in reply:
                 return reply
             if crashes is not None and reply["crashes"] - crashes >= _CRASH_LIMIT:

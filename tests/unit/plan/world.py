@@ -369,6 +369,9 @@ class World:
         )
         return {"since": NOW, "crashes": 0}
 
+    def on_service_wait_until_joinable(self, name, **_):
+        return {"identity": self[name]["identity"], "config": self[name]["record"]["started"]["sources"]["text"]}
+
     def on_service_wait(self, name, **_):
         identity, record = self[name]["identity"], self[name]["record"]
         record["good"] = copied({key: value for key, value in record["started"].items() if key != "replaces"})

@@ -21,11 +21,10 @@ LOST_ADDRESS = "which the host no longer has"
 UNCONFIRMED = "the new kubelet to confirm that its Node is Ready"
 
 
-def not_ready_reason(profile: Profile, service: State, confirmed: bool = False, registered: bool = False) -> str | None:
+def not_ready_reason(profile: Profile, service: State, confirmed: bool = False) -> str | None:
     """Return the first thing that the node still lacks, worded to follow "waiting for", or None if it is ready.
 
     With `confirmed`, a Node's status counts only if it was posted since the service started, and Cilium must be up.
-    With `registered`, it is enough that the Node exists.
     """
     if not service.running or service.detail.startswith("auto-restart"):
         return f"the k3s service, which is {service.active} ({service.detail})"
@@ -36,9 +35,7 @@ def not_ready_reason(profile: Profile, service: State, confirmed: bool = False, 
             return f"the apiserver ({reason})"
     except KeelsonError as error:
         return f"the apiserver ({error})"
-    reason = (
-        _node_not_ready_reason(profile, int(service.started_at), confirmed, registered) if profile.kubelet else None
-    )
+    reason = _node_not_ready_reason(profile, int(service.started_at), confirmed) if profile.kubelet else None
     # Not in a survey: servers that it finds unready are restarted together, and a broken CNI is no reason for that.
     if confirmed and reason in (None, UNCONFIRMED):
         from ..features import cni
@@ -68,7 +65,7 @@ def etcd_trouble(profile: Profile) -> str | None:
         return str(error)
 
 
-def _node_not_ready_reason(profile: Profile, started_at: int, confirmed: bool, registered: bool) -> str | None:
+def _node_not_ready_reason(profile: Profile, started_at: int, confirmed: bool) -> str | None:
     name = profile.registered_name()
     try:
         api = Api.as_kubelet(profile)
@@ -79,8 +76,6 @@ def _node_not_ready_reason(profile: Profile, started_at: int, confirmed: bool, r
         return f"Node {name} ({error})"
     if not node:
         return f"Node {name} (not registered)"
-    if registered:
-        return None
     # A Node stays Ready for 40 seconds after its kubelet dies; only the lease shows that this process is alive.
     if not lease or parse_time(lease["spec"].get("renewTime")) < started_at:
         return f"Node {name} (the kubelet has not reported since it started)"

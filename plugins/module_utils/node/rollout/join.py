@@ -74,5 +74,14 @@ def _folded(name: object) -> str:
     return re.sub(r"\\[tnr]|\\x0[bc]|\s", "", str(name).lower())
 
 
+def serves(url: str, ca: str | None) -> bool:
+    """Return whether a server hands out this CA, which it does from the moment that it can judge a token."""
+    try:
+        status, served = web.request(f"{url}/cacerts", web.tls())
+    except NoAnswer:
+        return False
+    return status == 200 and bool(ca) and served.decode(errors="replace").strip() == str(ca).strip()
+
+
 def _trouble(text: str | None, final: bool = False) -> dict[str, Any]:
     return {"trouble": text, "final": final}

@@ -116,13 +116,20 @@ def retire(profile: dict[str, Any], guard: dict[str, Any] | None, stop: bool) ->
     return {}
 
 
-def wait(
-    profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None = None, registered: bool = False
-) -> Readiness:
-    """Wait until the node is ready, and return its `identity` and `config`; or after `seconds`, `waiting_for`.
+def wait_until_joinable(profile: dict[str, Any], seconds: float) -> Readiness:
+    """Wait until a new cluster's server serves its CA, and return its `identity`; or after `seconds`, `waiting_for`."""
+    node, deadline = Profile(**profile), time.monotonic() + seconds
+    while True:
+        found = identity.collect(node.data_dir)
+        if found["token"].startswith("K10") and join.serves(node.supervisor_url, found["server_ca"]):
+            return {"identity": found, "config": running_config()["config"]}
+        if time.monotonic() >= deadline:
+            return {"waiting_for": f"k3s to answer at {node.supervisor_url}", "crashes": init.state(node.role).crashes}
+        time.sleep(_PAUSE / 2)
 
-    `registered` is for the founder of a cluster, which agents can join as soon as its kubelet has made its Node.
-    """
+
+def wait(profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None = None) -> Readiness:
+    """Wait until the node is ready, and return its `identity` and `config`; or after `seconds`, `waiting_for`."""
     node = Profile(**profile)
     started = record.load().get("started", {})
     lock = Guard(node, **guard) if guard else None
@@ -134,7 +141,7 @@ def wait(
             from . import alarms
 
             alarms.disarm(node.data_dir, deadline)
-        reason = health.not_ready_reason(node, service, True, registered) if replaced else "the old k3s process to stop"
+        reason = health.not_ready_reason(node, service, True) if replaced else "the old k3s process to stop"
         if health.LOST_ADDRESS in str(reason):
             node_address.take_noted(node)
         past_the_copy = replaced and (service.crashes or reason in (None, health.UNCONFIRMED))

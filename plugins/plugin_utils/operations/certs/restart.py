@@ -52,9 +52,7 @@ class Renewal(Service):
             cert_renewal.start, profile=rollout.profile, guard=guard, replace=found.replace, listener=found.listener
         )
 
-    def _wait_call(
-        self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None, registered: bool
-    ) -> Call[Readiness]:
+    def _wait_call(self, profile: dict[str, Any], seconds: float, guard: dict[str, Any] | None) -> Call[Readiness]:
         return call(cert_renewal.wait, profile=profile, seconds=seconds, guard=guard, peer_urls=self._api_urls)
 
 

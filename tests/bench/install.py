@@ -1,0 +1,59 @@
+"""A fresh install, beside what k3s itself needs and beside other tools."""
+
+from __future__ import annotations
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.lab import Lab, machine
+from tests.lab.base import LabError, say, wait_for
+from tests.lab.release import BINARY, release
+
+from .measure import Row, profiled_site
+
+NAMES = ["server-1", "agent-1", "agent-2", "agent-3", "agent-4"]
+_WORK = "Fresh install, one server and four agents"
+
+
+def install(peers):
+    """Every tool sends the binary alone, and is timed until all Nodes are Ready."""
+    with Lab.up(NAMES) as lab:
+        ours, tasks = profiled_site(lab, lab.inventory(NAMES[:1], NAMES[1:], {"k3s_airgap_images": False}))
+    say(f"Fresh install, {ours:.1f} s: " + ", ".join(f"{name} {took:.1f} s" for name, took in tasks if took >= 0.3))
+    with Lab.up(NAMES) as lab:
+        floor = _floor(lab)
+    yield Row(_WORK, ours, "the floor", floor, 1.25)
+    for peer in peers.values():
+        with Lab.up(NAMES) as lab:
+            theirs, _ = peer.run(lab, peer.inventory(lab, NAMES[:1], NAMES[1:]))
+            late = _until_ready(lab)
+        say(f"{peer.name} ended after {theirs:.1f} s, and its nodes were Ready {late:.1f} s later.")
+        yield Row(_WORK, ours, peer.name, theirs + late, 0.5)
+
+
+def _floor(lab):
+    """Copy the binary to all hosts over SSH, and start them all at once with no checks."""
+    server = lab.hosts[NAMES[0]]
+
+    def start(host):
+        role = "server" if host.name == server.name else f"agent --server https://{server.address}:6443"
+        unit = "systemd-run --unit k3s --property Delegate=yes --property Restart=always --property RestartSec=5"
+        line = f"sudo install /dev/stdin /usr/local/bin/k3s && sudo {unit} k3s {role} --token floor"
+        with (release().folder / BINARY).open("rb") as binary:
+            lab.run(["ssh", "-F", lab.ssh_config, f"{machine.USER}@{host.address}", line], check=True, stdin=binary)
+
+    began = time.monotonic()
+    with ThreadPoolExecutor(len(NAMES)) as pool:
+        list(pool.map(start, lab.hosts.values()))
+    _until_ready(lab)
+    return time.monotonic() - began
+
+
+def _until_ready(lab):
+    """Return the seconds until every Node is Ready. It asks with curl, since kubectl would take the cores from k3s."""
+    tls, began = "/var/lib/rancher/k3s/server/tls", time.monotonic()
+    ask = f"curl -sk --cert {tls}/client-admin.crt --key {tls}/client-admin.key https://127.0.0.1:6443/api/v1/nodes"
+    server = lab.hosts[NAMES[0]]
+    if not wait_for(lambda: server.run(ask, check=False).stdout.count('"KubeletReady"') == len(NAMES), 300, pause=0.5):
+        raise LabError("The Nodes did not become Ready.")
+    return time.monotonic() - began
