@@ -6,13 +6,26 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.lab import Lab, machine
-from tests.lab.base import LabError, say, wait_for
+from tests.lab.base import say
 from tests.lab.release import BINARY, release
 
 from .measure import Row, profiled_site
 
 NAMES = ["server-1", "agent-1", "agent-2", "agent-3", "agent-4"]
 _WORK = "Fresh install, one server and four agents"
+_WATCH = f"""
+import contextlib, ssl, time, urllib.request
+admin, ready = "/var/lib/rancher/k3s/server/tls/client-admin", 0
+while ready < {len(NAMES)}:
+    time.sleep(0.3)
+    with contextlib.suppress(OSError):
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        tls.check_hostname = False
+        tls.load_verify_locations("/var/lib/rancher/k3s/server/tls/server-ca.crt")
+        tls.load_cert_chain(admin + ".crt", admin + ".key")
+        nodes = urllib.request.urlopen("https://127.0.0.1:6443/api/v1/nodes", context=tls).read()
+        ready = nodes.count(b'"KubeletReady"')
+"""
 
 
 def install(peers):
@@ -50,10 +63,7 @@ def _floor(lab):
 
 
 def _until_ready(lab):
-    """Return the seconds until every Node is Ready. It asks with curl, since kubectl would take the cores from k3s."""
-    tls, began = "/var/lib/rancher/k3s/server/tls", time.monotonic()
-    ask = f"curl -sk --cert {tls}/client-admin.crt --key {tls}/client-admin.key https://127.0.0.1:6443/api/v1/nodes"
-    server = lab.hosts[NAMES[0]]
-    if not wait_for(lambda: server.run(ask, check=False).stdout.count('"KubeletReady"') == len(NAMES), 300, pause=0.5):
-        raise LabError("The Nodes did not become Ready.")
+    """Return the seconds until every Node is Ready. One process asks, since kubectl would take the cores from k3s."""
+    began = time.monotonic()
+    lab.hosts[NAMES[0]].run("python3 -", input=_WATCH, timeout=200)
     return time.monotonic() - began
