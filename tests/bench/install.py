@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.lab import Lab, machine
 from tests.lab.base import say
-from tests.lab.release import BINARY, release
+from tests.lab.release import BINARY, CHECKSUMS, release
 
 from .measure import Row, profiled_site
 
@@ -31,7 +31,7 @@ while ready < {len(NAMES)}:
 def install(peers):
     """Every tool sends the binary alone, and is timed until all Nodes are Ready."""
     with Lab.up(NAMES) as lab:
-        ours, tasks = profiled_site(lab, lab.inventory(NAMES[:1], NAMES[1:], {"k3s_airgap_images": False}))
+        ours, tasks = profiled_site(lab, inventory(lab))
     say(f"Fresh install, {ours:.1f} s: " + ", ".join(f"{name} {took:.1f} s" for name, took in tasks if took >= 0.3))
     with Lab.up(NAMES) as lab:
         floor = _floor(lab)
@@ -42,6 +42,14 @@ def install(peers):
             late = _until_ready(lab)
         say(f"{peer.name} ended after {theirs:.1f} s, and its nodes were Ready {late:.1f} s later.")
         yield Row(_WORK, ours, peer.name, theirs + late, 0.5)
+
+
+def inventory(lab):
+    """Its folder has the release without the images, which would be sent too."""
+    (folder := lab.folder / "binary-alone").mkdir()
+    for name in (BINARY, CHECKSUMS):
+        (folder / name).symlink_to(release().folder / name)
+    return lab.inventory(NAMES[:1], NAMES[1:], {"k3s_airgap_dir": folder})
 
 
 def _floor(lab):
