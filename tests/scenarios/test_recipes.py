@@ -16,9 +16,14 @@ from tests.scenarios.driver import Site, flat, variables_of
 
 pytestmark = pytest.mark.long
 SHOP = """
-{apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop}
 ---
-{apiVersion: v1, kind: Secret, metadata: {name: shop, namespace: shop}, stringData: {key: kept}}
+apiVersion: v1
+kind: Secret
+metadata: {name: shop, namespace: shop}
+stringData: {key: kept}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
