@@ -30,7 +30,8 @@ def make(tmp_path):
     env["K3S_CHANNEL_MIRROR"] = NO_MIRROR
 
     def target(name):
-        return run(["make", name], cwd=clone, env=env, timeout=2400).stdout
+        done = run(["make", name], cwd=clone, env=env, timeout=2400)
+        return done.stdout + done.stderr
 
     yield target
     target("down")
