@@ -41,15 +41,16 @@ def tidy(content: str) -> str:
     return content.lstrip("\ufeff").replace("\r\n", "\n")
 
 
-def documents(content: str, name: str) -> list[Any]:
-    """Parse YAML text, and return the documents that are not empty."""
+def documents(content: str, name: str, loader: Any = None) -> list[Any]:
+    """Parse YAML text, and return the documents that are not empty. `loader` reads scalars by other rules."""
     import yaml
 
     if len(content) > SIZE_LIMIT:
         raise KeelsonError(f"{name} is larger than the limit of 8 MiB. Split it.")
     try:
         _check_shape(yaml.parse(tidy(content), Loader=_loader()), name)
-        return bounded([each for each in yaml.load_all(tidy(content), Loader=_loader()) if each is not None], name)
+        found = yaml.load_all(tidy(content), Loader=loader or _loader())
+        return bounded([each for each in found if each is not None], name)
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"at line {mark.line + 1}, column {mark.column + 1}" if mark else "since it holds a control character"

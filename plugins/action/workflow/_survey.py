@@ -19,6 +19,8 @@ from ...module_utils.wire import Survey
 from ...plugin_utils.access import terminal
 from ...plugin_utils.config.evaluate import wanted_files
 from ...plugin_utils.features import registry as features
+from ...plugin_utils.features.manifests import plan as manifests
+from ...plugin_utils.features.manifests.vaulted import private_texts
 from ...plugin_utils.inventory import spelling, table
 from ...plugin_utils.inventory.evaluation import plain
 from ...plugin_utils.inventory.other_tools import tools
@@ -87,6 +89,8 @@ class ActionModule(Action):
             found = replace(node, survey=survey)
             if found.foreign and not found.profile:
                 survey = self._survey(node.role, settings, args["purpose"], asdict(compose.assumed_profile(found)))
+            if node.role == "server" and args["purpose"] == "site" and manifests.are_wanted(settings.variables):
+                survey["contents"]["private"] = private_texts(self.variables.reader.own.raw)
             if args["purpose"] == "certs":
                 survey["scan"] = self.call(cert_renewal.look)
             if args["purpose"] == "reboot" and reboot.asks_host(settings.variables):
@@ -125,6 +129,7 @@ class ActionModule(Action):
             "usage": purpose in ("status", "compact"),
         }
         asked_for = features.survey_options(settings.variables, config) | drain_survey.asked_for(purpose, settings)
+        asked_for["objects"] = purpose in ("site", "status")
         before = time.time()
         survey = self.call(survey_host, role=role, named=named, asked_for=asked_for, assumed=assumed)
         clock = survey["system"]["clock"]

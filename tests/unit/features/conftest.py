@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
@@ -48,6 +49,7 @@ class Site(World):
         self[name]["contents"] = {
             "groups": groups,
             "files": {path.removeprefix(root): owned.describe(path) for path in paths},
+            "manifests": {Path(path).stem: files.read_text(path) for path in paths if "/manifests/" in path},
             "archives": {path.removeprefix(root): sha256 for path, sha256 in archives.noted().items()},
             "registries": {"path": DEFAULT_PATH, "text": text, "tls_files": self.on_node},
             "vip": {"python": "/usr/bin/python3", "openrc": False, "running": "vip" in groups, **self.lan},

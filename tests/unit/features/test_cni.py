@@ -32,7 +32,12 @@ def test_a_new_cluster_gets_cilium_with_its_own_ranges_and_then_rests(site):
     plan = site.plan()
     assert rollout_of(plan, "s2").config.items() >= {**OWN_CNI, "disable-network-policy": True}.items()
     assert "flannel-backend" not in rollout_of(plan, "a1").config
-    assert steps(plan)["s1"] == ["manifests", "apply manifests", "wait for Helm to install cilium", "wait for Cilium"]
+    assert steps(plan)["s1"] == [
+        "add chart cilium",
+        "wait for k3s to apply the manifests",
+        "wait for Helm to install cilium",
+        "wait for Cilium",
+    ]
     assert steps(plan)["a1"] == ["wait for Cilium"]
     assert member_ports(plan, "a1") == ["9100/tcp", "4240/tcp", "4244/tcp", "8472/udp"]
 

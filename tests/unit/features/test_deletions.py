@@ -4,9 +4,10 @@ import pytest
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
 
 from tests.unit.features.conftest import Site
-from tests.unit.features.test_manifests import entry, thing
+from tests.unit.features.test_manifests import SETTLE, entry, thing
 from tests.unit.plan.world import refused, steps
 
+FILES = "update the manifests' files"
 SHOP = thing("shop", "Namespace")
 DB = {**thing("db", "PersistentVolumeClaim"), "metadata": {"name": "db", "namespace": "shop"}}
 CHART = {"name": "pg", "repo": "https://charts.example", "version": "1.0.0", "namespace": "pg"}
@@ -55,7 +56,7 @@ def line_of(plan):
 
 def gone(plan):
     diff = next(step.diff for step in plan.cluster.servers[0].steps if step.call.function == "deploy.settle")
-    return sorted(set(diff["before"].splitlines()) - set(diff["after"].splitlines()))
+    return [line.removeprefix("# ") for line in diff["before"].splitlines()]
 
 
 @pytest.mark.parametrize("unloaded", [None, "", []])
@@ -75,12 +76,12 @@ def test_variables_that_are_not_loaded_delete_nothing_until_each_loss_is_named(s
 def test_an_object_that_leaves_a_file_which_stays(shop):
     assert line_of(shop.set(k3s_manifests=[entry("ns", SHOP), entry("app", thing("settings"))]).plan()) == "shop/db"
     plan = shop.set(k3s_manifests=[entry("ns", SHOP), entry("app", DB)]).plan()
-    assert steps(plan)["s1"] == ["manifests", "delete ConfigMap settings"]
+    assert steps(plan)["s1"] == [FILES, "delete ConfigMap settings"]
 
 
-def test_a_renamed_file_deletes_nothing_and_says_so(shop):
+def test_a_renamed_file_changes_no_object(shop):
     plan = shop.set(k3s_manifests=[entry("all", SHOP, DB, thing("settings"))]).plan()
-    assert steps(plan)["s1"][1] == "apply manifests (the objects of keelson-app, keelson-ns move, and none is deleted)"
+    assert steps(plan)["s1"] == [FILES, SETTLE]
 
 
 def test_deletions_that_cannot_be_meant_are_refused_even_by_name(shop):
@@ -112,7 +113,7 @@ def test_a_chart_with_another_name_takes_its_release_and_that_its_claims(cluster
 
 def test_a_chart_that_was_never_installed_goes_unasked(cluster):
     site = cluster([], k3s_helm_charts=[CHART]).set(k3s_helm_charts=None)
-    assert steps(site.plan())["s1"] == ["manifests", "delete HelmChart pg in kube-system"]
+    assert steps(site.plan())["s1"] == [FILES, "delete HelmChart pg in kube-system"]
 
 
 def test_disabling_a_packaged_chart_is_a_deletion_too(cluster):

@@ -73,7 +73,7 @@ def test_so_are_cilium_and_metallb(site):
 
 def test_an_upgrade_to_the_newest_helm_controller_leaves_the_files_as_they_are(site):
     site = site(3, k3s_version="v1.34.9+k3s1", k3s_helm_charts=[SHOP]).run().set(k3s_version="v1.34.10+k3s1")
-    assert "manifests" not in steps(site.plan())["s1"]
+    assert "wait for k3s to apply the manifests" not in steps(site.plan())["s1"]
     assert steps(site.run().plan()) == {}
 
 
@@ -185,7 +185,7 @@ def test_where_k3s_has_no_policy_only_a_real_change_of_an_installed_chart_is_ref
     installed(site, spec={**spec_of(site), "version": ""}, policy=None)
     # As an earlier release of the collection wrote it, with neither a version nor a policy.
     site.file("s1", "/var/lib/rancher/k3s/server/manifests/keelson-chart-shop.yaml").write_text("earlier")
-    assert "manifests" in steps(site.plan())["s1"]
+    assert "wait for k3s to apply the manifests" in steps(site.plan())["s1"]
     for change in ({"values": {"a": 2}}, {"values": {"a": 1}, "version": "1.5.0"}):
         site.set(k3s_helm_charts=[{**SHOP, **change}, {**SHOP, "name": "new"}])
         [problem] = refused(site.plan(), "helm-reinstall").splitlines()
@@ -213,7 +213,7 @@ def test_a_changed_chart_reaches_the_cluster_before_an_upgrade_runs_its_job_agai
     site = site(3, k3s_helm_charts=[SHOP]).run()
     installed(site).set(k3s_version="v1.31.5+k3s1", k3s_helm_charts=[{**SHOP, "version": "1.4.3"}])
     before = [step.what for step in site.plan().cluster.nodes[0].steps if step.phase == "before"]
-    assert before == ["manifests", "apply the charts before the upgrade", "snapshot"]
+    assert before == ["change chart shop", "apply the charts before the upgrade", "snapshot"]
 
 
 def test_a_packaged_release_that_has_failed_is_mended_before_an_upgrade_would_uninstall_it(site):

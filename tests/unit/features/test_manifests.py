@@ -11,6 +11,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared import
 from tests.unit.plan.world import World, refused, steps, waves
 
 FOLDER = "/var/lib/rancher/k3s/server/manifests"
+SETTLE = "wait for k3s to apply the manifests"
 
 
 def thing(name, kind="ConfigMap", **body):
@@ -157,7 +158,7 @@ def test_all_servers_get_the_same_files_and_lose_them_without_a_restart(site):
     secret = entry("b", thing("b", "Secret", stringData={"key": "hunter2"}))
     site = site(3, 1).run().set(k3s_manifests=[entry("a"), secret])
     plan = site.plan()
-    assert steps(plan) == {name: ["manifests", "apply manifests"] for name in site.servers}
+    assert steps(plan) == {name: ["add ConfigMap a, Secret b", SETTLE] for name in site.servers}
     assert "restart" not in str(waves(plan))
     assert "hunter2" not in json.dumps([step.diff for node in plan.cluster.nodes for step in node.steps])
     assert steps(site.run().plan()) == {}

@@ -21,4 +21,4 @@ def test_the_hosts_start_without_a_pod_network_and_then_wait_for_the_backups_cil
     closing = site.plan(operation=Operation.RESTORE)
     assert (closing.findings.problems, steps(closing)) == ([], {"s1": ["wait for Cilium"], "a1": ["wait for Cilium"]})
     site["s1"]["backups"]["restore"] = None
-    assert "manifests" in steps(site.plan())["s1"]
+    assert "wait for k3s to apply the manifests" in steps(site.plan())["s1"]

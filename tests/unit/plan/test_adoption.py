@@ -124,7 +124,7 @@ def test_its_copies_of_the_manifests_give_way_to_ours(built_by, tmp_path):
     (tmp_path / "shop.yaml").write_text(manifest)
     world = built_by(layouts.k3s_ansible, files={"s1": {f"{copy}/shop.yaml": manifest, f"{copy}/own.yaml": manifest}})
     world.set(peer={**K3S_ANSIBLE, "extra_manifests": [str(tmp_path / "shop.yaml")]})
-    assert "manifests" in steps(world.plan())["s1"]
+    assert "wait for k3s to apply the manifests" in steps(world.plan())["s1"]
     assert [path.name for path in move(world).trees["s1"][copy].iterdir()] == ["own.yaml"]
 
 

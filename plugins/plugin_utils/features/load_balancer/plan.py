@@ -161,7 +161,7 @@ def _plan_pools(plan: Plan, wanted: LoadBalancer) -> None:
     if before != after:
         apply = call(on_node.apply, specs=specs)
         server.steps.append(Step("after", "give MetalLB its addresses", apply, diff=diff("MetalLB", before, after)))
-    elif found["trouble"] or files.has_step(server, "manifests"):
+    elif found["trouble"] or files.writes_manifests(server):
         server.steps.append(Step("after", "wait for MetalLB", call(on_node.apply, specs=specs)))
 
 

@@ -3,6 +3,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from ....module_utils.node.features.manifests.deploy import GROUP, Objects, settle, write
 from ....module_utils.node.features.shared.owned import digest
 from ....module_utils.parse import text, truth
@@ -19,8 +22,14 @@ from ..load_balancer.metallb import METALLB
 from ..shared import files, manifests, object_sizes
 from ..shared.manifests import Manifest
 from ..shared.programs import same_on_servers
-from . import deletions, helm_jobs
+from . import changes, deletions, helm_jobs, objects
 from .deletions import HOLD_DATA, Deletions
+from .objects import label
+
+
+def are_wanted(variables: Mapping[str, Any]) -> bool:
+    """Return whether these variables ask for any manifest or chart."""
+    return any(variables.get(name) for name in (*manifests.VARIABLES, CILIUM.variable, METALLB.variable))
 
 
 def check(plan: Plan) -> None:
@@ -51,9 +60,14 @@ def check(plan: Plan) -> None:
         for addon, own in files.noted(target.node, GROUP).get("objects", {}).items():
             noted[addon] = [*noted.get(addon, []), *(each for each in own if each not in noted.get(addon, []))]
     gone = _find_deletions(plan, selected, noted, wanted)
+    changed = _changes(servers, wanted)
+    what = changes.in_words(changed) or "update the manifests' files"
     for target in servers:
         with files.refusing(plan.findings, GROUP, target.node):
-            _plan(target, wanted, gone)
+            # The objects are the cluster's, so one server shows them.
+            is_first = changed and not any(files.writes_manifests(each.node) for each in servers)
+            listing = None if changed else files.listing(target.node, GROUP, _files(target, wanted))
+            _plan(target, wanted, gone, what, _shown(plan, changed, wanted) if is_first else listing)
     helm_jobs.plan_waits(plan, wanted, {addon for target in selected for addon in _to_apply(target, wanted)})
     _check_silent(plan, servers, noted, wanted)
 
@@ -79,10 +93,9 @@ def _check_sizes(plan: Plan, wanted: list[Manifest]) -> None:
 
 def _find_deletions(plan: Plan, servers: list[Target], noted: Objects, wanted: list[Manifest]) -> Deletions:
     """Refuse the deletions that cannot be meant, and add the data that goes to the plan's losses."""
-    objects = {each.addon: each.objects for each in wanted}
     # MetalLB's Namespace is in its file, but not among the objects that go with it.
     kept = {f"keelson-{METALLB.stem}": [["", "Namespace", "", METALLB.namespace]]}
-    in_files = {addon: own + kept.get(addon, []) for addon, own in objects.items()}
+    in_files = {each.addon: each.objects + kept.get(each.addon, []) for each in wanted}
     disabled = {name for target in servers for name in target.effective.get("disabled", [])}
     holders = plan.cluster.live.get("holders")
     found = Deletions(list(deletions.as_noted(noted)) if holders is None else holders, noted, in_files, disabled)
@@ -115,7 +128,7 @@ def _check_silent(plan: Plan, servers: list[Target], noted: Objects, wanted: lis
             f"{listed(at_risk)}. Bring it back or remove it first. A new manifest of its own is safe meanwhile.",
             waived_by=plan.cluster.selected,
         )
-    if silent and any(files.has_step(target.node, "manifests") for target in servers):
+    if silent and any(files.writes_manifests(target.node) for target in servers):
         plan.findings.warn(silent, "Keeps its old manifests, and applies them when it starts. Run again once it is up.")
 
 
@@ -152,43 +165,45 @@ def _to_apply(target: Target, wanted: list[Manifest]) -> list[str]:
     )
 
 
-def _plan(target: Target, wanted: list[Manifest], gone: Deletions) -> None:
+def _changes(servers: list[Target], wanted: list[Manifest]) -> list[changes.Change]:
+    """Return the objects that the inventory has otherwise than the servers' files. Only files that differ are read."""
+    contents = {each.addon: each.content for each in wanted}
+    texts = [each for target in servers for each in files.surveyed(target.node).get("manifests", {}).items()]
+    outdated = {addon: text for addon, text in texts if text is not None and text != contents.get(addon)}
+    # Another server has these, or had, so they are in the cluster as they are.
+    same = {addon for target in servers for addon in files.noted(target.node, GROUP).get("objects", {})} - set(outdated)
+    before = {key: item for text in outdated.values() for key, item in objects.read(text).items()}
+    after = {key: it for each in wanted if each.addon not in same for key, it in objects.read(each.content).items()}
+    return changes.between(before, after)
+
+
+def _shown(plan: Plan, changed: list[changes.Change], wanted: list[Manifest]) -> dict[str, str]:
+    """Return the diff, which hides all that is secret in the inventory or in any manifest."""
+    private = [text for node in plan.cluster.servers for text in files.surveyed(node).get("private", [])]
+    others = (item for each in wanted for item in objects.read(each.content).values())
+    return changes.shown(changed, [*plan.all_secrets(), *private], others)
+
+
+def _plan(target: Target, wanted: list[Manifest], gone: Deletions, what: str, shown: dict[str, str] | None) -> None:
     node, server = target.node, f"{target.effective['data_dir']}/server"
     paths = _files(target, wanted)
     versions = {each.chart.name: each.chart.version for each in wanted if each.chart and each.chart.version}
-    objects = {each.addon: each.objects for each in wanted}
+    listing = {each.addon: each.objects for each in wanted}
     noted = files.noted(node, GROUP)
     differing = files.differing(node, GROUP, paths)
     if differing:
         folders = [server, f"{server}/manifests"] if paths else []
-        writing = call(write, files=paths, folders=folders, objects=objects, versions=versions)
-        shown = files.listing(node, GROUP, paths)
-        node.steps.append(Step("before", "manifests", writing, diff=shown))
+        writing = call(write, files=paths, folders=folders, objects=listing, versions=versions)
+        node.steps.append(Step("before", what, writing, diff=shown))
     if differing or (node.selected and noted and not noted.get("settled")):
-        held = {_label(each["kind"], each["namespace"], each["name"].rpartition("/")[2]) for each, _ in gone.going}
-        before, after = _labels(noted.get("objects", {})) | held, _labels(objects) - held
-        texts = ("".join(f"{line}\n" for line in sorted(each)) for each in (before, after))
-        node.steps.append(
-            Step(
-                "after",
-                _describe(sorted(before - after), set(noted.get("objects", {})) - set(objects)),
-                call(settle, objects=objects, checksums={each.addon: digest(each.content) for each in wanted}),
-                diff=diff("objects", *texts) if before != after else None,
-            )
-        )
+        settling = call(settle, objects=listing, checksums={each.addon: digest(each.content) for each in wanted})
+        held = {label(each["kind"], each["namespace"], each["name"].rpartition("/")[2]) for each, _ in gone.going}
+        if deleted := sorted(held | (_labels(noted.get("objects", {})) - _labels(listing))):
+            going = diff("objects", "".join(f"# {line}\n" for line in deleted), "")
+            node.steps.append(Step("after", f"delete {listed(deleted, 3)}", settling, diff=going))
+        else:
+            node.steps.append(Step("after", "wait for k3s to apply the manifests", settling, reads=bool(differing)))
 
 
-def _describe(deleted: list[str], former_files: set[str]) -> str:
-    if deleted:
-        return f"delete {listed(deleted, 3)}"
-    if former_files:
-        return f"apply manifests (the objects of {listed(sorted(former_files), 3)} move, and none is deleted)"
-    return "apply manifests"
-
-
-def _labels(objects: Objects) -> set[str]:
-    return {_label(*each[1:]) for own in objects.values() for each in own if not deletions.is_built_in(each)}
-
-
-def _label(kind: str, namespace: str, name: str) -> str:
-    return f"{kind} {name}" if namespace in ("", "default") else f"{kind} {name} in {namespace}"
+def _labels(listing: Objects) -> set[str]:
+    return {label(*each[1:]) for own in listing.values() for each in own if not deletions.is_built_in(each)}

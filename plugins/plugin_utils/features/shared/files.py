@@ -52,6 +52,10 @@ def has_step(node: Node, what: str) -> bool:
     return any(step.what == what for step in node.steps)
 
 
+def writes_manifests(node: Node) -> bool:
+    return any(step.call.function == "deploy.write" for step in node.steps)
+
+
 def differing(node: Node, group: str, files: Files, modes: bool = True) -> list[str]:
     """Return the paths to write or to remove."""
     present = {path: surveyed(node)["files"].get(path) or {} for path in noted(node, group).get("paths", [])}

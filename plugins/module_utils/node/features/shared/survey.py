@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import Any
 
 from ....errors import KeelsonError
@@ -21,6 +22,9 @@ def collect(data_dir: str, asked_for: dict[str, Any]) -> dict[str, Any]:
     try:
         found["groups"] = groups = owned.groups()
         found["files"] = {path: owned.describe(path) for group in groups.values() for path in group.get("paths", [])}
+        if asked_for.get("objects") and owned.MANIFESTS in groups:
+            paths = groups[owned.MANIFESTS].get("paths", [])
+            found["manifests"] = {Path(path).stem: read_text(path, owned.LIMIT) for path in paths}
         if owned.IMAGES in groups:
             from .. import images
 
