@@ -96,7 +96,7 @@ def test_what_may_be_secret_is_said_to_change_and_never_shown(old, new):
 @pytest.mark.parametrize(
     "plain",
     [
-        {"image": "registry.example/web@sha256:0a1b2c3d4e5f"},
+        {"image": "registry.example/web:1.2@sha256:0a1b2c3d4e5f"},
         {"resources": {"limits": {"memory": "512Mi"}}},
         {"auth": {"enabled": True, "replicas": 2, "existingSecret": "shop-login"}},
         {"tolerations": [{"key": "node-role.kubernetes.io/control-plane"}]},

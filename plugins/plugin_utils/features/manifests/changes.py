@@ -130,12 +130,12 @@ def _text(lines: Sequence[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
+def _block(dumper: Any, text: str) -> Any:
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
 
-    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+_Dumper: Any = type("WithBlocks", (getattr(yaml, "CSafeDumper", yaml.SafeDumper),), {})
+_Dumper.add_representer(str, _block)
 
 
 def _as_yaml(value: Any) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -24,7 +25,10 @@ _HARMLESS_KEY = re.compile(
 )
 # In Kubernetes's own lists and references, `key` is that of a label or a file.
 _HAS_HARMLESS_KEYS = re.compile(r"(?i)tolerations|taints|match(expressions|fields)|items|.*keyref")
-_SHAPE = re.compile(r"://[^/\s]*@|\w:[^\s/@]+@\w|-----BEGIN|\$(2[abxy]|apr1|argon2\w*|[156y])\$|://\S+\?\S+=")
+_SHAPE = re.compile(
+    r"://[^/\s]{0,500}@|\w:[^\s/@]{1,200}@(?!sha256:)\w|-----BEGIN|\$(2[abxy]|apr1|argon2\w*|[156y])\$|"
+    r"://[^\s?]{1,500}\?[^\s=]{1,99}="
+)
 _WORD = re.compile(r"[^\s/.:=,;\"'()\[\]{}<>|-]{8,}|(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3})")
 _SET_IN_TEXT = re.compile(r"[\w.-]{1,80}(?=[\"']?(?:\s*[:=>]|[ \t]+\S))")
 
@@ -36,6 +40,7 @@ class Hidden:
     value: Any = field(repr=False)
 
 
+@functools.lru_cache(4096)
 def sounds_secret(name: str) -> bool:
     """Return whether a key or a variable of this name is likely to hold a secret."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
