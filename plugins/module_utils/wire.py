@@ -199,6 +199,8 @@ class Holder(TypedDict):
     namespace: str
     # Of a claim or a volume, as Kubernetes writes it, or empty.
     size: str
+    # When it was made, as Kubernetes writes it, or empty.
+    created: str
     # The object whose deletion takes it along, as [group, kind, namespace, name]: itself, or its topmost owner.
     # For a release that is its HelmChart. The namespace is empty for a kind that has none.
     object: list[str]
@@ -338,5 +340,5 @@ class Survey(_Surveyed, total=False):
     clock_offset: list[float]
     # Added for a renewal.
     scan: CertificateScan
-    # Added for a reboot that is made only if needed: why it is, if it is.
+    # For `status`, and for a reboot that is made only if needed: why one is needed, if it is.
     pending_reboot: str | None

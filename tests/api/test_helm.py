@@ -10,8 +10,10 @@ from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonE
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.client import NAMESPACE, SECRET, Kind, locate
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.helm import jobs
 from ansible_collections.keelson.k3s.plugins.module_utils.kube.sync import Session
+from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import drift as drift_on_node
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.manifests import helm_jobs
 from ansible_collections.keelson.k3s.plugins.module_utils.node.features.shared import live
+from ansible_collections.keelson.k3s.plugins.plugin_utils.features.manifests import drift
 from ansible_collections.keelson.k3s.plugins.plugin_utils.features.shared import files
 
 from tests.api.helm_controller import CHART, CONFIG, HOME, Controller, pack
@@ -55,7 +57,7 @@ class Shop:
     def plan(self, **values):
         if values:
             self.site.set(k3s_helm_charts=[{**self.entry, "values": values}])
-        self.site.live = live.collect(self.api, files.noted(self.site.nodes()[0], "manifests"), {})
+        self.site.live = live.collect(self.api, files.noted(self.site.nodes()[0], "manifests"), {"objects": True})
         return self.site.plan()
 
     def run(self, **values):
@@ -242,3 +244,22 @@ def test_a_new_chart_gets_more_tries_while_one_that_it_may_need_is_starting(shop
     second = {**shop.entry, "name": "late", "chart": pack(tmp_path / "late.tgz", template)}
     shop.site.set(k3s_helm_charts=[shop.entry, second])
     assert shop.run() is None and shop.client.get(MAP, "late", late)
+
+
+def test_a_charts_objects_go_back_and_stay_helms(shop):
+    assert shop.run(greeting="hello", password="hunter22") is None
+    marked = {"metadata": {"annotations": {drift_on_node.OWNER: "keelson-chart-shop"}}}
+    shop.client.patch(CHART, "shop", HOME, marked)
+    shop.site.compare = lambda contents: {"drift": drift_on_node.look(drift.to_compare(contents), {}, shop.api)}
+    assert steps(shop.plan()) == {}
+    shop.client.delete(SECRET, "auth", shop.namespace)
+    shop.client.patch(MAP, "shop", shop.namespace, {"data": {"greeting": "edited"}})
+    [step] = shop.plan().cluster.servers[0].steps
+    assert step.what.startswith("put back Secret auth") and "hunter22" not in str(step.diff)
+    assert drift_on_node.put_back(**step.call.arguments, api=shop.api) == {}
+    assert (shop.shown(), steps(shop.plan())) == ("hello", {})
+
+    shop.client.patch(MAP, "shop", shop.namespace, {"data": {"greeting": "edited"}})
+    assert "put back" not in str(steps(shop.plan(greeting="welcome")))
+    assert shop.run() is None
+    assert shop.client.get(SECRET, "auth", shop.namespace)["data"]["password"] == base64.b64encode(b"none").decode()

@@ -13,12 +13,14 @@ from ...module_utils.errors import KeelsonError, certain
 from ...module_utils.node.certs import cert_renewal
 from ...module_utils.node.compact import compaction
 from ...module_utils.node.features.host import pending_reboot
+from ...module_utils.node.features.manifests.drift import look as look_for_drift
 from ...module_utils.node.survey import survey as survey_host
 from ...module_utils.parse import names, seconds, text
 from ...module_utils.wire import Survey
 from ...plugin_utils.access import terminal
 from ...plugin_utils.config.evaluate import wanted_files
 from ...plugin_utils.features import registry as features
+from ...plugin_utils.features.manifests import drift
 from ...plugin_utils.features.manifests import plan as manifests
 from ...plugin_utils.features.manifests.vaulted import private_texts
 from ...plugin_utils.inventory import spelling, table
@@ -91,6 +93,8 @@ class ActionModule(Action):
                 survey = self._survey(node.role, settings, args["purpose"], asdict(compose.assumed_profile(found)))
             if node.role == "server" and args["purpose"] == "site" and manifests.are_wanted(settings.variables):
                 survey["contents"]["private"] = private_texts(self.variables.reader.own.raw)
+            if survey["profile"] and node.selected and (listed := drift.to_compare(survey["contents"])):
+                survey["contents"]["drift"] = self.call(look_for_drift, listed=listed, profile=survey["profile"])
             if args["purpose"] == "certs":
                 survey["scan"] = self.call(cert_renewal.look)
             if args["purpose"] == "reboot" and reboot.asks_host(settings.variables):
@@ -125,6 +129,7 @@ class ActionModule(Action):
             "upgrade_to": settings.version if settings.upgrade or not channel(settings.version) else None,
             "disabled": names(config.get("disable")) if purpose in ("site", "status") else None,
             "leaving": purpose in ("remove_node", "reset"),
+            "reboot": purpose == "status",
             "sizes": purpose == "status",
             "usage": purpose in ("status", "compact"),
         }

@@ -18,6 +18,7 @@ _DROPPED = frozenset(
         "initialDelaySeconds",
         "minReadySeconds",
         "paused",
+        "preserveUnknownFields",
         "stdin",
         "tty",
     }

@@ -18,7 +18,7 @@ EXAMPLES = r"""
 from ansible.module_utils.basic import AnsibleModule
 
 from ...module_utils.node.features import cni, hardening, images, labels, load_balancer
-from ...module_utils.node.features.manifests import deploy, helm_jobs, holders
+from ...module_utils.node.features.manifests import deploy, drift, helm_jobs, holders, overlay
 from ...module_utils.node.features.shared import access, live, owned
 from ...module_utils.node.features.vip import keepalived, lan
 from ...module_utils.node.serve import serve
@@ -33,8 +33,10 @@ def main() -> None:
         labels,
         load_balancer,
         deploy,
+        drift,
         helm_jobs,
         holders,
+        overlay,
         access,
         live,
         owned,

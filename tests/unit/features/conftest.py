@@ -28,6 +28,8 @@ class Site(World):
         # What a server's API says of the add-ons, and what each node lacks of its CNI.
         self.live, self.cni = {"cilium": None, "metallb": None}, {}
         self.without_btf, self.shares_bpf = set(), {}
+        # Called with a server's `contents`, to add what has drifted.
+        self.compare = lambda contents: {}
         super().__init__(*counts, **variables)
 
     def file(self, name, path):
@@ -59,6 +61,7 @@ class Site(World):
             "cni": self.cni.get(name),
             "live": self.live,
         }
+        self[name]["contents"].update(self.compare(self[name]["contents"]))
         return super()._survey(name)
 
     def run(self):
@@ -109,5 +112,22 @@ def site(tmp_path, monkeypatch):
 
     def make(*counts, **variables):
         return Site(tmp_path / f"site-{len(os.listdir(tmp_path))}", monkeypatch, *counts, **variables)
+
+    return make
+
+
+@pytest.fixture
+def cluster(site, monkeypatch):
+    """`cluster(holders, ...)` has run with those variables, and its API then shows these holders."""
+
+    def make(holders, servers=1, **variables):
+        made = site(servers, **variables).run()
+
+        def survey(name):
+            found = Site._survey(made, name)
+            return {**found, "cluster": {**found["cluster"], "holders": holders}} if found["cluster"] else found
+
+        monkeypatch.setattr(made, "_survey", survey)
+        return made
 
     return make

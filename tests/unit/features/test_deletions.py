@@ -3,7 +3,6 @@
 import pytest
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Operation
 
-from tests.unit.features.conftest import Site
 from tests.unit.features.test_manifests import SETTLE, entry, thing
 from tests.unit.plan.world import refused, steps
 
@@ -24,23 +23,6 @@ def release(namespace, name, addon):
     return holder(
         "Helm release", f"helm:{namespace}/{name}", addon, ["helm.cattle.io", "HelmChart", "kube-system", name]
     )
-
-
-@pytest.fixture
-def cluster(site, monkeypatch):
-    """`cluster(holders, ...)` has run with those variables, and its API then shows these holders."""
-
-    def make(holders, servers=1, **variables):
-        made = site(servers, **variables).run()
-
-        def survey(name):
-            found = Site._survey(made, name)
-            return {**found, "cluster": {**found["cluster"], "holders": holders}} if found["cluster"] else found
-
-        monkeypatch.setattr(made, "_survey", survey)
-        return made
-
-    return make
 
 
 @pytest.fixture

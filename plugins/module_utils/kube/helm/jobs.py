@@ -9,14 +9,15 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Collection
 from typing import Any
 
 from ...errors import KeelsonError
 from ...replies import Reply
-from ..objects import Object
+from ..objects import Object, dig
 from ..pods import HELM_LABEL, PULL_FAILED, age, stated_reasons
 from ..rest import Rest
-from .release import GROUP, NOT_STARTED, Release, is_managed, is_packaged, label
+from .release import GROUP, NOT_STARTED, OWNER, Release, is_managed, is_packaged, label
 
 # The kubelet spreads these over about a minute, in which a repository or the cluster's DNS can come back.
 _MOST_FAILURES = 4
@@ -39,15 +40,19 @@ def fingerprint(spec: Object) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
-def survey(api: Rest) -> dict[str, Any]:
-    """Return `charts`, with the facts of every HelmChart, and `unfinished`, with why some are not deployed."""
-    charts, unfinished = {}, {}
+def survey(api: Rest, addons: Collection[str] = ()) -> dict[str, Any]:
+    """Return `charts`, with the facts of every HelmChart, and `unfinished`, with why some are not deployed.
+
+    `rendered` has the objects that Helm made for the deployed charts of these Addons, as text.
+    """
+    charts, unfinished, rendered = {}, {}, []
     for chart in _charts(api):
         release = Release(api, _label(chart), chart)
         charts[release.label] = {
             "version": release.version,
             "failed": release.status not in (None, "deployed") and not release.is_at_work,
             "packaged": is_packaged(chart),
+            "vanished": release.has_ended and not (release.job_has_failed or release.records),
             # None on a k3s that has no failurePolicy, and so always reinstalls.
             "policy": release.environment.get("FAILURE_POLICY"),
             "config_policy": release.config.get("failurePolicy"),
@@ -55,7 +60,10 @@ def survey(api: Rest) -> dict[str, Any]:
         }
         if not release.is_deployed:
             unfinished[release.label] = release.trouble()
-    return {"charts": charts, "unfinished": unfinished}
+        elif (addon := dig(chart, "metadata", "annotations", OWNER)) in addons:
+            text = (release.installed or {}).get("manifest", "")
+            rendered.append({"addon": addon, "chart": release.label, "namespace": release.target, "text": text})
+    return {"charts": charts, "unfinished": unfinished, "rendered": rendered}
 
 
 def retry(api: Rest, names: list[str] | None) -> Reply:

@@ -23,6 +23,8 @@ from . import errors, job_pods
 
 HOME = "kube-system"
 GROUP = "/apis/helm.cattle.io/v1"
+# The annotation that names the Addon which applied an object.
+OWNER = "objectset.rio.cattle.io/owner-name"
 NOT_STARTED = "k3s has not started its job"
 # What every HelmChart gets. By default, k3s answers a failed upgrade with an uninstall. `abort` means the same on every
 # k3s, so an upgrade need not change it, whereas `retry` repeats a failing upgrade and its hooks without pause or end.
@@ -71,9 +73,9 @@ class Release:
         self.job: Object | None = api.get(self._job_path) if self.spec else None
         self._container = self.job["spec"]["template"]["spec"]["containers"][0] if self.job else {}
         self.environment = job_pods.environment(self._container)
-        self._target = self.spec.get("targetNamespace") or self.namespace
+        self.target = self.spec.get("targetNamespace") or self.namespace
         kind = "configmaps" if self.spec.get("driver") == "configmap" else "secrets"
-        self._records_path = f"/api/v1/namespaces/{quote(self._target)}/{kind}"
+        self._records_path = f"/api/v1/namespaces/{quote(self.target)}/{kind}"
 
     def _spec_of(self, plural: str) -> Object:
         return (self._api.get(f"{GROUP}/namespaces/{self.namespace}/{plural}/{self.name}") or {}).get("spec") or {}
@@ -161,7 +163,7 @@ class Release:
             and not self.job["metadata"].get("deletionTimestamp")
             and all(environment.get(key.upper(), "") == spec.get(key, "") for key in ("repo", "version"))
             and environment.get("CHART", "") in (spec.get("chart", ""), f"{self.name}/{spec.get('chart', '')}")
-            and environment.get("TARGET_NAMESPACE", self.namespace) == self._target
+            and environment.get("TARGET_NAMESPACE", self.namespace) == self.target
             and environment.get("FAILURE_POLICY", policy) == policy
             and all(f"{key}={value}".replace("\\", "") in arguments for key, value in (spec.get("set") or {}).items())
             and all(_holds(item, text) for item, texts in self._inputs for text in texts)
@@ -184,7 +186,7 @@ class Release:
             for spec in (self.spec, self.config):
                 more = json.dumps([spec.get("values"), spec.get("set")], indent=0, ensure_ascii=False)
                 given += [spec.get("valuesContent", ""), more]
-            return errors.without_secrets(error, "\n".join(given), (self.name, self._target))
+            return errors.without_secrets(error, "\n".join(given), (self.name, self.target))
         if not self.job:
             return NOT_STARTED
         if self.has_ended:

@@ -7,10 +7,10 @@ import re
 from typing import Any
 
 from ...errors import KeelsonError
+from ...kube.helm.release import OWNER
 from ...wire import DeprecatedApi
 from .. import web
 from ..api import Api
-from ..features.manifests.deploy import OWNER
 from ..profile import Profile
 
 _METRIC = re.compile(rb"^apiserver_requested_deprecated_apis\{(.*)\} 1$", re.MULTILINE)

@@ -50,6 +50,7 @@ def as_noted(noted: Objects) -> Iterator[Holder]:
                 "name": release_name(namespace, name) if kind == "HelmChart" else shown,
                 "namespace": namespace,
                 "size": "",
+                "created": "",
                 "object": [group, kind, namespace, name],
                 "addon": addon,
                 "release": "",

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....module_utils.node.features.manifests.deploy import GROUP, Objects, settle, write
+from ....module_utils.node.features.manifests.drift import put_back
 from ....module_utils.node.features.shared.owned import digest
 from ....module_utils.parse import text, truth
 from ....module_utils.wording import diff, listed
@@ -22,7 +23,7 @@ from ..load_balancer.metallb import METALLB
 from ..shared import files, manifests, object_sizes
 from ..shared.manifests import Manifest
 from ..shared.programs import same_on_servers
-from . import changes, deletions, helm_jobs, objects
+from . import changes, deletions, drift, helm_jobs, objects
 from .deletions import HOLD_DATA, Deletions
 from .objects import label
 
@@ -68,7 +69,8 @@ def check(plan: Plan) -> None:
             is_first = changed and not any(files.writes_manifests(each.node) for each in servers)
             listing = None if changed else files.listing(target.node, GROUP, _files(target, wanted))
             _plan(target, wanted, gone, what, _shown(plan, changed, wanted) if is_first else listing)
-    helm_jobs.plan_waits(plan, wanted, {addon for target in selected for addon in _to_apply(target, wanted)})
+    mended = _plan_put_back(plan, wanted, changed)
+    helm_jobs.plan_waits(plan, wanted, mended.union(*(_to_apply(target, wanted) for target in selected)))
     _check_silent(plan, servers, noted, wanted)
 
 
@@ -182,6 +184,19 @@ def _shown(plan: Plan, changed: list[changes.Change], wanted: list[Manifest]) ->
     private = [text for node in plan.cluster.servers for text in files.surveyed(node).get("private", [])]
     others = (item for each in wanted for item in objects.read(each.content).values())
     return changes.shown(changed, [*plan.all_secrets(), *private], others)
+
+
+def _plan_put_back(plan: Plan, wanted: list[Manifest], changed: list[changes.Change]) -> set[str]:
+    """Add the step that puts back what has drifted. Return the Addons whose charts Helm will then work on."""
+    drifted, server = drift.check(plan, wanted, changed), files.leading_server(plan)
+    if drifted and server:
+        mending = call(
+            put_back, deleted=drift.as_listed(drifted, "deleted"), changed=drift.as_listed(drifted, "changed")
+        )
+        shown = _shown(plan, list(map(drift.as_change, drifted)), wanted)
+        # Before any restart, since the nodes may need these objects in order to become ready.
+        server.steps.append(Step("before", drift.in_words(drifted), mending, diff=shown))
+    return {each["addon"] for each in drifted if each["object"][0] == "helm.cattle.io"}
 
 
 def _plan(target: Target, wanted: list[Manifest], gone: Deletions, what: str, shown: dict[str, str] | None) -> None:

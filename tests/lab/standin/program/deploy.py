@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import hashlib
 import json
+import socket
 
 import yaml
 
 from .helm_kinds import drop_unknown_fields
 from .runtime import BINARIES, command
 
-OWNER = "objectset.rio.cattle.io/owner-name"
+OWNER, HASH = "objectset.rio.cattle.io/owner-name", "objectset.rio.cattle.io/hash"
 ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
 ADDONS = {
     "apiVersion": "apiextensions.k8s.io/v1",
@@ -58,8 +59,11 @@ class Deployer:
             return
         documents = [document for document in yaml.safe_load_all(content) if document]
         objects = [item for document in documents for item in document.get("items", [document])]
+        owner = f"k3s.cattle.io/v1, Kind=Addon{path.stem}kube-system"
         for item in objects:
             item["metadata"].setdefault("annotations", {})[OWNER] = path.stem
+            labels = item["metadata"].get("labels") or {}
+            item["metadata"]["labels"] = {**labels, HASH: hashlib.sha1(owner.encode()).hexdigest()}
             drop_unknown_fields(item)
         self._apply(ADDONS, *objects)
         metadata = {"name": path.stem, "namespace": "kube-system"}
@@ -91,5 +95,6 @@ class Deployer:
 
     def _apply(self, *objects):
         options = ["--server-side", "--force-conflicts", "--validate=false", "--filename=-"]
+        options.append(f"--field-manager=deploy@{socket.gethostname()}")
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
         command(*self.kubectl, "apply", *options, text=listed)

@@ -11,6 +11,7 @@ import time
 from typing import Any
 from urllib.parse import quote
 
+from ....kube.helm.release import OWNER
 from ....kube.objects import parse_time
 from ....kube.rest import Rest
 from ....replies import Reply
@@ -20,7 +21,6 @@ from ..shared.access import own_api, waits_for_api
 
 GROUP = owned.MANIFESTS
 ADDONS = "/apis/k3s.cattle.io/v1/namespaces/kube-system/addons"
-OWNER = "objectset.rio.cattle.io/owner-name"
 BUILT_IN = ("default", "kube-system", "kube-public", "kube-node-lease")
 # Ten minutes give an event time to come, and k3s the right to two more: it may send one in five minutes.
 _EVENT_OVERDUE = 600

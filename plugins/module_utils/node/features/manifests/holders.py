@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from urllib.parse import quote
 
 from ....errors import KeelsonError
+from ....kube.helm.release import OWNER
 from ....kube.objects import Object
 from ....wire import Holder
 from ...api import Api
-from .deploy import ADDONS, BUILT_IN, OWNER, noted_objects
+from .deploy import ADDONS, BUILT_IN, noted_objects
 
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _HELM_CHARTS = "/apis/helm.cattle.io/v1/helmcharts"
@@ -58,6 +59,7 @@ def _holder(group: str, kind: str, item: Object) -> Holder:
         "name": f"{namespace}/{name}" if namespace else name,
         "namespace": namespace,
         "size": "",
+        "created": item["metadata"].get("creationTimestamp", ""),
         "object": [group, kind, namespace, name],
         "addon": notes.get(OWNER, ""),
         "release": release_name(notes.get("meta.helm.sh/release-namespace", ""), release) if release else "",

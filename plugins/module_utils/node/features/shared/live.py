@@ -11,7 +11,6 @@ from ....errors import KeelsonError
 from ....kube.helm import jobs, release
 from ...api import Api
 from .. import load_balancer
-from ..manifests import deploy
 
 # How each program is recognised, whether a chart, its own installer or a plain manifest put it there.
 _WORKLOADS = {
@@ -24,7 +23,7 @@ def collect(api: Api, noted: dict[str, Any], asked_for: dict[str, Any]) -> dict[
     """Return what the cluster runs of the features. `noted` is the manifests' note. An unreadable part is left out."""
     found: dict[str, Any] = {}
     with contextlib.suppress(KeelsonError):
-        found.update(jobs.survey(api))
+        found.update(jobs.survey(api, noted.get("objects", ()) if asked_for.get("objects") else ()))
     with contextlib.suppress(KeelsonError):
         found["default_ingress"] = any(map(_is_default, api.items("/apis/networking.k8s.io/v1/ingressclasses")))
     for name in _WORKLOADS:
@@ -48,7 +47,7 @@ def _is_default(ingress_class: dict[str, Any]) -> bool:
 def _installation(api: Api, name: str) -> dict[str, str] | None:
     """Return the Addon that owns the program's HelmChart and that chart's version, both empty if it came otherwise."""
     if chart := api.get(f"{release.GROUP}/namespaces/{release.HOME}/helmcharts/{name}"):
-        addon = chart["metadata"].get("annotations", {}).get(deploy.OWNER, "")
+        addon = chart["metadata"].get("annotations", {}).get(release.OWNER, "")
         return {"addon": addon, "version": chart["spec"].get("version", "")}
     for plural, selector in _WORKLOADS[name]:
         if any(api.items(f"/apis/apps/v1/{plural}", f"labelSelector={quote(selector)}")):

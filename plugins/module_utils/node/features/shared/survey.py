@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import Any
 
 from ....errors import KeelsonError
@@ -24,7 +23,9 @@ def collect(data_dir: str, asked_for: dict[str, Any]) -> dict[str, Any]:
         found["files"] = {path: owned.describe(path) for group in groups.values() for path in group.get("paths", [])}
         if asked_for.get("objects") and owned.MANIFESTS in groups:
             paths = groups[owned.MANIFESTS].get("paths", [])
-            found["manifests"] = {Path(path).stem: read_text(path, owned.LIMIT) for path in paths}
+            found["manifests"] = {
+                os.path.basename(it).removesuffix(".yaml"): read_text(it, owned.LIMIT) for it in paths
+            }
         if owned.IMAGES in groups:
             from .. import images
 
