@@ -169,7 +169,7 @@ def test_status_shows_drift_and_a_killed_roll_is_finished(site):
     before = site.pids()
     output = status(site)
     assert re.search(r"^server-2 +server +v\S+ +yes +voter +36\d +no +restart \(tls-san\)", output, re.M)
-    assert re.search(r"^agent-1 +agent +v\S+ +yes +- +36\d +no +do nothing", output, re.M)
+    assert re.search(r"^agent-1 +agent +v\S+ +yes +- +v\S+ +20.* +36\d +no +do nothing", output, re.M)
     assert changes(output) == {}
     with nothing_lost(site):
         interrupt(site, 6)

@@ -7,6 +7,7 @@ their functions what only a server or a feature needs.
 
 from __future__ import annotations
 
+import contextlib
 import os
 from dataclasses import asdict
 from typing import Any
@@ -24,6 +25,9 @@ from .layout import DEFAULT_DATA_DIR
 from .profile import Profile
 from .rollout import health
 
+# In seconds. After that, it is not known whether a reboot is pending.
+_DNF_PATIENCE = 15
+
 
 @web.shared_connections()
 def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed: dict[str, Any] | None) -> Survey:
@@ -32,7 +36,8 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
     `named` has the paths that the inventory names: `data_dir`, `token_files`, `files`. Its `upgrade_to` is the wanted
     version or channel, if that may mean an upgrade. `disabled` are the Addons that the settings switch off, if the
     run may change manifests. `leaving` says that the host may be uninstalled, and `sizes` asks for its
-    volumes' sizes, as `usage` does for its datastore's. `asked_for` is what the features need.
+    volumes' sizes, as `usage` does for its datastore's, and `reboot` whether one is pending. `asked_for` is what the
+    features need.
 
     A node with no record does not know its own profile; the controller works it out, and asks again with `assumed`.
     """
@@ -79,6 +84,11 @@ def survey(role: str, named: dict[str, Any], asked_for: dict[str, Any], assumed:
     }
     if not (found["identity"]["server_ca"] or found["identity"]["agent_ca"] or service.running):
         found["routes"] = network.routes()
+    if named.get("reboot"):
+        from .features.host import pending_reboot
+
+        with contextlib.suppress(KeelsonError, OSError):
+            found["pending_reboot"] = pending_reboot.look(patience=_DNF_PATIENCE)["reason"]
     if profile and profile.role == role:
         found["registered_name"] = profile.registered_name()
         found["not_ready_reason"] = health.not_ready_reason(profile, service)

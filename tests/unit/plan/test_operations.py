@@ -132,7 +132,8 @@ def test_the_status_of_a_healthy_cluster():
     world["s2"]["backups"]["last_backup"] = NOW - 7200
     found, _ = described(world)
     lines = status.text(found).splitlines()
-    assert lines[1].split() == ["s1", "server", VERSION, "yes", "voter", "365", "no", "do", "nothing"]
+    due = "v1.31.14+k3s1 2025-11-11 (ended) -"
+    assert " ".join(lines[1].split()) == f"s1 server {VERSION} yes voter {due} 365 no do nothing"
     assert lines[-2:] == ["Last backup: 2.0 hours ago", "Last snapshot: none known"]
     assert len(found["etcd_members"]) == 3
     assert "hunter2" not in str(found)

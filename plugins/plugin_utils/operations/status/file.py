@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date, datetime, timezone
 from typing import Any
 
 from ....module_utils.errors import KeelsonError
@@ -19,7 +20,7 @@ from ....module_utils.wording import listed
 
 FORMAT = 1
 _DAY = 86400
-# Each condition, with its default limit in seconds if it takes one.
+# Each condition, with its default limit in seconds.
 _CONDITIONS = {
     "unready": 0,
     "drift": 0,
@@ -28,7 +29,9 @@ _CONDITIONS = {
     "certificates": 30 * _DAY,
     "backup": 2 * _DAY,
     "snapshot": 2 * _DAY,
+    "outdated": 0,
 }
+_TAKE_A_LIMIT = ("certificates", "backup", "snapshot", "outdated")
 _USAGE = {
     "bytes": "The size of a server's datastore.",
     "used_bytes": "That size without the free pages.",
@@ -65,10 +68,9 @@ def _condition(word: str) -> tuple[str, int]:
     if name not in _CONDITIONS:
         raise KeelsonError(f"k3s_status_fail_on holds {word[:40]!r}. Write any of {', '.join(_CONDITIONS)}.")
     seconds = plain_duration(limit) if given else _CONDITIONS[name]
-    if given and not (seconds and _CONDITIONS[name]):
+    if given and not (seconds and name in _TAKE_A_LIMIT):
         raise KeelsonError(
-            f"k3s_status_fail_on holds {word[:40]!r}. Only certificates, backup and snapshot take a limit, "
-            "as in backup=7d."
+            f"k3s_status_fail_on holds {word[:40]!r}. Only {', '.join(_TAKE_A_LIMIT)} take a limit, as in backup=7d."
         )
     return name, seconds or 0
 
@@ -83,8 +85,11 @@ def _evidence(status: dict[str, Any], condition: str, limit: int) -> str:
     if condition == "unready":
         return listed(name for name, node in nodes.items() if not node["ready"])
     if condition == "drift":
-        drifting = listed(name for name, node in nodes.items() if node.get("drift") or node.get("restart_owed"))
-        return "site.yml would refuse to run" if status["problems"] else drifting
+        drifting = [name for name, node in nodes.items() if node.get("drift") or node.get("restart_owed")]
+        drifting += [each["object"] for each in status["objects"] or []]
+        return "site.yml would refuse to run" if status["problems"] else listed(drifting)
+    if condition == "outdated":
+        return _outdated(status, limit)
     if condition == "workloads":
         short = status["workloads"]
         return "no server could read them" if short is None else listed(each["name"] for each in short)
@@ -100,6 +105,32 @@ def _evidence(status: dict[str, Any], condition: str, limit: int) -> str:
     if condition == "backup" and status["backup_lacks"]:
         return f"the newest lacks {listed(status['backup_lacks'])}"
     return f"the newest is {age} hours old" if age * 3600 > limit else ""
+
+
+def days_since(day: str, status: dict[str, Any]) -> int:
+    """Return the days from that one to the status's own."""
+    return (datetime.fromtimestamp(status["time"], timezone.utc).date() - date.fromisoformat(day)).days
+
+
+def _outdated(status: dict[str, Any], limit: int) -> str:
+    """Say what is due on which nodes. With a limit, a patch is due only once it has been out for that long."""
+    due: dict[str, list[str]] = {}
+    seen = [node for node in status["nodes"] if node.get("version")]
+    for node in seen:
+        is_late = not limit or (node["behind_since"] and days_since(node["behind_since"], status) * _DAY > limit)
+        reasons = {
+            f"{node['newest_patch']} is out": is_late and node["newest_patch"] != node["version"],
+            f"support ended on {node['support_ends']}": node["support_ends"]
+            and days_since(node["support_ends"], status) > 0,
+            "a reboot is pending": node["reboot_pending"],
+        }
+        for reason in filter(reasons.get, reasons):
+            due.setdefault(reason, []).append(node["node"])
+    return (
+        "; ".join(f"{listed(names, 4)}: {reason}" for reason, names in due.items())
+        if seen
+        else "no version could be read"
+    )
 
 
 def write(whole: dict[str, Any], clusters: list[dict[str, Any]], path: str) -> None:
@@ -129,6 +160,20 @@ def _metrics(status: dict[str, Any]) -> Iterator[Gauge]:
     yield "node_restart_owed", "Whether k3s runs with other settings than its files'.", of_nodes("restart_owed")
     yield "node_virtual_ip", "Whether the node holds the virtual IP.", of_nodes("virtual_ip")
     yield "node_certificate_seconds", "Until its first certificate expires.", of_nodes("certificate_days", _DAY)
+    patches = [(node, {"node": node["node"], "version": node["newest_patch"]}) for node in nodes if node.get("version")]
+    behind = [(labels, node["newest_patch"] != node["version"]) for node, labels in patches]
+    yield "node_patch_due", "Whether the newest known patch, in the label, is newer than the node's.", behind
+    ends = [({"node": node["node"]}, day) for node in nodes if (day := node.get("support_ends"))]
+    left = [(labels, -days_since(day, status) * _DAY) for labels, day in ends]
+    yield "node_support_seconds", "Until its minor's support ends; below 0 after that.", left
+    yield "node_reboot_pending", "Whether updates wait for a reboot.", of_nodes("reboot_pending")
+    drifted = status["objects"]
+    count: list[tuple[dict[str, str], int | None]] = [({}, None if drifted is None else len(drifted))]
+    yield (
+        "objects_drifted",
+        "The number of listed objects that were deleted or changed, or could not be compared.",
+        count,
+    )
     yield "etcd_members", "The number of etcd's members.", [({}, len(status["etcd_members"]) or None)]
     for key, meaning in _USAGE.items():
         yield f"datastore_{key}", meaning, [({"node": each["node"]}, each[key]) for each in status["datastore_usage"]]

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
@@ -12,20 +13,26 @@ from ....module_utils.wire import Ailing
 from ....module_utils.wording import listed, size
 from ...features.certs.soonest import soonest
 from ...features.cni import plan as cni
+from ...features.manifests import drift as object_drift
 from ...features.rancher import plan as rancher
 from ...model.cluster import UNNAMED, Cluster
 from ...model.node import Node
 from ...model.plan import Plan
 from ...planner import cluster_steps, release_checks, report, space
 from ...planner.waves import owed_restart
+from ...releases import support, table
+from ...releases.version import Version
 from ..backup.volumes import takeable
-from .file import FORMAT
+from .file import FORMAT, days_since
+
+_MOST_OBJECTS = 20
 
 
-def describe(plan: Plan, now: datetime, name: str = UNNAMED) -> dict[str, Any]:
+def describe(plan: Plan, now: datetime, name: str = UNNAMED, at_hand: Collection[Version] = ()) -> dict[str, Any]:
+    """Return the status. `at_hand` are the releases in the operator's own folder."""
     cluster = plan.cluster
     drift = {row["node"]: row["planned"] for row in report.rows(plan)}
-    nodes = [_node(plan, node, drift.get(node.name), now) for node in cluster.nodes]
+    nodes = [_node(plan, node, drift.get(node.name), now) | _due(node, at_hand) for node in cluster.nodes]
     nodes += [
         {"node": node.name, "role": node.role, "ready": False, "detail": node.unreachable or node.error}
         for node in cluster.silent
@@ -41,6 +48,7 @@ def describe(plan: Plan, now: datetime, name: str = UNNAMED) -> dict[str, Any]:
         "time": int(now.timestamp()),
         "nodes": nodes,
         "workloads": _workloads(cluster),
+        "objects": _objects(cluster),
         "volumes": _volumes(cluster, now),
         "datastore": cluster.datastore,
         "datastore_usage": [_usage(node) for node in space.measured(cluster)],
@@ -123,6 +131,50 @@ def _node(plan: Plan, node: Node, drift: str | None, now: datetime) -> dict[str,
     }
 
 
+def _due(node: Node, at_hand: Collection[Version]) -> dict[str, Any]:
+    later = support.later_patches(node.version, at_hand) if node.version else []
+    end = support.end_of_support(node.version) if node.version else None
+    dated = next((each for each in later if each in table.VERSIONS), None)
+    return {
+        "newest_patch": str(max(later, default=node.version)) if node.version else None,
+        # The day of the first patch that it lacks.
+        "behind_since": table.describe(dated).date.isoformat() if dated else None,
+        "support_ends": end and end.isoformat(),
+        "reboot_pending": bool(node.survey["pending_reboot"]) if "pending_reboot" in node.survey else None,
+        "reboot_reason": node.survey.get("pending_reboot"),
+    }
+
+
+def _objects(cluster: Cluster) -> list[dict[str, Any]] | None:
+    """Return the listed objects that have drifted, without any value; or None if no server compared them."""
+    if (found := object_drift.surveyed(cluster)) is None:
+        return None
+    return [
+        {
+            "object": object_drift.label(each),
+            "source": f"chart {each['chart']}" if each["chart"] else f"{each['addon']}.yaml",
+            "state": each["state"],
+            "fields": each["fields"],
+            "by": each["by"],
+            "obstacle": each["obstacle"] or None,
+        }
+        for each in found
+    ]
+
+
+def _object_line(found: dict[str, Any]) -> str:
+    what = "could not be compared" if found["state"] == "unknown" else f"was {found['state']}"
+    what += f" by {listed(found['by'])}" * bool(found["by"]) + f": {listed(found['fields'], 4)}" * bool(found["fields"])
+    stays = " It cannot be put back." * (found["state"] != "unknown")
+    return f"{found['object']}, of {found['source']}, {what}" + f".{stays} {found['obstacle']}" * bool(
+        found["obstacle"]
+    )
+
+
+def _support(day: str | None, status: dict[str, Any]) -> str | None:
+    return f"{day} (ended)" if day and days_since(day, status) > 0 else day
+
+
 def _age(times: list[float | None], now: datetime) -> float | None:
     newest = max(filter(None, times), default=None)
     return None if newest is None else round((now.timestamp() - newest) / 3600, 1)
@@ -155,16 +207,23 @@ def cells(status: dict[str, Any]) -> dict[str, str]:
     """Return the cluster's row among those of a fleet, with the most urgent thing that there is to say of it."""
     nodes, age = status["nodes"], status["backup_age_hours"]
     days = [node["certificate_days"] for node in nodes if node.get("certificate_days") is not None]
+    reboots = {node["node"]: node["reboot_pending"] for node in nodes if node.get("reboot_pending") is not None}
+    waiting = listed((name for name in reboots if reboots[name]), 2)
     notes = [
         *(f"{node['node']}: {node['detail']}" for node in nodes if node["detail"]),
         *(f"{each['name']} has {each['ready']} of {each['wanted']} pods ready" for each in status["workloads"] or []),
         *status["datastore_troubles"],
+        *map(_object_line, status["objects"] or []),
         *(f"site.yml would refuse: {problem}" for problem in status["problems"]),
         *(f"site.yml would {node['drift']}" for node in nodes if node.get("drift")),
     ]
     return {
         "READY": f"{sum(node['ready'] for node in nodes)}/{len(nodes)}",
         "VERSION": ", ".join(sorted({node["version"] for node in nodes if node.get("version")})) or "-",
+        "NEWEST PATCH": ", ".join(sorted({node["newest_patch"] for node in nodes if node.get("newest_patch")})) or "-",
+        "SUPPORT ENDS": _support(min(filter(None, (node.get("support_ends") for node in nodes)), default=None), status)
+        or "-",
+        "REBOOT": waiting or ("no" if reboots else "-"),
         "CERT DAYS": str(min(days, default="-")),
         "LAST BACKUP": "-" if age is None else f"{age} hours ago",
         "NOTE": notes[0][:120] if notes else "-",
@@ -173,9 +232,11 @@ def cells(status: dict[str, Any]) -> dict[str, str]:
 
 def text(status: dict[str, Any]) -> str:
     columns = {"node": "NODE", "role": "ROLE", "version": "VERSION", "ready": "READY", "etcd": "ETCD"}
+    columns |= {"newest_patch": "NEWEST PATCH", "support_ends": "SUPPORT ENDS", "reboot_pending": "REBOOT"}
     columns |= {"certificate_days": "CERT DAYS", "restart_owed": "RESTART OWED", "drift": "SITE.YML WOULD"}
     words = {"True": "yes", "False": "no", "None": "-", "": "do nothing"}
-    body = [[words.get(cell, cell) for cell in map(str, map(node.get, columns))] for node in status["nodes"]]
+    rows = ({**node, "support_ends": _support(node.get("support_ends"), status)} for node in status["nodes"])
+    body = [[words.get(cell, cell) for cell in map(str, map(row.get, columns))] for row in rows]
     lines = [report.table(list(columns.values()), body)]
     lines += [f"{node['node']}: {node['detail']}" for node in status["nodes"] if node["detail"]]
     if status["etcd_members"]:
@@ -190,6 +251,9 @@ def text(status: dict[str, Any]) -> str:
     for each in status["workloads"] or []:
         cause = f": {each['cause']}" if each["cause"] else ""
         lines.append(f"Workload: {each['name']} has {each['ready']} of {each['wanted']} pods ready{cause}")
+    drifted = status["objects"] or []
+    lines += [f"Drift: {_object_line(each)}" for each in drifted[:_MOST_OBJECTS]]
+    lines += [f"Drift: and {len(drifted) - _MOST_OBJECTS} more objects"] * (len(drifted) > _MOST_OBJECTS)
     if status["not_in_inventory"]:
         lines.append(f"Nodes that are not in the inventory: {', '.join(status['not_in_inventory'])}")
     for kind in ("backup", "snapshot"):

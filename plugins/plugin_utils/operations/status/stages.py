@@ -3,10 +3,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from datetime import datetime, timezone
 from typing import Any
 
+from ....module_utils.errors import KeelsonError
 from ...inventory import table
+from ...releases.version import Version
 from ...run import spanning
 from ...run.fleet import Spanning
 from ...run.planning import Run
@@ -25,13 +28,19 @@ class Status(dict[str, Any]):
 
 def plan(run: Run) -> dict[str, Any]:
     result, wishes = run.hand_on(run.read_only_plan()), _wishes(run.variables)
-    report = status.describe(route_of(run).plan, datetime.now(timezone.utc), run.name)
+    report = status.describe(route_of(run).plan, datetime.now(timezone.utc), run.name, _at_hand(run))
     skipped = run.in_fleet and spanning.is_passed_over(run)
     report["failed"] = {} if skipped else status_file.failures(report, wishes.fail_on)
     if wishes.path and not (run.check_mode or run.in_fleet):
         status_file.write(report, [report], wishes.path)
     run.state[Status].put(Status(report))
     return result
+
+
+def _at_hand(run: Run) -> set[Version]:
+    with contextlib.suppress(KeelsonError, OSError):  # a status needs no release, so its controller may lack the folder
+        return run.source.offline_versions() or set()
+    return set()
 
 
 def _wishes(given: Variables) -> status_file.Wishes:

@@ -16,8 +16,8 @@ _FLAGS = ("/run/reboot-required", "/run/reboot-needed", "/run/ostree/staged-depl
 _KERNELS = ("/boot/vmlinu[xz]*", "/boot/Image*")
 
 
-def look(root: str = "") -> PendingReboot:
-    """Return the `reason` for a reboot, or None."""
+def look(root: str = "", patience: int = 120) -> PendingReboot:
+    """Return the `reason` for a reboot, or None. `patience` is the seconds that dnf gets."""
     if flag := next((path for path in _FLAGS if os.path.exists(root + path)), None):
         return {"reason": f"{flag} exists"}
     # Alpine, Arch and a plain Debian leave no flag. A package keeps its files' mtime, but not their ctime.
@@ -27,7 +27,7 @@ def look(root: str = "") -> PendingReboot:
         return {"reason": f"{new.removeprefix(root)} is newer than the last boot"}
     if os.path.exists(f"{root}/usr/bin/dnf"):
         # Status 1 is also dnf's for any error, such as a missing plugin.
-        done = run(f"{root}/usr/bin/dnf", "needs-restarting", "-r", check=False, timeout=120)
+        done = run(f"{root}/usr/bin/dnf", "needs-restarting", "-r", check=False, timeout=patience)
         if done.returncode == 1 and "Reboot is required" in done.stdout:
             return {"reason": "dnf needs-restarting asks for it"}
     return {"reason": None}
