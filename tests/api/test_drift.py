@@ -312,6 +312,17 @@ def test_what_the_inventory_now_has_as_the_cluster_does_is_left_to_k3s(listing):
     assert not [step for step in steps(shop.site.plan())["s1"] if "put back" in step]
 
 
+def test_an_object_that_others_keep_writing_can_be_compared(listing, monkeypatch):
+    def busy(*request):
+        reply = send(*request)
+        shop.edit("Deployment", {"metadata": {"annotations": {"seen": uuid.uuid4().hex}}}, "operator")
+        return reply
+
+    shop, send = listing.has(SHOP), listing.api.transport
+    monkeypatch.setattr(shop.api, "transport", busy)
+    assert shop.drifted() == {}
+
+
 def test_many_objects_take_one_request_for_each_kind(listing, monkeypatch):
     many = (
         f"{{apiVersion: v1, kind: ConfigMap, metadata: {{name: n{number}}}, data: {{a: b}}}}" for number in range(30)

@@ -36,7 +36,6 @@ _K3S = "objectset.rio.cattle.io"
 _FIRST = ("Namespace", "CustomResourceDefinition")
 # Up to so many objects of a kind are read one by one.
 _FEW = 2
-_TRIES = 3
 # In seconds, for all objects. A webhook that does not answer takes ten for each.
 _PATIENCE = 90
 _UNSHOWN = ("managedFields", "resourceVersion", "generation")
@@ -138,17 +137,10 @@ class _Cluster:
             return True
         folder, found["object"][2] = place
         live = self._all(*_kind(found)).get((place[1], name)) if self._counts[_kind(found)] > _FEW else None
-        for attempt in range(1, _TRIES + 1):
-            live = live or self._api.get(f"{folder}/{quote(name)}")
-            if not live or is_ending(live):
-                return self._is_missed(found, folder, ending=bool(live))
-            try:
-                return self._is_changed(found, f"{folder}/{quote(name)}", live)
-            except ApiError as error:
-                if error.status != 409 or attempt == _TRIES:
-                    raise
-                live = None
-        return False
+        live = live or self._api.get(f"{folder}/{quote(name)}")
+        if not live or is_ending(live):
+            return self._is_missed(found, folder, ending=bool(live))
+        return self._is_changed(found, f"{folder}/{quote(name)}", live)
 
     def _is_missed(self, found: Drifted, folder: str, ending: bool) -> bool:
         wanted, (_, kind, namespace, name) = found["wanted"], found["object"]
@@ -211,20 +203,26 @@ class _Cluster:
         return Overlay(live, wanted, lambda: (wanted["kind"], *key(live)) in self._scaled(), exact)
 
     def _mend(self, listed: Listed, path: str, live: Object, dry_run: bool) -> Object:
+        def send(exact: bool) -> Object:
+            patch = _merge_patch(live, self._overlay(listed, live, exact).result)
+            # It replaces whole lists, which must be as they were read. A dry run would only fail on a busy object.
+            if not dry_run:
+                patch.setdefault("metadata", {})["resourceVersion"] = live["metadata"]["resourceVersion"]
+            return self._write("PATCH", path, patch, listed, dry_run)
+
         try:
-            return self._write("PUT", path, self._overlay(listed, live).result, listed, dry_run)
+            return send(exact=False)
         except ApiError as error:
             if error.status != 422:
                 raise
-            return self._write("PUT", path, self._overlay(listed, live, exact=True).result, listed, dry_run)
+            return send(exact=True)
 
     def _write(self, method: str, path: str, item: Object, listed: Listed, dry_run: bool) -> Object:
         """Write as the program that applied the object, whose later changes then meet no other owner."""
         wanted = listed["wanted"]
         query = f"fieldManager={'helm' if listed['chart'] else 'deploy%40keelson'}{'&dryRun=All' * dry_run}"
-        body = {**item, "apiVersion": wanted["apiVersion"], "kind": wanted["kind"]}
         what = f"{wanted['kind']} {wanted['metadata']['name']}"
-        return self._api.send(method, f"{path}?{query}", body, what, quiet=True)
+        return self._api.send(method, f"{path}?{query}", item, what, quiet=True)
 
     def _place(self, listed: Listed) -> tuple[str, str] | None:
         """Return the path of the object's kind in its namespace, and that namespace; None if it is not served."""
@@ -264,6 +262,14 @@ def _namespace(listed: Listed) -> str:
 
 def _is_ignored(item: Object) -> bool:
     return str(dig(item, "metadata", "annotations", IGNORE)).strip().lower() == "ignore"
+
+
+def _merge_patch(before: Any, after: Any) -> Any:
+    """Return the JSON merge patch that makes the one of the other."""
+    if not (isinstance(before, dict) and isinstance(after, dict)):
+        return after
+    differing = (name for name in {**before, **after} if before.get(name) != after.get(name))
+    return {name: _merge_patch(before.get(name), after.get(name)) for name in differing}
 
 
 def _with(item: Object, other: Object, paths: list[Path]) -> Object:
