@@ -30,8 +30,8 @@ class Kubelet:
         self.post("True", ago=20)
         self.api.send("POST", LEASES, {"metadata": {"name": "restarted"}, "spec": {"renewTime": moment()}})
 
-    def post(self, status, ago=0):
-        ready = {"type": "Ready", "status": status, "message": "PLEG is not healthy", "lastHeartbeatTime": moment(ago)}
+    def post(self, status, ago=0, message="PLEG is not healthy"):
+        ready = {"type": "Ready", "status": status, "message": message, "lastHeartbeatTime": moment(ago)}
         self.api.send("PATCH", f"{NODE}/status", {"status": {"conditions": [ready]}})
 
 
@@ -60,6 +60,18 @@ def test_a_node_is_not_ready_by_the_word_of_the_kubelet_before(kubelet):
     kubelet.post("True")
     assert "identity" in service.wait(kubelet.profile, 0)
     assert "good" in kubelet.noted
+
+
+def test_what_every_kubelet_says_at_its_start_does_not_sound_like_a_fault(kubelet):
+    def reason(message):
+        kubelet.post("False", message=message)
+        return service.wait(kubelet.profile, 0)["waiting_for"].removeprefix("Node restarted (not Ready: ")[:-1]
+
+    starting = "container runtime status check may not have completed yet, "
+    starting += "PLEG is not healthy: pleg has yet to be successful"
+    assert reason(f"[{starting}]") == "its kubelet has yet to hear from the runtime"
+    assert reason(f"[{starting}, container runtime is down]") == "container runtime is down"
+    assert reason(stuck := "PLEG is not healthy: pleg was last seen active 3m5s ago; threshold is 3m0s") == stuck
 
 
 def test_a_kubelet_that_has_nothing_to_post_is_believed_in_the_end(kubelet, monkeypatch):

@@ -16,6 +16,10 @@ from ..init_system.systemd import State
 from ..profile import Profile
 
 _NO_NETWORK = re.compile(r"NetworkPluginNotReady|network plugin is not ready")
+# What every kubelet says in its first seconds.
+_STARTING = re.compile(
+    r"container runtime status check may not have completed yet|PLEG is not healthy: pleg has yet to be successful"
+)
 LOST_ADDRESS = "which the host no longer has"
 # The Node is Ready by the word of the kubelet that ran before. The new one may yet say otherwise.
 UNCONFIRMED = "the new kubelet to confirm that its Node is Ready"
@@ -84,7 +88,9 @@ def _node_not_ready_reason(profile: Profile, started_at: int, confirmed: bool) -
     condition = ready_condition(node)
     message = condition.get("message", "no status yet")
     if condition["status"] != "True" and not (profile.own_cni and _NO_NETWORK.search(message)):
-        return f"Node {name} (not Ready: {message})"
+        rest = _STARTING.sub("", message).strip("[], ")
+        why = message if rest == message.strip("[], ") else rest or "its kubelet has yet to hear from the runtime"
+        return f"Node {name} (not Ready: {why})"
     return UNCONFIRMED if confirmed and parse_time(condition.get("lastHeartbeatTime")) < started_at else None
 
 
