@@ -34,7 +34,7 @@ _OF_SUDO = re.compile(r"waiting for privilege escalation prompt|(Missing|Incorre
 def connection_trouble(error: Exception) -> str:
     """Return a message from the error's last line. At -vvv, SSH's own debugging comes before it."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("debug")]
-    reason = lines[-1] if lines else "no reason was given"
+    reason = lines[-1].removeprefix("Task failed: ") if lines else "no reason was given"
     return unusable.with_cure(f"Unreachable: {reason}", "\n".join(lines))
 
 

@@ -89,8 +89,9 @@ def sum_up(end: Ending) -> Report:
             else:
                 gathered.missing[str(step.on)] = outcome.failure or "It left the play."
     gathered.files = archive.scrubbed({**gathered.files, **_about(missing=gathered.missing)}, gathered.secrets)
-    if gathered.missing and not end.check_mode:
-        end.output.warn(f"The archive has no logs of {listed(gathered.missing)}. Its archive.json says why.")
+    for why in [] if end.check_mode else dict.fromkeys(gathered.missing.values()):
+        hosts = [host for host, own in gathered.missing.items() if own == why]
+        end.output.warn(f"The archive has no logs of {listed(hosts)}. {progress.scrub(why)}")
     summary: dict[str, Any] = {"missing": sorted(gathered.missing)}
     if end.in_fleet:
         end.state[Gathered].put(gathered)

@@ -17,7 +17,7 @@ from ...config.sources import read_sources
 from ...features.cni import cilium
 from ...features.load_balancer import metallb
 from ...features.shared import manifests
-from ...model import bootstrap_data, tokens
+from ...model import bootstrap_data, tokens, unusable
 from ...model.cluster import same_ca
 from ...model.findings import Findings
 from ...model.node import Node
@@ -46,12 +46,9 @@ def check_hosts(nodes: list[Node], request: Request, findings: Findings) -> None
         if node.error:
             findings.refuse("survey", [node], node.error)
         elif node.role == "server" and not node.survey:
-            findings.refuse(
-                "server-silent",
-                [node],
-                f"{node.unreachable} Every server must give up its old data. Bring it back; or, if it is gone for "
-                "good, take it out of the inventory.",
-            )
+            why, way_out = node.unreachable or "", " Bring it back or, if it is gone, take it out of the inventory."
+            message = f"{why.rstrip('.')}. Every server must give up its old data."
+            findings.refuse("server-silent", [node], message + way_out * (not unusable.answers(why)))
         elif node.role == "server" and not node.selected:
             findings.refuse("outside-limit", [node], "A restore concerns every server. Add it to --limit.")
         elif node.survey and node.selected:
