@@ -19,7 +19,7 @@ THREE = ["create server-1", "join server-2", "join server-3", "update server-1"]
 # The waves of each, and work that shows that its own subject has reached the plan.
 EXPECTED = {
     "single-node": (["create server-1"], set()),
-    "ha": ([*THREE, "join agent-1, join agent-2"], {"start the virtual IP", "labels and taints"}),
+    "ha": ([*THREE, "join agent-1, join agent-2"], {"start the virtual IP", "set labels and taints"}),
     "offline": (["create server-1", "join agent-1"], {"registries"}),
     "home-lab": ([*THREE, "join agent-1"], {"start the virtual IP", "wait for Cilium", "give MetalLB its addresses"}),
     "calico": (["create server-1", "join agent-1"], {"wait for Helm to install calico"}),

@@ -132,7 +132,7 @@ def test_a_bad_configuration_is_rolled_back_and_the_roll_stops(site):
 def test_a_wiped_first_server_rejoins_the_survivors(site):
     with nothing_lost(site, SERVERS[1:]):
         site.lab.hosts["server-1"].wipe()
-        assert re.search(r"server-1 +server +v\S+ +remove its old Node, joined", site.run())
+        assert re.search(r"server-1 +server +v\S+ +removed its old Node, joined", site.run())
     assert "cluster-init" not in yaml.safe_load(site.lab.hosts["server-1"].run(f"cat {CONFIG}").stdout)
     site.assert_all_ready()
     assert members(site) == SERVERS

@@ -39,7 +39,7 @@ def roll(site, workload):
     with witnessed(site, workload=workload) as seen:
         output = site.run()
         replicas, dns = workload.replicas(), site.get("pods", "--namespace=kube-system")
-    assert "start a spare CoreDNS" in output
+    assert "keep DNS up" in output
     assert len(replicas) == 3
     assert [
         "ownerReferences" in pod["metadata"] for pod in dns.values() if "deletionTimestamp" not in pod["metadata"]

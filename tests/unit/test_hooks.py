@@ -78,7 +78,7 @@ def test_hosts_of_one_batch_with_different_hooks_keep_the_order(folder):
     names = [re.sub(r"^\w+ ", "", each) for each in story(run).split(", ")]
     expected = "owe_hook before:reboot drain drain while:reboot while:reboot wait wait uncordon uncordon after:reboot"
     assert (run.failed, names) == (False, [*expected.split(), "owe_hook"]), run.output
-    assert run.output.count("k3s_while_drained, needed no reboot, uncordon") == 2
+    assert run.output.count("ran k3s_while_drained, needed no reboot, uncordoned") == 2
 
 
 @pytest.mark.long
@@ -86,7 +86,7 @@ def test_check_mode_names_the_hooks_and_neither_runs_them_nor_pauses(folder):
     world = converged(1, 1, k3s_roll_pause="confirm", **HOOKS).set(k3s_config={"debug": True})
     run = play(world, folder, "site", "--check")
     assert (run.failed, story(run), "Tell the balancer" in run.output) == (False, "", False), run.output
-    assert run.output.count("k3s_before_node, k3s_while_drained, restart (debug), k3s_after_node") == 4
+    assert run.output.count("run k3s_before_node, run k3s_while_drained, restart (debug), run k3s_after_node") == 4
 
 
 @pytest.mark.long

@@ -39,7 +39,7 @@ def _put(target: Target, group: str, wanted: files.Files, restart: bool) -> None
         put = call(
             owned.put, group=group, files=wanted, folders=folders, shared=min(wanted) if restart and wanted else None
         )
-        what = group if wanted else f"remove {group}"
+        what = (group if restart else f"write {group}") if wanted else f"remove {group}"
         node.steps.append(Step("rollout", what, put, restart=restart, diff=files.listing(node, group, wanted)))
 
 

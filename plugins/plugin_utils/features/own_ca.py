@@ -52,7 +52,7 @@ def _plan_founder(plan: Plan) -> None:
         wanted = {f"{folder}/tls/{name}": content for name, content in given.items()}
         place = call(owned.hand_over, group=OWN_CA, files=wanted, folders=[folder])
         shown = diff(_NAME, "", "".join(f"{path}\n" for path in wanted))
-        founder.node.steps.append(Step("rollout", "own CA", place, diff=shown))
+        founder.node.steps.append(Step("rollout", "place your CA", place, diff=shown))
     elif setters := [node for node in cluster.servers if node.selected and node.wanted.variables.get(_NAME)]:
         plan.findings.refuse("ca", setters, f"Has {_NAME}, but another server founds the cluster. Set it for all.")
 

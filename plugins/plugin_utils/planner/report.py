@@ -24,7 +24,25 @@ _WORDS = {
 }
 # For work that proved needless when the node's turn came.
 _NEEDLESS = {"reboot": "needed no reboot", "stop": "was stopped already"}
-_RESTORED = "restored from the backup"
+RESTORED = "restored from the backup"
+# How a step's first word is reported. Any other stays as it is.
+_PAST = {
+    **{verb: f"{verb}ed" for verb in ("add", "check", "drain", "encrypt", "end", "install", "load", "mend", "open")},
+    **{verb: f"{verb}ed" for verb in ("restart", "start", "turn", "uncordon", "uninstall", "wait")},
+    **{verb: f"{verb}d" for verb in ("create", "delete", "move", "note", "place", "prepare", "remove", "restore")},
+    **{verb: f"{verb}d" for verb in ("save", "update", "use")},
+    "apply": "applied",
+    "forget": "forgot",
+    "give": "gave",
+    "keep": "kept",
+    "make": "made",
+    "pin": "pinned",
+    "run": "ran",
+    "snapshot": "took a snapshot",
+    "stop": "stopped",
+    "tidy": "tidied",
+    "write": "wrote",
+}
 
 
 def rows(plan: Plan) -> list[dict[str, str]]:
@@ -41,7 +59,7 @@ def rows(plan: Plan) -> list[dict[str, str]]:
         if node.selected:
             own, batch = first.get(node.name, (None, "-"))
             planned, done = _describe(node, own, restored=node.name == plan.restored)
-            needless = _listing(node, own, _NEEDLESS[own.change]) if own and own.change in _NEEDLESS else done
+            needless = _listing(node, own, _NEEDLESS[own.change], True) if own and own.change in _NEEDLESS else done
             version = str(plan.targets[node].version) if node in plan.targets else "?"
             before = str(node.version) if node.survey and node.version else "-"
             row = {"node": node.name, "role": node.role, "version": version, "version_before": before}
@@ -53,15 +71,21 @@ def rows(plan: Plan) -> list[dict[str, str]]:
     return found
 
 
-def _listing(node: Node, rollout: Rollout | None, own: str) -> str:
+def _listing(node: Node, rollout: Rollout | None, own: str, done: bool = False) -> str:
     """Return the node's work in the order in which it happens, around the words for its `own` change."""
+    shown = [step for step in node.steps if not (step.restart or step.reads)]
+    if any(step.call.function == "lifecycle.lend_dns" for step in shown):  # its words cover its end
+        shown = [step for step in shown if step.call.function != "lifecycle.return_dns"]
+
+    def worded(what: str) -> str:
+        verb, space, rest = what.partition(" ")
+        return _PAST.get(verb, verb) + space + rest if done else what
 
     def work(*phases: str) -> list[str]:
-        shown = [step for step in node.steps if not (step.restart or step.reads)]
-        return [step.what for phase in phases for step in shown if step.phase == phase]
+        return [worded(step.what) for phase in phases for step in shown if step.phase == phase]
 
     def hook(name: str) -> str:
-        return name if rollout and name in rollout.hooks.files else ""
+        return worded(f"run {name}") if rollout and name in rollout.hooks.files else ""
 
     steps = [*work("before", "rebooted"), hook(BEFORE), *work("drain"), hook(DRAINED), *work("rollout"), own]
     steps += [*work("ready"), hook(AFTER), *work("after")]
@@ -75,15 +99,21 @@ def _describe(node: Node, rollout: Rollout | None, restored: bool) -> tuple[str,
     if rollout and rollout.if_needed:
         planned += " if needed"
     if restored:
-        return listing("restore from the backup" if rollout and rollout.change == "create" else planned), listing(
-            _RESTORED
-        )
+        planned = "restore from the backup" if rollout and rollout.change == "create" else planned
+        return listing(planned), listing(RESTORED, True)
     reasons = [reason for reason in rollout.reasons if not reason.startswith("from v")] if rollout else []
     why = f" ({', '.join(reasons[:4])}{', ...' * (len(reasons) > 4)})" if reasons else ""
     if rollout and reasons != rollout.reasons:
         steps = listing(planned + why)
         return f"upgrade from {node.version}: {steps}", f"upgraded from {node.version}: {steps}"
-    return listing(planned + why), listing(done + why)
+    return listing(planned + why), listing(done + why, True)
+
+
+def in_short(rollout: Rollout, needless: bool) -> str:
+    """Return what a node's rollout has done to k3s, without its steps and reasons."""
+    if any(reason.startswith("from v") for reason in rollout.reasons):
+        return f"upgraded to {rollout.version}"
+    return _NEEDLESS.get(rollout.change, "needed no restart") if needless else _WORDS[rollout.change][1]
 
 
 def table(header: Sequence[str], body: Sequence[Sequence[str]]) -> str:

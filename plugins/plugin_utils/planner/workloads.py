@@ -53,7 +53,7 @@ def keep_dns(plan: Plan) -> None:
     if lend:
         drained = any(step.is_drain for step in owner.steps)
         start = call(lifecycle.lend_dns, profile=profile, avoiding=_name(owner) if drained else dns["nodes"][0])
-        owner.steps.append(Step("before", "start a spare CoreDNS", start, on=server.name))
+        owner.steps.append(Step("before", "keep DNS up", start, on=server.name))
     ailing = [each["cause"] or "" for each in cluster.live.get("packaged", []) if each["name"] == "coredns"]
     # A spare that is left serves in the place of an ailing CoreDNS, unless it is what keeps that off the node.
     if lend or (dns["spare"] and all("topology spread" in cause for cause in ailing)):
@@ -62,7 +62,7 @@ def keep_dns(plan: Plan) -> None:
 
 def _ending(server: Node) -> Step:
     return Step(
-        "after", "end the spare CoreDNS", call(lifecycle.return_dns, profile=profile_of(server)), on=server.name
+        "after", "remove the spare DNS pod", call(lifecycle.return_dns, profile=profile_of(server)), on=server.name
     )
 
 

@@ -36,7 +36,7 @@ def test_a_hardened_cluster_and_then_without(site):
     assert restarted(site.plan()) == []
 
     site.file("s1", AUDIT).chmod(0o644)
-    assert ("hardening policies" in steps(site.plan())["s1"], restarted(site.plan())) == (True, [])
+    assert ("write hardening policies" in steps(site.plan())["s1"], restarted(site.plan())) == (True, [])
     assert restarted(site.set(k3s_hardening_exempt_namespaces="Shop").plan()) == ["s1"]
 
     plan = site.set(k3s_hardening=False).plan()

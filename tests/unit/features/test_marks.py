@@ -69,7 +69,7 @@ def test_a_node_joins_with_its_taints_and_only_dropping_those_costs_a_restart(si
     node["labels"]["theirs"] = "kept"
     node["taints"].append({"key": "theirs", "effect": "NoSchedule"})
     plan = site.set("a1", k3s_labels="zone=b", k3s_taints="gpu=a:NoSchedule spot:NoExecute").plan(["a1"])
-    assert [(step.what, step.on) for step in plan.cluster.agents[0].steps] == [("labels and taints", "s1")]
+    assert [(step.what, step.on) for step in plan.cluster.agents[0].steps] == [("set labels and taints", "s1")]
     assert "restart" not in str(waves(plan))
     site.run()
     assert {key for key in node["labels"] if "kubernetes.io" not in key or key == WORKER} == {"theirs", "zone"}

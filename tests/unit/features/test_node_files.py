@@ -62,7 +62,7 @@ def test_only_the_founder_gets_the_ca_also_after_an_interruption(tmp_path):
     CA.write(tmp_path / "server-ca")
     world = World(3, 1, k3s_ca=str(tmp_path))
     plan = world.plan()
-    assert (steps(plan), waves(plan)[0]) == ({"s1": ["own CA"]}, "create s1")
+    assert (steps(plan), waves(plan)[0]) == ({"s1": ["place your CA"]}, "create s1")
     (step,) = plan.cluster.servers[0].steps
     assert step.call.arguments["files"][f"{DATA}/server/tls/etcd/peer-ca.key"] == PAIR["server-ca.key"]
     assert "PRIVATE" not in str(step.diff)

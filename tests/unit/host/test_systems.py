@@ -191,16 +191,16 @@ def test_modules_and_sysctls_are_set_now_kept_for_boot_and_dropped_again(tree):
         steps = planned(host, **variables)[0].steps
         return [kernel.change(**each.call.arguments, machine=host.machine) or each.what for each in steps]
 
-    assert apply(**variables) == ["kernel modules", "sysctls"]
+    assert apply(**variables) == ["set kernel modules", "set sysctls"]
     assert host.commands == ["modprobe -- dm_crypt", "modprobe -- br_netfilter", "rc-update add modules boot"]
     assert host.machine.read("/proc/sys/net/ipv4/conf/eth0.100/rp_filter") == "0\n"
     assert host.machine.read(kernel.MODULES_FILE).splitlines()[1:] == ["dm_crypt", "ip_vs", "br_netfilter"]
     assert "\nnet.ipv4.conf.eth0/100.rp_filter = 0\n" in host.machine.read(kernel.SYSCTLS_FILE)
     assert apply(**variables) == []
     host.put({"/proc/sys/vm/max_map_count": "1\n"})
-    assert apply(**variables) == ["sysctls"]
+    assert apply(**variables) == ["set sysctls"]
     assert list(undo.steps(host.machine)) == [kernel.MODULES_FILE, kernel.SYSCTLS_FILE]
-    assert apply() == ["kernel modules", "sysctls"]
+    assert apply() == ["set kernel modules", "set sysctls"]
     assert undo.steps(host.machine) == {}
 
 

@@ -78,7 +78,7 @@ def test_the_run_that_mends_the_only_server_also_undoes_its_drain(version):
     world = cluster(1)
     world.fail("s1", k3s_version=NEXT)
     world.set(k3s_version=version, k3s_config={"debug": True})
-    assert steps(world.plan()) == {"s1": ["uncordon", "wait for workloads", "end the spare CoreDNS"]}
+    assert steps(world.plan()) == {"s1": ["uncordon", "wait for workloads", "remove the spare DNS pod"]}
     assert any(f"s1:{FOLDER}/before-v1.32.4" in each for each in world.plan().findings.warnings) == (version != NEXT)
 
 

@@ -105,7 +105,7 @@ def test_a_roll_that_stopped_for_workloads_does_not_get_past_them_by_another_run
 
 def test_a_spare_coredns_runs_only_through_a_roll_that_would_take_the_one_away():
     def spare(world):
-        found = (step for node in world.plan().cluster.nodes for step in node.steps if "CoreDNS" in step.what)
+        found = (step for node in world.plan().cluster.nodes for step in node.steps if "DNS" in step.what)
         return [(step.phase, step.call.arguments.get("avoiding")) for step in found]
 
     def on(*nodes, left=False):

@@ -129,7 +129,8 @@ def _plan_files(target: Target) -> None:
         put = call(owned.put, group=_GROUP, files=wanted, folders=[server, f"{server}/logs"])
         restart = bool(files.differing(node, _GROUP, wanted, modes=False))
         shown = files.listing(node, _GROUP, wanted)
-        node.steps.append(Step("rollout", "hardening policies", put, restart, diff=shown))
+        what = "hardening policies" if restart else "write hardening policies"
+        node.steps.append(Step("rollout", what, put, restart, diff=shown))
 
 
 def _check_workloads(target: Target, findings: Findings) -> None:

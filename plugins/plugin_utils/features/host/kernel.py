@@ -70,7 +70,8 @@ def plan(job: Job) -> None:
             shown = diff(path, before or "", after or "")
             if before == after:
                 shown = diff(f"{what} in the running kernel", "", lines([_in_effect(job, name) for name in pending]))
-            job.ask("before", what, call(kernel.change, files={path: after}, load=to_load, sysctls=values), diff=shown)
+            change = call(kernel.change, files={path: after}, load=to_load, sysctls=values)
+            job.ask("before", f"set {what}", change, diff=shown)
 
 
 def _in_effect(job: Job, name: str) -> str:
@@ -137,5 +138,6 @@ def plan_raspberry(job: Job) -> None:
         job.warn("No cmdline.txt in /boot/firmware or /boot matches the running kernel, so none is changed.")
     elif job.may_reboot(f"This Raspberry Pi needs `{' '.join(raspberry.FLAGS)}` in {found['path']} and a reboot"):
         shown = diff(found["path"], found["text"], raspberry.with_cgroups(found["text"]))
-        job.ask("before", "memory cgroup", call(raspberry.enable_cgroups, path=found["path"]), reboot=True, diff=shown)
+        enable = call(raspberry.enable_cgroups, path=found["path"])
+        job.ask("before", "turn on the memory cgroup", enable, reboot=True, diff=shown)
         job.ask("rebooted", "check the running kernel", call(raspberry.verify, path=found["path"]))

@@ -80,7 +80,7 @@ def _plan(plan: Plan, target: Target, server: str | None) -> None:
     wanted = call(set_labels_and_taints, name=name, labels=labels, taints=taints, machine_id=machine_id)
     shown = diff(f"Node {name}", _lines(present), _lines(after))
     on = None if server == node.name else server
-    node.steps.append(Step("after", "labels and taints", wanted, diff=shown, on=on))
+    node.steps.append(Step("after", "set labels and taints", wanted, diff=shown, on=on))
 
 
 def _lines(state: dict[str, Any]) -> str:
