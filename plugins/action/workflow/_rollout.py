@@ -11,6 +11,7 @@ from ansible.utils.display import Display
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.parse import truth
+from ...plugin_utils.run import turns
 from ...plugin_utils.run.action import Action, connection_trouble
 from ...plugin_utils.run.batches import BEFORE
 from ...plugin_utils.run.deliver import Delivery, deliver
@@ -43,6 +44,7 @@ class ActionModule(Action):
             raise self._progress.fail(self.owner, self._wave, connection_trouble(error)) from None
         except KeelsonError as error:
             raise self._progress.fail(self.owner, self._wave, str(error)) from None
+        result |= turns.describe(self._progress, self.owner, self._wave)
         diff = result.pop("diff", None)
         return {**result, "diff": diff} if diff and self._task.diff else result
 
@@ -86,7 +88,8 @@ class ActionModule(Action):
         if outcome.failure:
             return {"skipped": True}
         try:
-            result = executor.step(index)
+            with turns.at_step(owner, step.what):
+                result = executor.step(index)
         except KeelsonError as error:
             raise KeelsonError(f"Failed at '{step.what}'. {error}") from None
         except AnsibleConnectionFailure as error:

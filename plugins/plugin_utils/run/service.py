@@ -22,7 +22,7 @@ from ..planner.waves import not_in_effect
 _Reply = TypeVar("_Reply", bound=Reply)
 _SLICE = 10
 _RETRY_PAUSE = 2
-_REMIND_EVERY = 30
+_REMIND_EVERY = 15
 # k3s does exit once or twice on its way up, as when another server is joining at the same moment.
 _CRASH_LIMIT = 3
 # Kubernetes's own default for a pod.
