@@ -8,11 +8,11 @@ import sys
 
 from . import kube
 from .base import LabError
-from .lab import Lab
+from .lab import AS_A_USER, Lab
 
 
 def _call(argv: list[object]) -> int:
-    return Lab.attach().popen(argv, cwd=None).wait()
+    return Lab.attach().popen(argv, cwd=None, env=AS_A_USER).wait()
 
 
 def _up(names: list[str]) -> int:

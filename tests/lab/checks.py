@@ -28,7 +28,8 @@ LINTERS = {
 }
 # They start Ansible, which takes seconds each time.
 _PLAYS = [
-    f"tests/unit/test_{name}.py" for name in ("executor", "fleets", "hooks", "inspection", "layouts", "stepwise_run")
+    f"tests/unit/test_{name}.py"
+    for name in ("brief", "executor", "fleets", "hooks", "inspection", "layouts", "stepwise_run")
 ]
 # The tests that need no lab. The first two need no download either; the backups' tests start a real S3 server.
 FOLDERS = {

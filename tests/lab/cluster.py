@@ -12,7 +12,7 @@ from pathlib import Path
 from . import kube, machine, pods
 from .base import CHECKOUT, TOOLS, LabError, say
 from .database import CLAIM, Database
-from .lab import COMMAND, Lab
+from .lab import AS_A_USER, COMMAND, Lab
 from .release import STANDIN_NOTICE, DownloadError, Release, release
 from .workload import Workload
 
@@ -90,7 +90,7 @@ def on_lab() -> int:
     if pods_mark.exists():
         for host in lab.hosts.values():
             pods.prepare(host)
-    if lab.popen(["ansible-playbook", "--inventory", inventory, "site.yml"]).wait():
+    if lab.popen(["ansible-playbook", "--inventory", inventory, "site.yml"], env=AS_A_USER).wait():
         say(f"site.yml failed. The lab is still up: look with `{COMMAND} ssh server-1`, or remove it with `make down`.")
         return 1
     print(lab.run([*kube.kubectl(), "get", "nodes"], check=True, timeout=60).stdout)

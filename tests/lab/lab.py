@@ -23,6 +23,9 @@ from .release import release
 COMMAND = ("" if NAME == "default" else f"KEELSON_LAB={NAME} ") + ".venv/bin/python -m tests.lab"
 NUMBERS = range(11, 200)  # addresses from .200 up belong to no host
 
+# The environment that gives a run the callback of the clone's ansible.cfg.
+AS_A_USER = {"ANSIBLE_STDOUT_CALLBACK": os.environ.get("ANSIBLE_STDOUT_CALLBACK", "keelson.k3s.brief")}
+
 
 class Lab:
     address = f"{network.FIRST}{network.GATEWAY}"  # the controller's
@@ -169,6 +172,7 @@ def _controller_options(options: dict[str, Any]) -> dict[str, Any]:
     env = {key: value for key, value in os.environ.items() if not key.lower().endswith("_proxy")}
     env["PATH"] = f"{TOOLS}{os.pathsep}{env.get('PATH', os.defpath)}"
     env["ANSIBLE_CONFIG"] = str(CHECKOUT / "ansible.cfg")
+    env["ANSIBLE_STDOUT_CALLBACK"] = "default"  # the tests read its recap, and go by its tasks' lines
     env["KUBECONFIG"] = str(Lab.kubeconfig)
     env.update({key: str(value) for key, value in (options.get("env") or {}).items()})
     return {"cwd": CHECKOUT, "text": True, **options, "env": env}

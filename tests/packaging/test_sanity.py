@@ -52,7 +52,7 @@ def test_code_smell(collection, check):
     assert collection.says(sys.executable, CHECKS / f"code-smell/{check}.py", paths=paths) == ""
 
 
-@pytest.mark.parametrize(("kind", "folder"), [("module", "modules"), ("lookup", "lookup")])
+@pytest.mark.parametrize(("kind", "folder"), [("module", "modules"), ("lookup", "lookup"), ("callback", "callback")])
 def test_validate_modules(collection, kind, folder):
     argv = [sys.executable, CHECKS / "validate-modules/validate.py", "--format=json", "--arg-spec"]
     argv += [f"--plugin-type={kind}", f"--collection-version={VERSION}"]
@@ -62,7 +62,7 @@ def test_validate_modules(collection, kind, folder):
     assert {path: report["errors"] for path, report in json.loads(said).items() if report["errors"]} == {}
 
 
-@pytest.mark.parametrize(("kind", "folder"), [("module", "modules"), ("lookup", "lookup")])
+@pytest.mark.parametrize(("kind", "folder"), [("module", "modules"), ("lookup", "lookup"), ("callback", "callback")])
 def test_ansible_doc(collection, kind, folder):
     paths = (Path(name).relative_to(f"plugins/{folder}") for name in collection.files(f"plugins/{folder}/**/*.py"))
     names = {".".join(("keelson.k3s", *path.with_suffix("").parts)) for path in paths}

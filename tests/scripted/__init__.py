@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -22,6 +23,11 @@ class Run(NamedTuple):
 
     def hosts_of(self, function):
         return [host for host, name in self.calls if name == function]
+
+
+def without_reminders(output):
+    """Drop the lines with which the callback `brief` breaks a silence, since a busy machine adds them anywhere."""
+    return re.sub(r"(?m)^.* s so far( on .*)?\n", "", output)
 
 
 def path_of(playbook):

@@ -81,6 +81,9 @@ class Shop(World):
             bundling.pack(file, f"{outbox}/state.db", {"token": token}, facts)
         return {"path": f"{outbox}/bundle"}
 
+    def on_verify_run(self, *_, **__):
+        return {"results": {}, "image": "busybox", "problems": []}
+
     def on_diagnosis_collect(self, name, **_):
         return {"files": {"k3s.log": f"{name} has {self[name]['identity']['token']}"}, "secrets": []}
 

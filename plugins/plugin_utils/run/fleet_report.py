@@ -14,6 +14,7 @@ from ansible import context
 
 from ...module_utils.errors import KeelsonError
 from ...module_utils.wording import listed
+from ..access import terminal
 from ..model.fleet import Member, Result
 from ..planner import fleet as rules
 from . import stages, summary
@@ -123,6 +124,7 @@ def _table(members: list[Member], reports: dict[str, Report]) -> tuple[list[str]
         lines = [line[2:] for line in each.detail.splitlines() if line.startswith("- ")] or each.detail.splitlines()
         cells[-1] = lines[0][:120] if lines else cells[-1]
         rows.append([each.name, *[each.stage or "-"] * staged, each.result.value, *cells])
+    rows = summary.folded(rows, lambda row: row[1 + staged] == Result.UNCHANGED.value, "cluster")
     return ["CLUSTER", *["STAGE"] * staged, "RESULT", *columns], rows
 
 
@@ -132,7 +134,7 @@ def _failures(members: list[Member], in_play: Collection[str], stopped: str) -> 
     for each in (each for each in members if each.fails_the_run):
         advice = " To pass over such a cluster, set k3s_offline: skip." if each.result is Result.OFFLINE else ""
         hosts = [host for host in each.hosts if host in in_play]
-        failures |= dict.fromkeys(hosts, f"{each.name}: {each.result.value}. Its first host has the cause.")
+        failures |= dict.fromkeys(hosts, f"{each.name}: {each.result.value}. {terminal.SEE_FIRST_HOST}")
         failures |= dict.fromkeys(hosts[:1], f"{each.name}: {each.detail}{advice}")
     if stopped and not failures:
         waiting = sorted(members, key=lambda each: each.result is not Result.NOT_BEGUN)

@@ -6,8 +6,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ansible.utils.display import Display
-
 from ...module_utils.wording import listed
 from ..access import terminal
 from ..planner import report
@@ -18,11 +16,16 @@ class Output:
         terminal.show(text)
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-        self.show(report.table(header, rows))
+        terminal.show_apart(report.table(header, rows))
 
     def warn(self, message: str, hosts: Sequence[str] = ()) -> None:
         """Warn of something about these hosts, or the whole cluster. Ansible shows each warning only once."""
-        Display().warning(f"{listed(hosts)}: {message}" if hosts else message)
+        terminal.warn(f"{listed(hosts)}: {message}" if hosts else message)
+
+
+class WithoutTables(Output):
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        pass
 
 
 @dataclass

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,8 @@ from .service import ROLLED_BACK
 from .state import RunState
 
 _NOTHING = "nothing to do"
+# Of more idle nodes or clusters than this, those that are alike share a row.
+_MOST_IDLE_ROWS = 7
 
 
 @dataclass
@@ -69,7 +72,8 @@ def sum_up(end: Ending) -> Report:
     rows = [row_of(progress, row, end.check_mode) for row in planned.rows]
     outcomes = {row["node"]: progress.outcome(row["node"]) for row in rows}
     failures = {host: each.failure for host, each in outcomes.items() if each.failure}
-    end.output.table(("NODE", "ROLE", "VERSION", "WOULD" if end.check_mode else "DONE"), [[*r.values()] for r in rows])
+    body = folded([[*row.values()] for row in rows], lambda row: row[-1] == _NOTHING, "node")
+    end.output.table(("NODE", "ROLE", "VERSION", "WOULD" if end.check_mode else "DONE"), body)
     more = write_kubeconfig(end, planned.kubeconfig, required=not failures)
     more["no_add_ons"] = planned.sends_only or any(row["role"] == "server" and row["node"] in failures for row in rows)
     unfinished = [*progress.unfinished(list(outcomes)), *(host for host, each in outcomes.items() if each.owes_hook)]
@@ -80,6 +84,18 @@ def sum_up(end: Ending) -> Report:
     )
     cells = {"VERSION": ", ".join(sorted({row["version"] for row in rows})), "DONE": done or _NOTHING}
     return Report(rows, "", failures, any(needed), unfinished, cells, more)
+
+
+def folded(rows: list[list[str]], is_idle: Callable[[list[str]], bool], noun: str) -> list[list[str]]:
+    """Return a table's rows. If many are idle, those that differ only in their first cell are counted, and go last."""
+    idle = [row for row in rows if is_idle(row)]
+    if len(idle) <= _MOST_IDLE_ROWS:
+        return rows
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for name, *cells in idle:
+        alike.setdefault(tuple(cells), []).append(name)
+    counts = [[counted(len(names), noun) if names[1:] else names[0], *cells] for cells, names in alike.items()]
+    return [row for row in rows if not is_idle(row)] + counts
 
 
 def _changing(progress: Progress, host: str) -> set[int]:

@@ -32,7 +32,7 @@
         do: send
       when: inventory_hostname == k3s_common_plan.first
 
-    - name: Send it the backup
+    - name: Send the backup
       keelson.k3s.workflow._stage:
         stage: restore.send
       when: inventory_hostname == k3s_common_plan.first

@@ -164,7 +164,7 @@ class Stages(CopyingStages):
         self.state[Result].put(result)
         needed = bool(wanted or result.pruned) and self._name_repository(job, bool(wanted))
         hosts = [job.hosts[each["node"]][0] for each in wanted if each["node"] in job.hosts]
-        return {"changed": True, "repository": needed, "hosts": sorted(set(hosts))}
+        return {"shown": True, "changed": True, "repository": needed, "hosts": sorted(set(hosts))}
 
     def _deposit(self, job: Job) -> tuple[bundle.Backup, int]:
         """Seal, check and store the bundle in the workroom. Return it, with its size."""

@@ -68,9 +68,12 @@ def plan(run: Run) -> dict[str, Any]:
         Moving(routes, profile_of(server), backup, [(each["do"], each["route"]) for each in checks + work])
     )
     moved = [f"move {each.claim} to {each.host}" for route in routes for each in route.transfers]
+    whats = [*moved, *(step.what for step in steps)]
+    if whats:
+        run.output.table(("STEP", "PLAN"), [[str(number), what] for number, what in enumerate(whats, 1)])
     return {
         "removed": leaving,
-        "steps": [*moved, *(step.what for step in steps)],
+        "steps": whats,
         "hooked": [rollout.host for wave in waves for rollout in wave.rollouts],
         "checks": checks,
         "moves": [] if run.check_mode else work,

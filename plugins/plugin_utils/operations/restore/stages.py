@@ -25,7 +25,7 @@ from ...config.document import render
 from ...model.calls import Call, call
 from ...model.findings import Findings, refusal
 from ...model.rollouts import AFTER
-from ...planner import from_backup, hooks, preflight
+from ...planner import from_backup, hooks, preflight, report
 from ...releases.version import Version
 from ...run import fetching
 from ...run.planning import Run, stop_on, tell
@@ -93,6 +93,7 @@ def plan(run: Run) -> dict[str, Any]:
     wanted, verifies = run.kubeconfig(whole), verification.is_wanted(run, whole)
     deliveries = fetching.obtain(whole, run.source, download=site.downloads(run, whole))
     run.show(whole, wanted)
+    run.state[site.Shown].put(site.Shown())
     stage = restore_plan.first_stage(whole, job.backup)
     for rollout in (rollout for wave in whole.waves for rollout in wave.rollouts):
         job.planned.setdefault(rollout.host, rollout)
@@ -102,6 +103,7 @@ def plan(run: Run) -> dict[str, Any]:
     deliveries = {host: each for host, each in deliveries.items() if host in job.starters}
     result = run.hand_on(replace(whole, waves=stage.waves, assigned=stage.steps), deliveries=deliveries)
     result |= run.announce_hooks(Findings())
+    result |= {"turns": list(job.planned), "turn_words": {job.first: report.RESTORED}}
     return {**result, "first": job.first, "api_server": job.api_server, "verify": verifies}
 
 

@@ -14,6 +14,7 @@ from ...planner import new_places, other_runs, preflight, workloads
 from ...planner.founding import discover
 from ...run import fetching
 from ...run.fleet import Spanning
+from ...run.output import WithoutTables
 from ...run.planning import Run
 from ...run.spanning import same_kubeconfig
 from .. import verify
@@ -46,6 +47,9 @@ def plan(run: Run) -> dict[str, Any]:
     later_stops = len(route.stops) - 1 if route.goes_on and not run.check_mode else 0
     wanted, verifies = run.kubeconfig(first), verify.is_wanted(run, first)
     deliveries = fetching.obtain(first, run.source, download=downloads(run, first))
+    if run.request.operation is Operation.RESTORE and run.state[Shown].find():
+        run.state[Shown].clear()
+        run.output = WithoutTables()
     result = run.roll_out(first, wanted, deliveries=deliveries)
     stepping = run.selected if later_stops else []
     return {**result, "verify": verifies, "later_stops": later_stops, "recovers": False, "stepping": stepping}
@@ -58,6 +62,10 @@ def _send_only(run: Run, whole: Plan) -> dict[str, Any]:
         node.steps.clear()
     sends = {host: str(each.version) for host, each in deliveries.items()}
     return run.roll_out(replace(whole, waves=[], sends=sends), deliveries=deliveries)
+
+
+class Shown:
+    """Marks a restore that has shown its whole plan, of which the next one is the rest."""
 
 
 class Recovered:
