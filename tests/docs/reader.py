@@ -13,7 +13,7 @@ from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import report
 from markdown_it import MarkdownIt
 
 from tests.lab.base import CHECKOUT
-from tests.scripted import play
+from tests.scripted import play, without_reminders
 from tests.unit.backup.conftest import pack, write_sqlite
 from tests.unit.plan.world import World
 
@@ -61,6 +61,7 @@ def by_planner(world, command):
     work = [[row[key] for key in ("node", "role", "version", "batch", "planned")] for row in rows if row["planned"]]
     done = [[row["node"], row["role"], row["version"], row["done"] or "nothing to do"] for row in rows]
     tables = {("NODE", "ROLE", "VERSION", "BATCH", "PLAN"): work, ("NODE", "ROLE", "VERSION", "DONE"): done}
+    tables["NODE", "ROLE", "VERSION", "WOULD"] = [[*row[:3], row[4]] for row in work]
     return "\n".join([*plan.findings.warnings, *(report.table(*each) for each in tables.items())])
 
 
@@ -76,7 +77,7 @@ def by_playbook(folder):
         offline = ["-e", f"k3s_airgap_dir={release.parent}", "-e", "k3s_airgap_images=false"]
         seen = {name: dict.fromkeys(COLUMNS, True) for name in sorted(world.hosts)}
         replies = {
-            "binary.missing_files": {"names": []},
+            "binary.missing_files": {"names": ["k3s"]},
             "bundling.export": {"path": str(bundle)},
             "verify.run": {"results": seen, "image": "busybox", "problems": []},
         }
@@ -93,13 +94,25 @@ def by_playbook(folder):
             replies |= {"restic.find": {"program": "restic", "python": sys.executable}, "taking.take": taken}
         done = play(world, folder, command.playbook, *command.options, *offline, replies=dict.fromkeys(seen, replies))
         assert done.failed == (command.playbook == "site" and bool(world.plan().findings.problems)), done.output
-        return done.output
+        return without_reminders(done.output)
 
     return run
 
 
-def shows(output, quoted):
-    """`...` stands for any part of a line. Ansible folds and indents its messages, so white space does not count."""
-    paragraphs = (" ".join(each.split()) for each in quoted.split("\n\n"))
-    patterns = (r".{0,200}?".join(map(re.escape, each.split("..."))) for each in paragraphs)
-    return all(re.search(pattern, " ".join(output.split())) for pattern in patterns)
+def shows(output, quoted, whole):
+    """Whether `quoted` is the `whole` output, or else whether its tables and refusals are in it.
+
+    `...` stands for any part of a line. White space, times, the count of changes and which agent is first do not count.
+    """
+
+    def plain(text):
+        text = re.sub(r"\b(in|after) (\d+ min )?\d+ s\b", r"\1 TIME", text)
+        return " ".join(re.sub(r"changed=[1-9]\d*|agent-\d(?=: joined)", "SOME", text).split())
+
+    def pattern(text):
+        return r".{0,200}?".join(map(re.escape, plain(text).split("...")))
+
+    if whole:
+        return bool(re.fullmatch(pattern(quoted), plain(output)))
+    paragraphs = re.sub(r"(?m)^.* (in|after) \d.*\n", "", quoted).split("\n\n")
+    return all(re.search(pattern(each), plain(output)) for each in paragraphs)

@@ -1,5 +1,7 @@
 """The README, the tutorial and the runbooks show what the collection does."""
 
+import configparser
+
 import pytest
 import yaml
 from ansible_collections.keelson.k3s.plugins.plugin_utils.inventory import table
@@ -21,6 +23,13 @@ from tests.unit.plan.world import waves
 TUTORIAL = "docs/tutorial.md"
 
 
+@pytest.fixture(autouse=True)
+def the_clones_callback(monkeypatch):
+    settings = configparser.ConfigParser()
+    settings.read(CHECKOUT / "ansible.cfg")
+    monkeypatch.setenv("ANSIBLE_STDOUT_CALLBACK", settings["defaults"]["stdout_callback"])
+
+
 @pytest.fixture(params=["planner", pytest.param("playbooks", marks=pytest.mark.long)])
 def output_of(request, tmp_path):
     return by_planner if request.param == "planner" else by_playbook(tmp_path)
@@ -40,12 +49,12 @@ def replace_host(world, old, new, address):
     return world.set(new, ansible_host=address).add(new)
 
 
-def test_the_readme_opens_with_a_run_on_its_own_inventory(output_of):
+def test_the_readme_opens_with_a_run_on_its_own_inventory(tmp_path):
     world = Hosts(inventory_of("README.md"))
     wanted, added = world.variables["k3s_version"], world.agents.pop()
     world.set(k3s_version="v1.35.6+k3s1").run().set(k3s_version=wanted).add(added)
-    output = output_of(world, Command("site", []))
-    assert shows(output, blocks("README.md", "text")[0][1]), output
+    output = by_playbook(tmp_path)(world, Command("site", []))
+    assert shows(output, blocks("README.md", "text")[0][1], whole=True), output
 
 
 def test_each_command_of_the_tutorial_prints_what_follows_it(output_of):
@@ -54,7 +63,7 @@ def test_each_command_of_the_tutorial_prints_what_follows_it(output_of):
         if kind == "yaml" and not {"server", "kind"} & {*(edit := yaml.safe_load(text))}:
             world.set(**edit)
         elif kind == "text" and output is not None:
-            assert shows(output, text), output
+            assert shows(output, text, whole=output_of is not by_planner), output
             compared += 1
         for command in commands(text):
             output = output_of(world, command)
