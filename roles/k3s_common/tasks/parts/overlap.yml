@@ -1,5 +1,5 @@
 ---
-- name: Wait until the server answers, and send the release to the agents
+- name: Send the release while the server starts
   keelson.k3s.workflow._rollout:
     do: overlap
     wave: "{{ k3s_common_wave }}"
