@@ -46,3 +46,4 @@ def test_make_cluster_ends_with_pods_that_serve_and_a_volume(make):
     assert output.count("fetched http://web from pods on ") == 3
     assert "was bound on agent-1, and its pod wrote" in output
     assert "The cluster is up" in output
+    assert " s (3 of 3)" in output and "Finished in " in output
