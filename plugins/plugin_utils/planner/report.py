@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -25,12 +26,12 @@ _WORDS = {
 # For work that proved needless when the node's turn came.
 _NEEDLESS = {"reboot": "needed no reboot", "stop": "was stopped already"}
 RESTORED = "restored from the backup"
-# How a step's first word is reported. Any other stays as it is.
+# How the verb that begins a step, or a part of it, is reported. Any other word stays as it is.
 _PAST = {
     **{verb: f"{verb}ed" for verb in ("add", "check", "drain", "encrypt", "end", "install", "load", "mend", "open")},
     **{verb: f"{verb}ed" for verb in ("restart", "start", "turn", "uncordon", "uninstall", "wait")},
     **{verb: f"{verb}d" for verb in ("create", "delete", "move", "note", "place", "prepare", "remove", "restore")},
-    **{verb: f"{verb}d" for verb in ("save", "update", "use")},
+    **{verb: f"{verb}d" for verb in ("change", "save", "update", "use")},
     "apply": "applied",
     "forget": "forgot",
     "give": "gave",
@@ -78,8 +79,7 @@ def _listing(node: Node, rollout: Rollout | None, own: str, done: bool = False) 
         shown = [step for step in shown if step.call.function != "lifecycle.return_dns"]
 
     def worded(what: str) -> str:
-        verb, space, rest = what.partition(" ")
-        return _PAST.get(verb, verb) + space + rest if done else what
+        return re.sub(r"(^|, )(\w+)(?= |$)", lambda at: at[1] + _PAST.get(at[2], at[2]), what) if done else what
 
     def work(*phases: str) -> list[str]:
         return [worded(step.what) for phase in phases for step in shown if step.phase == phase]
