@@ -11,6 +11,7 @@ from ...module_utils.errors import KeelsonError
 from ...module_utils.node.facts import admin
 from ...module_utils.parse import flag
 from ...plugin_utils.run.action import Action, connection_trouble
+from ...plugin_utils.run.approval import Approval
 from ...plugin_utils.run.cluster_access import Search
 from ...plugin_utils.run.spanning import HELD
 
@@ -31,6 +32,7 @@ class ActionModule(Action):
             )
         if flag(self.variables["k3s_hold"], "k3s_hold"):
             raise KeelsonError(HELD)
+        Approval(self).check_add_on()
         search = Search() if self.host == servers[0] else self.state[Search].get()
         seen = search.troubles
         if all(seen.values()):

@@ -20,6 +20,7 @@ from ...plugin_utils.run.action import Action
 from ...plugin_utils.run.fleet import Fleet, Spanning
 from ...plugin_utils.run.fleet_report import Due
 from ...plugin_utils.run.planning import Run
+from ...plugin_utils.run.reviewing import Reviewing
 from ...plugin_utils.run.schedule import Schedule
 from ...plugin_utils.run.stages import Returned
 from ...plugin_utils.run.store import Stored
@@ -57,19 +58,28 @@ class ActionModule(Action):
             cluster.state[Due].clear()
         if not args["keep_surveys"]:
             surveys.clear()
-        if self.in_round:
-            result = spanning.merged(spanning.plan_each(self._plan, asked))
-        elif how := self._as_fleet(asked):
-            result = spanning.begin(self._name, how, self._plan, asked)
-        else:
-            result = self._plan(asked[0][1])
+        self._review = Reviewing(self, self._name, [run for _, run in asked])
+        try:
+            result = self._plan_all(asked)
+        except KeelsonError as error:
+            self._review.refuse(error)
+            raise
+        result = {**result, **self._review.settle()}
         if "tasks" not in result:
             self._schedule()
         selected = [host for _, run in asked for host in run.selected]
         return {"tasks": "engine/batches.yml", **result, "selected": selected, "throttle": self._task.throttle}
 
+    def _plan_all(self, asked: list[spanning.Asked]) -> dict[str, Any]:
+        if self.in_round:
+            return spanning.merged(spanning.plan_each(self._plan, asked))
+        if how := self._as_fleet(asked):
+            return spanning.begin(self._name, how, self._plan, asked)
+        return self._plan(asked[0][1])
+
     def _plan(self, run: Run) -> dict[str, Any]:
-        result: dict[str, Any] = getattr(stages.operation(self._name), self._function or "plan")(run)
+        with self._review.of(run):
+            result: dict[str, Any] = getattr(stages.operation(self._name), self._function or "plan")(run)
         if self._name != "fleet":
             run.state[Due].put(Due(self._name))
             run.state[Returned].put(Returned(result), "plan")
@@ -124,8 +134,7 @@ class ActionModule(Action):
             laid_out = given.found.layout.of(cluster.hosts[0])
             request.doubt, request.guessed = laid_out.doubt, laid_out.guessed
         request.earlier_backups = surveys.earlier_backups.find(cluster.name) or request.earlier_backups
-        # ansible-runner sets that variable, and starts the playbook on a terminal of its own.
-        request.unattended = request.in_awx or "AWX_ISOLATED_DATA_DIR" in self._environment
+        request.unattended = self.is_unattended
         places = dict.fromkeys(_PLACES, "")
         try:
             places = places if cluster.problem else self._places(cluster, given)

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from ...module_utils import wording
+from ...module_utils.node.layout import CONFIG
 from .options import OPTIONS
 from .problems import safe_key, without_credentials
 from .sources import GO_BOOLEANS, Flags, file_flags
@@ -153,6 +154,12 @@ def secrets(config: Mapping[str, Any]) -> list[str]:
             for groups in _INNER_SECRETS.findall(value):
                 found.update(groups, map(unquote, groups))
     return sorted(found - {""}, key=lambda secret: (-len(secret), secret))
+
+
+def due_diff(found: dict[str, Any], config: dict[str, Any]) -> dict[str, str] | None:
+    """Return the diff of config.yaml, from the `text` and `mode` that it has, or None if it need not change."""
+    same = same_meaning(found["text"], config) and found["mode"] == PRIVATE
+    return None if same else file_diff({**found, "path": CONFIG}, config)
 
 
 def file_diff(sources: dict[str, Any], config: dict[str, Any]) -> dict[str, str]:

@@ -78,6 +78,8 @@ class Findings:
         self._problems: dict[str, list[str]] = {}
         self.warnings_with_hosts: dict[str, list[str]] = {}
         self.checks: set[str] = set()
+        # The data that the plan destroys: by name, what it is.
+        self.losses: dict[str, str] = {}
         # The hosts' translated variables, for a problem of the cluster as a whole.
         self.origins: dict[str, str] = {}
 

@@ -109,6 +109,8 @@ class Plan:
     assigned: dict[str, list[Step]] | None = None
     # With k3s_send_only: by host, the release that it is sent and does not start.
     sends: dict[str, str] | None = None
+    # Those of its secrets that are made up, and so differ in each run.
+    generated: list[str] = field(default_factory=list, repr=False)
 
     def steps_by_host(self) -> dict[str, list[Step]]:
         own = {node.name: node.steps for node in self.cluster.selected if node.steps}

@@ -84,6 +84,8 @@ def plan(run: Run) -> dict[str, Any]:
     stop_on(findings)
     notes = [note for node in run.nodes if node.survey and (note := node.survey["backups"]["restore"])]
     run.state[Rescue].clear()
+    if run.proposal:
+        run.proposal.obstacle = "A recovery is planned from data that only the real run saves."
     if notes and not preflight.is_recovery(notes[0]):
         raise KeelsonError("A restore is half done. Run keelson.k3s.restore again to finish it. No host was changed.")
     if notes:

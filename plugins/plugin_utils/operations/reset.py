@@ -14,6 +14,7 @@ from ..model.cluster import same_ca
 from ..model.findings import Findings
 from ..model.node import Node
 from ..model.plan import Plan, Request
+from ..model.rollouts import BEFORE
 from ..planner import losses, preflight, stale_servers, volumes
 from ..planner.founding import discover
 from ..run.planning import Run
@@ -41,6 +42,11 @@ def plan(run: Run) -> dict[str, Any]:
     run.hand_on(Plan(discover(run.nodes, 0, 0, Findings()), findings))
     for node in run.nodes:
         run.state[Wipe].put(Wipe(data_dirs(node)), node.name)
+    if run.proposal:
+        run.proposal.add_hooks(BEFORE, result["before_node"])
+        for node in sorted(selected, key=lambda node: node.name):
+            what = "uninstall k3s, with its data, local volumes and snapshots"
+            run.proposal.add_work(node.name, "uninstall", what, [data_dirs(node), node.survey and node.ca])
     return result
 
 

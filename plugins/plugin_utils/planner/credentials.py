@@ -31,6 +31,8 @@ class HostTokens:
     secrets: set[str] = field(default_factory=set)
     # The value for `agent-token` on servers whose inventory names none, if agents have a token of their own.
     agent_token: str | None = field(default=None, repr=False)
+    # The passwords that the servers and the agents get if nothing else gives them one.
+    generated: list[str] = field(default_factory=list, repr=False)
 
 
 def names_agent_token(config: Mapping[str, Any]) -> bool:
@@ -40,11 +42,12 @@ def names_agent_token(config: Mapping[str, Any]) -> bool:
 def assign(cluster: Cluster, versions: Iterable[Version], of_backup: str | None, findings: Findings) -> HostTokens:
     """Return each host's token. `of_backup` is the agents' password in the backup that is being restored, if one is."""
     given = {node: token for node in cluster.selected if (token := _given(node, findings))}
-    server = _server_token(cluster, given, findings)
-    unnamed = _unnamed_agent_token(cluster, versions, of_backup) or server
+    generated = [secrets.token_hex(32), secrets.token_hex(32)]
+    server = _server_token(cluster, given, generated[0], findings)
+    unnamed = _unnamed_agent_token(cluster, versions, of_backup, generated[1]) or server
     agent_password = _agent_password(cluster, server, unnamed, findings)
     known = {server.password, agent_password}
-    credentials = HostTokens(secrets=known | {token.password for token in given.values()})
+    credentials = HostTokens(secrets=known | {token.password for token in given.values()}, generated=generated)
     if unnamed.password != server.password:
         credentials.agent_token = unnamed.spell("node")
     for node in cluster.selected:
@@ -98,7 +101,7 @@ def _from_file(node: Node, key: str) -> str | None:
     return text
 
 
-def _server_token(cluster: Cluster, given: dict[Node, Token], findings: Findings) -> Token:
+def _server_token(cluster: Cluster, given: dict[Node, Token], new: str, findings: Findings) -> Token:
     if cluster.token:
         return cluster.token
     chosen = [given[node] for node in cluster.servers if node in given]
@@ -110,10 +113,12 @@ def _server_token(cluster: Cluster, given: dict[Node, Token], findings: Findings
     if cluster.members and not chosen:
         findings.refuse("token", cluster.members, "Holds a cluster, but its token file is gone. Give it as k3s_token.")
     # A new cluster has a new CA, whatever hash a reused token names.
-    return Token(chosen[0].password if chosen else secrets.token_hex(32))
+    return Token(chosen[0].password if chosen else new)
 
 
-def _unnamed_agent_token(cluster: Cluster, versions: Iterable[Version], of_backup: str | None) -> Token | None:
+def _unnamed_agent_token(
+    cluster: Cluster, versions: Iterable[Version], of_backup: str | None, new: str
+) -> Token | None:
     """Return the agents' token for an inventory that names none: the cluster's, the backup's, or a new one."""
     if cluster.next_agent_token:
         return Token(cluster.next_agent_token)
@@ -128,7 +133,7 @@ def _unnamed_agent_token(cluster: Cluster, versions: Iterable[Version], of_backu
         return None
     # A founding that was interrupted goes on with the one that it wrote.
     written = (tokens.read(node.on_disk.get("agent-token")) for node in cluster.servers)
-    return next(filter(None, written), None) or Token(secrets.token_hex(32))
+    return next(filter(None, written), None) or Token(new)
 
 
 def _agent_token_of(node: Node) -> Token | None:

@@ -26,6 +26,7 @@ def check(nodes: Iterable[Node], losses: Iterable[Loss], findings: Findings, oth
     """Refuse the plan unless the hosts of the run name all these losses. `other_way` says how to keep the data."""
     named = allowed(nodes)
     going = {loss.name: loss.what for loss in losses}
+    findings.losses |= going
     if unnamed := [f"{name}: {what}" for name, what in going.items() if name.lower() not in named]:
         shown = unnamed[:_MOST_SHOWN] + [f"and {len(unnamed) - _MOST_SHOWN} more"] * (len(unnamed) > _MOST_SHOWN)
         line = shlex.quote(f"{VARIABLE}={','.join(going)}")

@@ -100,6 +100,11 @@ class Action(ActionBase):
         """Whether the task is part of a fleet's round."""
         return "k3s_common_round" in self.task_vars
 
+    @property
+    def is_unattended(self) -> bool:
+        """Whether AWX or ansible-runner has started the run. That sets this variable, and has a terminal of its own."""
+        return "awx_job_id" in self.task_vars or "AWX_ISOLATED_DATA_DIR" in os.environ
+
     @cached_property
     def state(self) -> RunState:
         return RunState.of(self.owner)

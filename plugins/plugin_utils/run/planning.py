@@ -23,6 +23,7 @@ from ..model.plan import Operation, Plan, Request
 from ..model.rollouts import AFTER, BEFORE, CONFIRM
 from ..planner import access, hooks, overlap, preflight, report
 from ..releases.source import Source
+from ..review.proposal import Proposal
 from . import batches, store, summary
 from .deliver import Delivery
 from .output import Output
@@ -76,6 +77,8 @@ class Run:
     channels: Mapping[str, str] = field(default_factory=dict)
     # Those of the plan, once it is handed on.
     laid_out: list[batches.Batch] = field(default_factory=list)
+    # If the plan is to be reviewed. It gets what is shown or handed on, and the operation adds the work of its stages.
+    proposal: Proposal | None = None
 
     @property
     def selected(self) -> list[str]:
@@ -98,11 +101,28 @@ class Run:
         folders = [*self.request.search_path, *given, os.getcwd()]
         return [folder for folder in folders if not any(map(Path(folder).resolve().is_relative_to, ours))]
 
+    def hook_files(self) -> dict[str, dict[str, str]]:
+        """Return, by host and variable, the path of each hook that is set."""
+        return hooks.read([node for node in self.nodes if node.selected], self.hook_folders, Findings())
+
+    def hash_hook(self, path: str) -> str:
+        """Return a hash of the hook's file and of those that it uses, wherever they lie."""
+        from . import task_files
+
+        return task_files.checksum(path, str(self.variables.reader.own.raw["playbook_dir"]), self.hook_folders)
+
+    def propose(self, plan: Plan, deliveries: Mapping[str, Delivery] | None = None) -> None:
+        """Add the plan to the proposal, unless that has the whole of which this one is a part."""
+        if self.proposal:
+            if not self.proposal.has_plan:
+                self.proposal.add_plan(plan)
+            for host, each in (deliveries or {}).items():
+                self.proposal.add_files([host], each.version, each.assets)
+
     def load_hooks(self, findings: Findings, due: Collection[str]) -> None:
         """Refuse the hooks in `due` that Ansible cannot load, and warn of the others."""
         nodes = [node for node in self.nodes if node.selected]
-        folders = self.hook_folders
-        files = hooks.read(nodes, folders, Findings())
+        folders, files = self.hook_folders, self.hook_files()
         for name, path in dict.fromkeys(each for own in files.values() for each in own.items()):
             from . import task_files
 
@@ -151,6 +171,7 @@ class Run:
             trouble = node.unreachable or node.error or ""
             plan.findings.warn([node], f"{trouble.rstrip('.')}. It is left out of this run.")
         tell(plan.findings, self.output)
+        self.propose(plan)  # as a check has it
         if self.request.operation is Operation.SITE and not self.check_mode:
             overlap.arrange(plan)
         rows = report.rows(plan)
@@ -171,6 +192,7 @@ class Run:
         `parts` are the files of the role's tasks/parts that do a node's rollout.
         """
         tell(plan.findings, self.output)
+        self.propose(plan, deliveries)
         steps, deliveries = plan.steps_by_host(), deliveries or {}
         self.state[Delivery].clear()
         for host, delivery in deliveries.items():

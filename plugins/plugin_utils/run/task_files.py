@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ansible.errors import AnsibleError
@@ -20,12 +21,17 @@ from ansible.playbook.task import Task
 from ansible.playbook.task_include import TaskInclude
 from ansible.plugins.loader import add_all_plugin_dirs
 
+from ...module_utils.download import sha256_of
 from ...module_utils.parse import truth
+from ..review.digest import fingerprint
 
 _SECTIONS = ("block", "rescue", "always")
 _BUILT_IN = ("ansible.builtin.", "ansible.legacy.")
 # The hooks are included by a role of this collection, so its short names hold in them.
 _OURS = "keelson.k3s"
+# The actions that read a file on the controller, and the folders of a role that decide what it does.
+_READING = ("copy", "template", "unarchive", "script", "include_vars")
+_OF_A_ROLE = ("defaults", "files", "handlers", "meta", "tasks", "templates", "vars")
 
 
 class Fault(NamedTuple):
@@ -51,6 +57,13 @@ def faults(path: str, playbook_dir: str, folders: Sequence[str], in_fleet: bool 
     return list(_Loader(playbook_dir, folders, in_fleet).hook(path))
 
 
+def checksum(path: str, playbook_dir: str, folders: Sequence[str]) -> str:
+    """Return a hash of the file, and of the tasks, roles, templates and scripts that it names without a template."""
+    loader = _Loader(playbook_dir, folders, False)
+    list(loader.hook(path))
+    return fingerprint([sha256_of(each) for each in loader.used if os.access(each, os.R_OK)])
+
+
 class _Loader:
     def __init__(self, playbook_dir: str, folders: Sequence[str], in_fleet: bool) -> None:
         self._forbidden = ("run_once", "any_errors_fatal") if in_fleet else ()
@@ -58,6 +71,8 @@ class _Loader:
         self._loader.set_basedir(playbook_dir)
         self._play, self._folders = Play(), [playbook_dir, *folders]
         self._seen: set[tuple[str, bool, bool]] = set()
+        # The files that the tasks use, in their order.
+        self.used: list[str] = []
 
     def hook(self, path: str) -> Iterator[Fault]:
         return self._file(path, _Place((), self._block({"collections": [_OURS]}, None)))
@@ -69,6 +84,7 @@ class _Loader:
         if (key := (os.path.realpath(path), place.is_certain, place.always_runs)) in self._seen:
             return
         self._seen.add(key)
+        self.used.append(path)
         try:
             tasks = self._read(path)
         except (AnsibleError, OSError) as error:
@@ -106,6 +122,8 @@ class _Loader:
             return
         task = Task.load(dict(given), block=place.parent, loader=self._loader)
         action = str(task.action).removeprefix(_BUILT_IN[0]).removeprefix(_BUILT_IN[1])
+        if action in _READING and not truth(task.args.get("remote_src")):
+            self._note_source(action, task.args, place)
         if action not in ("import_tasks", "include_tasks", "import_role", "include_role"):
             return
         always_runs = place.always_runs and not any(key.startswith(("when", "loop", "with_")) for key in given)
@@ -117,12 +135,21 @@ class _Loader:
         else:
             yield from self._role(given, task.args, inner)
 
+    def _find(self, name: str, place: _Place, *within: str) -> str | None:
+        folders = [*map(os.path.dirname, reversed(place.files)), *self._folders]
+        paths = (os.path.join(each, inner, os.path.expanduser(name)) for each in folders for inner in within)
+        return next(filter(os.path.isfile, paths), None)
+
+    def _note_source(self, action: str, args: dict[str, Any], place: _Place) -> None:
+        name = str(next(filter(None, map(args.get, ("src", "file", "cmd", "_raw_params"))), ""))
+        name = name.strip().partition(" ")[0] if action == "script" else name
+        if path := self._find(name, place, {"template": "templates", "include_vars": "vars"}.get(action, "files"), ""):
+            self.used.append(path)
+
     def _included(self, given: dict[str, Any], name: str, place: _Place) -> Iterator[Fault]:
         if _is_template(name):
             return
-        folders = [*map(os.path.dirname, reversed(place.files)), *self._folders]
-        paths = (os.path.join(each, within, os.path.expanduser(name)) for each in folders for within in ("", "tasks"))
-        if path := next(filter(os.path.isfile, paths), None):
+        if path := self._find(name, place, "", "tasks"):
             yield from self._file(path, place)
         else:
             yield _fault(given, f"there is no file {name}.", place)
@@ -140,6 +167,9 @@ class _Loader:
             return
         meta = meta if isinstance(meta, dict) else {}
         collection = role._role_collection
+        if collection != _OURS:
+            own = (each for inner in _OF_A_ROLE for each in sorted(Path(folder, inner).rglob("*")))
+            self.used += [str(each) for each in own if each.is_file() and not each.name.startswith(".")]
         if collection == _OURS or meta.get("dependencies"):
             return  # the roles that it depends on may bring modules of their own
         add_all_plugin_dirs(folder)

@@ -447,6 +447,20 @@ argument_specs:
           - Text, or a list. Each host has its own.
           - 'Example: C(k3s_taints: ["dedicated=gpu:NoSchedule"])'
         type: raw
+      k3s_plan_path:
+        description:
+          - Write the plan to this file on the controller, which ends in C(.json) or C(.md), or to several.
+          - Text, or a list. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_plan_path: plan.md)"
+        type: raw
+      k3s_plan_expect:
+        description:
+          - Refuse any plan but the one with this digest. V(artifact) takes it from an earlier job of
+            an AWX workflow. An empty value is refused.
+          - Text. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_plan_expect: a3f09c41d7be52680c1e9ab47d05f2c8)"
+        type: raw
+        default: any
       k3s_upgrade:
         description:
           - Resolve a channel again, and upgrade to what it names.

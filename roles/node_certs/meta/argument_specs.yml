@@ -140,6 +140,20 @@ argument_specs:
           - "Example: C(node_certs_textfile: /var/lib/node_exporter/k3s.prom)"
         type: raw
         default: ""
+      k3s_plan_path:
+        description:
+          - Write the plan to this file on the controller, which ends in C(.json) or C(.md), or to several.
+          - Text, or a list. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_plan_path: plan.md)"
+        type: raw
+      k3s_plan_expect:
+        description:
+          - Refuse any plan but the one with this digest. V(artifact) takes it from an earlier job of
+            an AWX workflow. An empty value is refused.
+          - Text. One for the whole run, on whichever nodes it is set.
+          - "Example: C(k3s_plan_expect: a3f09c41d7be52680c1e9ab47d05f2c8)"
+        type: raw
+        default: any
       k3s_agent_batch:
         description:
           - How many working agents restart together, as a number, a share, or a list of those whose last

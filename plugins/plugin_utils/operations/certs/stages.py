@@ -14,6 +14,7 @@ from ...inventory.evaluation import plain
 from ...model import unusable
 from ...planner.fleet import may_be_offline
 from ...run import fleet_report, summary
+from ...run.approval import Approval
 from ...run.fleet import Fleet, Spanning
 from ...run.output import Output
 from ...run.planning import Run
@@ -59,6 +60,7 @@ class Stages(BaseStages):
         """Print the report, and write the metrics and, after a renewal, the operator's kubeconfig."""
         given, in_play = self.action.variables, plain(self.action.task_vars["ansible_play_batch"])
         results, ended = dict(zip(in_play, checks)), self._end_renewal(in_play)
+        Approval(self.action).warn_if_unused()
         found, failures = {}, ended.get("failures", {})
         for cluster in given.clusters:
             try:

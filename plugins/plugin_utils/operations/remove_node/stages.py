@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
@@ -61,6 +61,11 @@ def plan(run: Run) -> dict[str, Any]:
     waves = hooked(cluster, leaving, hooks.read(cluster.selected, run.hook_folders, findings), findings)
     run.load_hooks(findings, {name for wave in waves for each in wave.rollouts for name in each.hooks.files})
     backup = _last_backup(run, routes, findings)
+    if run.proposal:
+        stored = [each for route in routes for each in route.stored]
+        for each in (each for route in routes for each in route.transfers):
+            what = f"take {each.claim} from {'the last backup' if each in stored else each.source}"
+            run.proposal.add_work(each.host, "move", what, [each in stored, replace(each, bytes=0)])
     run.hand_on(Plan(cluster, findings, waves=waves, assigned={run.selected[0]: steps}))
     server = certain(cluster_steps.api_server(cluster, *(node for node in cluster.nodes if node.name in leaving)))
     checks, work = moves.turns(routes, server, (backup and backup.folder.host) or server.name)

@@ -38,7 +38,7 @@ from ..backup.repository import Repository
 from ..backup.selection import Destinations, Selection
 from ..site import stages as site
 from . import checks as restore
-from . import obtaining, quota, volume_stages
+from . import obtaining, proposing, quota, volume_stages
 from . import plan as restore_plan
 from .state import HostReport, Restore, Returning
 from .volumes import taken_up, with_cluster
@@ -82,6 +82,7 @@ def locate(run: Run) -> dict[str, Any]:
         obtaining.Wanted(source, options, passphrase, over_other, everyone, name, selection, to)
     )
     run.state[HostReport].clear()
+    proposing.begin(run)
     host = source.host or first.name
     return {"storage_host": host, "volumes_host": host, "volumes_only": bool(api_server), "server": api_server}
 
@@ -92,6 +93,7 @@ def plan(run: Run) -> dict[str, Any]:
     whole = restore_plan.make_plan(run.nodes, run.request, run.source, job.backup, job.password, job.versions)
     wanted, verifies = run.kubeconfig(whole), verification.is_wanted(run, whole)
     deliveries = fetching.obtain(whole, run.source, download=site.downloads(run, whole))
+    proposing.add_backup(run, job, deliveries)
     run.show(whole, wanted)
     run.state[site.Shown].put(site.Shown())
     stage = restore_plan.first_stage(whole, job.backup)
@@ -100,6 +102,7 @@ def plan(run: Run) -> dict[str, Any]:
     job.first, job.starters = whole.restored, {rollout.host: rollout for rollout in stage.rollouts}
     job.owed = hooks.of_running(run.nodes, AFTER, run.hook_folders, Findings())
     run.state[Restore].put(job)
+    proposing.add_last_hooks(run, job)
     deliveries = {host: each for host, each in deliveries.items() if host in job.starters}
     result = run.hand_on(replace(whole, waves=stage.waves, assigned=stage.steps), deliveries=deliveries)
     result |= run.announce_hooks(Findings())

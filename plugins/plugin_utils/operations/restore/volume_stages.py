@@ -21,7 +21,7 @@ from ...run.planning import Run, tell
 from ..backup import bundle
 from ..backup.bringing import BringingStages, Transfer, copies_in, repository_of
 from ..backup.repository import Repository
-from . import obtaining, volumes
+from . import obtaining, proposing, volumes
 from .state import Restore, Returning, Running
 
 
@@ -124,7 +124,8 @@ class VolumeStages(BringingStages):
             for each in transfers
         ]
         summary = {"source": str(source), "created": backup.manifest.get("created"), "volumes": rows}
-        return {"hosts": announce(transfers), "summary": summary, "changed": self.check_mode}
+        reviewed = proposing.settle_volumes(self.action, cluster, str(source), transfers)
+        return {"hosts": announce(transfers), "summary": summary, "changed": self.check_mode, **reviewed}
 
     def check_pods(self) -> dict[str, Any]:
         try:

@@ -15,9 +15,11 @@ from ....module_utils.replies import KeysStatus
 from ....module_utils.wording import listed
 from ...access import terminal
 from ...model.findings import Findings, refusal
+from ...model.node import Node
 from ...model.plan import Operation, Plan
 from ...model.rollouts import AFTER, BEFORE, DRAINED
 from ...planner import hooks
+from ...review.proposal import Proposal
 from ...run.action import Action
 from ...run.planning import Run
 from ...run.service import Reminder
@@ -35,12 +37,15 @@ def plan(run: Run) -> dict[str, Any]:
     note = checks.token_note(servers, actor, found) if name == "token" else found
     if name == "token" and not note:
         terminal.show("k3s_token is the cluster's token already. Change it, or unset it to get a random one.")
+        run.propose(run.read_only_plan())
         return {"due": False, "actor": actor.name}
     made = make_plan(run.nodes, run.request, run.source, note if name == "token" else None)
     hooks.attach(made, run.hook_folders)
     run.load_hooks(made.findings, (BEFORE, DRAINED, AFTER))
     if problems := made.findings.problems or ([] if found else checks.other_work(made, name)):
         raise KeelsonError(refusal(problems))
+    if run.proposal:
+        _propose(run, run.proposal, made, actor, note or {}, begun=bool(found))
     run.hand_on(Plan(made.cluster, Findings(), assigned={}))
     run.state[Rotation].put(
         Rotation(
@@ -56,6 +61,25 @@ def plan(run: Run) -> dict[str, Any]:
     if found:
         terminal.show(f"Finishing the rotation that an earlier run began on {actor.name}.")
     return {"due": True, "actor": actor.name}
+
+
+def _propose(run: Run, proposal: Proposal, made: Plan, actor: Node, note: dict[str, Any], begun: bool) -> None:
+    """Add the rotation, and the restarts that follow it."""
+    if run.request.operation is Operation.ROTATE_TOKEN:
+        is_given = any(node.wanted.token for node in made.cluster.servers if node.selected)
+        made_up = () if begun else ("agent",) if is_given else ("new", "agent")
+        proposal.generated += [note[key] for key in made_up if key in note]
+        what = f"change the token to {'k3s_token' if is_given else 'a random one'}"
+        proposal.add_work(actor.name, "rotate_token", what, note)
+    else:
+        what = "change the key that encrypts Secrets, in up to three stages"
+        proposal.add_work(actor.name, "rotate_keys", what, [note, actor.stored["keys"]])
+        for host, files in ((node.name, run.hook_files().get(node.name, {})) for node in made.cluster.servers):
+            proposal.add_hook(host, BEFORE, files.get(BEFORE))
+            proposal.add_hook(host, DRAINED, files.get(DRAINED))
+            proposal.add_work(host, "restart", "restart k3s after each stage", run.variables["k3s_roll_pause"])
+            proposal.add_hook(host, AFTER, files.get(AFTER))
+    proposal.add_plan(made)
 
 
 class Stages(BaseStages):

@@ -60,6 +60,7 @@ def make_plan(nodes: list[Node], request: Request, releases: Releases) -> Plan:
     own_cni = compose.has_own_cni(targets)
     compose.follow_node_ip(targets, own_cni)
     plan = Plan(cluster, findings, targets, secrets=tokens.secrets, operation=request.operation)
+    plan.generated = tokens.generated
     if request.operation is Operation.RESTORE:
         plan.restored = founder.node.name if founder else from_backup.holder(cluster)
 

@@ -31,6 +31,8 @@ def plan(run: Run) -> dict[str, Any]:
     if is_site and _recovers(run):
         if run.in_fleet or sends_only:
             raise KeelsonError("k3s_rejoin has to rebuild etcd. Run that on one cluster alone, without k3s_send_only.")
+        if run.proposal:
+            run.proposal.obstacle = "k3s_rejoin has to rebuild etcd, from data that only the real run saves."
         nothing = Plan(discover([], 0, 0, Findings()), Findings())
         return {**run.roll_out(nothing), "recovers": True, "later_stops": 0}
     route = route_of(run)
@@ -41,8 +43,12 @@ def plan(run: Run) -> dict[str, Any]:
         workloads.watch_packaged(first)
     other_runs.check_at_the_end(first)
     for (version, machine), nodes in route.later_releases().items():
-        fetching.fetch(first, run.source, version, machine, nodes, download=downloads(run, first))
+        assets = fetching.fetch(first, run.source, version, machine, nodes, download=downloads(run, first))
+        if run.proposal:
+            run.proposal.add_files([node.name for node in nodes], version, assets)
     if route.goes_on:
+        if run.proposal:
+            run.proposal.add_route(route.stops, route.ahead, run.hook_files())
         run.output.show(route.table())
     later_stops = len(route.stops) - 1 if route.goes_on and not run.check_mode else 0
     wanted, verifies = run.kubeconfig(first), verify.is_wanted(run, first)

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ....module_utils.wording import listed
 from ...model.findings import Findings
@@ -23,6 +23,8 @@ class Route:
     # That of the first stop, with the problems and warnings of all.
     plan: Plan
     stops: list[Stop]
+    # Those of the later stops, as they look from the hosts of today.
+    ahead: list[Plan] = field(default_factory=list)
 
     @property
     def goes_on(self) -> bool:
@@ -70,4 +72,4 @@ def make_plan(
         plan.findings.take_over(later.findings, f"At the stop {max(stop.values())}: ")
     if plan.findings.checks:
         plan.waves = []
-    return Route(plan, route)
+    return Route(plan, route, ahead)
