@@ -97,6 +97,9 @@
       loop_control:
         label: "{{ item.name }}"
 
+    - name: Define the review of a plan
+      ansible.builtin.import_tasks: tasks/review.yml
+
     - name: Define the workflow
       ansible.builtin.include_tasks: tasks/workflow.yml
       when: awx_workflow.clusters > 1

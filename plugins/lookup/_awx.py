@@ -61,8 +61,6 @@ class LookupModule(LookupBase):
             wait = text(given.get("awx_approval_timeout"))
             timeout = 0 if wait in ("", "0") else seconds(wait, "awx_approval_timeout")
             approval = timeout if flag(given.get("awx_approvals"), "awx_approvals") else None
-            if timeout and approval is None:
-                raise KeelsonError("awx_approval_timeout is set, but there are no approvals. Set awx_approvals too.")
             clusters = self._clusters(known, self._layout(known))
             for cluster in clusters:
                 cluster.setting("k3s_cluster_name")  # clusters whose names do not evaluate look like one
@@ -74,6 +72,7 @@ class LookupModule(LookupBase):
             "problem": "",
             "clusters": len(clusters),
             "nodes": nodes,
+            "approval_timeout": timeout,
             "shards": [{"name": each.name, "stage": each.stage, "hosts": each.hosts} for each in shards],
             "instance_groups": sorted({each.instance_group for each in shards} - {""}),
             "side_by_side": len(shards) > len({each.stage for each in shards}),

@@ -14,6 +14,7 @@ API = "/api/v2/"
 NODES = "workflow_job_template_nodes"
 _FILTERS = ("name", "identifier", "workflow_job_template")
 _PROMPTS = {"limit": "limit", "extra_data": "variables", "instance_groups": "instance_groups"}
+_PROMPTS |= {"job_type": "job_type", "diff_mode": "diff_mode"}
 
 
 class FakeAwx(HTTPServer):

@@ -94,13 +94,24 @@ class Awx(FakeAwx):
 
     @property
     def nodes(self):
-        return {node["identifier"]: node for node in self.things[NODES]}
+        return self.nodes_of("rollout")
 
     @property
     def edges(self):
+        return self.edges_of("rollout")
+
+    @property
+    def workflows(self):
+        return {each["name"].removeprefix("k3s: "): each for each in self.things["workflow_job_templates"]}
+
+    def nodes_of(self, workflow):
+        number = self.workflows[workflow]["id"]
+        return {node["identifier"]: node for node in self.things[NODES] if node["workflow_job_template"] == number}
+
+    def edges_of(self, workflow):
         return {
             name: sorted(each["identifier"] for each in self.linked(node, "success_nodes"))
-            for name, node in self.nodes.items()
+            for name, node in self.nodes_of(workflow).items()
         }
 
     @property
@@ -160,7 +171,7 @@ def test_a_stage_opens_when_all_gates_before_it_pass_and_it_is_approved(awx):
 
 
 def test_only_site_runs_side_by_side_and_only_one_rollout_at_a_time(awx):
-    (workflow,) = awx.things["workflow_job_templates"]
+    workflow = awx.workflows["rollout"]
     assert workflow["name"] not in [each["name"] for each in awx.things["job_templates"]]
     assert (workflow["allow_simultaneous"], workflow["ask_limit_on_launch"]) == (False, False)
     assert [each["variable"] for each in awx.surveys[workflow["id"]]["spec"]] == ["k3s_upgrade"]
@@ -173,7 +184,7 @@ def test_later_runs_follow_the_inventory_and_leave_no_stale_node(empty):
     empty.configure(INVENTORY, awx_approvals=True)
     before = copy.deepcopy((empty.nodes, empty.edges, empty.site))
     again = empty.configure(INVENTORY, awx_approvals=True)
-    assert "changed: " not in again[again.index("TASK [Add the workflow]") :]
+    assert "changed: " not in again[again.index("TASK [Add the workflow of check") :]
     empty.configure(None)
     turned = inventory_with(kiosk={"awx_instance_group": "east"}, shop_10={"awx_instance_group": "east"})
     turned["all"]["vars"]["k3s_stages"] = "rest, early, canary"
@@ -191,7 +202,7 @@ def test_later_runs_follow_the_inventory_and_leave_no_stale_node(empty):
     assert "k3s_stage_gate" not in empty.nodes["canary"]["extra_data"]
 
     empty.configure({"server": {"hosts": {"lab": None}}})
-    assert (empty.things["workflow_job_templates"], empty.site["allow_simultaneous"]) == ([], False)
+    assert (list(empty.workflows), empty.site["allow_simultaneous"]) == (["review"], False)
 
 
 @pytest.mark.parametrize(
@@ -206,7 +217,6 @@ def test_later_runs_follow_the_inventory_and_leave_no_stale_node(empty):
         (INVENTORY, {"k3s_cluster_name": "{{ missing }}"}, "k3s_cluster_name cannot be evaluated"),
         (INVENTORY, {"awx_approvals": "maybe"}, "awx_approvals is 'maybe'"),
         (INVENTORY, {"awx_approvals": True, "awx_approval_timeout": "soon"}, "awx_approval_timeout is 'soon'"),
-        (INVENTORY, {"awx_approval_timeout": "1h"}, "Set awx_approvals too"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -245,6 +255,35 @@ def test_the_jobs_roll_out_to_the_fleet_and_none_opens_past_one_that_was_lost(fl
     second = launch(fleet, workflow, "canary on west")
     last = launch(fleet, workflow, "rest", {**artifacts(first), **artifacts(second)})
     assert (last.failed, sorted(last.hosts_of("service.start"))) == (False, ["a1-a", "s1-a", "s1-b"]), last.output
+
+
+def test_the_review_is_a_check_an_approval_and_a_run(awx):
+    workflow, nodes = awx.workflows["review"], awx.nodes_of("review")
+    assert awx.edges_of("review") == {"check": ["approve"], "approve": ["run"], "run": []}
+    assert awx.get(nodes["approve"]["unified_job_template"])["timeout"] == 7200
+    assert awx.surveys[workflow["id"]]["spec"] == awx.surveys[awx.site["id"]]["spec"]
+    assert (nodes["check"]["job_type"], nodes["run"]["job_type"]) == ("check", "run")
+
+
+@pytest.mark.long
+def test_the_reviews_last_job_runs_the_plan_of_its_first_and_none_without_it(awx, tmp_path):
+    workflow, nodes = awx.workflows["review"], awx.nodes_of("review")
+    fleet = Fleet(tmp_path, [Shop("a").run()], k3s_config={"debug": True})
+
+    def job(name, earlier):
+        node = nodes[name]
+        assert node["unified_job_template"] == awx.site["id"]
+        extra = {"awx_job_id": 1, "awx_workflow_job_id": 2, **earlier, **json.loads(workflow["extra_vars"])}
+        options = ["--check"] * (node["job_type"] == "check") + ["--diff"] * node["diff_mode"]
+        return fleet.run(SITE, f"--extra-vars={json.dumps(extra)}", *options)
+
+    check = job("check", {})
+    assert (check.failed, check.hosts_of("service.start")) == (False, []), check.output
+    lost = job("run", {})
+    assert (lost.failed, lost.hosts_of("service.start")) == (True, []), lost.output
+    run = job("run", artifacts(check))
+    assert (run.failed, run.hosts_of("service.start")) == (False, ["s1-a"]), run.output
+    assert f"{artifacts(check)['k3s_plan']['digest']}, as approved" in run.output
 
 
 def test_a_job_refuses_an_inventory_that_has_outgrown_the_workflow(fleet):
