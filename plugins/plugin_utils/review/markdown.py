@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any
 
 # What is markup anywhere in a line, and what is only at its start.
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=/]|(?<=\d)[.)](?= |$)")
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
 # A forge makes these into links, and notifies people, however they are escaped.
 _REFERENCE = re.compile(r"(?<![\w\\])(@[\w./-]+|\\#\d+|!\d+)")
 

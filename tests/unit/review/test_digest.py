@@ -2,16 +2,21 @@
 
 import hashlib
 import json
+from types import SimpleNamespace
 
 import pytest
 import yaml
+from ansible_collections.keelson.k3s.plugins.module_utils.errors import KeelsonError
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.calls import Call
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.plan import Plan
 from ansible_collections.keelson.k3s.plugins.plugin_utils.model.steps import Step
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.backup.bringing import Transfer
+from ansible_collections.keelson.k3s.plugins.plugin_utils.operations.restore import proposing
 from ansible_collections.keelson.k3s.plugins.plugin_utils.planner import hooks
 from ansible_collections.keelson.k3s.plugins.plugin_utils.review import digest, document, markdown
 from ansible_collections.keelson.k3s.plugins.plugin_utils.review.proposal import Proposal
 from ansible_collections.keelson.k3s.plugins.plugin_utils.run import task_files
+from ansible_collections.keelson.k3s.plugins.plugin_utils.run.store import Stored
 
 from tests.unit.features.conftest import Site
 from tests.unit.plan.world import World, converged
@@ -158,3 +163,20 @@ ONE, OTHER = "a" + "0123456789abcdef0123456789abcde", "a" + "1" * 31
 )
 def test_a_digest_is_read_as_people_paste_it(pasted, meant):
     assert digest.read(pasted) == meant
+
+
+def test_a_restore_of_volumes_is_refused_with_another_snapshot():
+    cluster, _ = converged().observe()
+
+    class Given(dict):
+        shared = SimpleNamespace(name="k3s")
+
+    def settled(snapshot, expect):
+        given = Given(k3s_plan_path=None, k3s_plan_expect=expect)
+        action = SimpleNamespace(variables=given, task_vars={}, check_mode=False, is_unattended=True)
+        Stored("reviewed").clear()
+        transfers = [Transfer("shop/db", "pvc-1", "s1", "s1", "/data", snapshot)]
+        return proposing.settle_volumes(action, cluster, "backups", transfers)["ansible_stats"]["data"]["k3s_plan"]
+
+    with pytest.raises(KeelsonError, match="not the plan that was approved"):
+        settled("later", settled("earlier", "any")["digest"])
