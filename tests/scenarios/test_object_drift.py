@@ -38,7 +38,7 @@ def lists(site, text):
 
 
 def status(site, fails):
-    return flat(site.run(playbook="status.yml", fails=fails, k3s_status_fail_on="drift"))
+    return flat(site.run(playbook="playbooks/status.yml", fails=fails, k3s_status_fail_on="drift"))
 
 
 def test_what_k3s_has_applied_is_no_drift(site):
