@@ -8,7 +8,8 @@ from tests.scenarios.driver import flat
 from tests.scenarios.test_check_mode import site, state  # noqa: F401
 
 pytestmark = pytest.mark.long
-MANIFEST = {"name": "note", "content": "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {b: hunter2}}"}
+SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"b": "hunter2"}}
+MANIFEST = {"name": "note", "content": SECRET}
 WORK = {
     "certs": {"node_certs_renew": True},
     "compact": {},
