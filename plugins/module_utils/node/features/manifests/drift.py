@@ -28,12 +28,13 @@ from ... import web
 from ...api import Api
 from ...profile import Profile
 from ..shared.access import own_api, waits_for_api
-from .overlay import Overlay, Path, at, spelled
+from .overlay import Overlay, Path, at, spelled, was_rewritten
 
 # An object with this annotation, as `ignore`, is not compared.
 IGNORE = "keelson.k3s/drift"
 _K3S = "objectset.rio.cattle.io"
 _FIRST = ("Namespace", "CustomResourceDefinition")
+_DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 # Up to so many objects of a kind are read one by one.
 _FEW = 2
 # In seconds, for all objects. A webhook that does not answer takes ten for each.
@@ -94,6 +95,7 @@ class _Cluster:
         self._api, self._counts = api, Counter(map(_kind, listed))
         self._served = functools.cache(self._resources)
         self._all = functools.cache(self._list)
+        self._definition = functools.cache(lambda name: api.get(f"{_DEFINITIONS}/{quote(name)}"))
         self._scaled = functools.cache(self._autoscalers)
         # The Namespaces and the CRDs' groups that are to be put back, and so cannot be asked about yet.
         self._returning: set[tuple[str, str]] = set()
@@ -167,6 +169,7 @@ class _Cluster:
                 raise
             stored, found["obstacle"] = overlay.result, str(error)
         paths = [each for each in overlay.paths if at(stored, each) != at(live, each)]
+        paths = [each for each in paths if not self._may_be_dropped(found, live, each)]
         shown = {**live, "kind": found["object"][1], "status": None}
         shown["metadata"] = {name: item for name, item in live["metadata"].items() if name not in _UNSHOWN}
         found["before"], found["after"] = shown, _with(shown, stored, paths)
@@ -175,6 +178,23 @@ class _Cluster:
         found["since"] = min((each.get("time") or "" for each in overlay.writers), default="")
         found["obstacle"] = _danger(shown, found["after"]) or found["obstacle"]
         return bool(paths)
+
+    def _may_be_dropped(self, found: Drifted, live: Object, path: Path) -> bool:
+        """Return whether the field may be missing since the object's controller does not know it.
+
+        A CRD with an open schema stores any field, and the controller writes the object back without it.
+        """
+        version, kind, _ = _kind(found)
+        group, _, served = version.rpartition("/")
+        if at(live, path) is not None or "." not in group or not was_rewritten(live):
+            return False
+        name = f"{self._served(version)[kind]['name']}.{group}"
+        versions = dig(self._definition(name), "spec", "versions") or []
+        schema = next((dig(each, "schema", "openAPIV3Schema") for each in versions if each["name"] == served), None)
+        for step in path:
+            named = dig(schema, "items") if isinstance(step, int) else dig(schema, "properties", step)
+            schema = named or dig(schema, "additionalProperties")
+        return bool(versions) and schema is None and path[0] != "metadata"
 
     def restore(self, listed: Listed, may_create: bool) -> str | None:
         """Put the object back. Return what it waits for, if anything."""
