@@ -97,7 +97,8 @@ def test_other_plays_are_shown_as_by_the_default_callback(tmp_path, monkeypatch,
 def test_every_playbook_is_known_as_ours():
     folder = CHECKOUT / "playbooks"
     files = [*folder.glob("*.yml"), *folder.glob("tasks/*.yml")]
-    assert {str(path.relative_to(folder).with_suffix("")) for path in files} == origin.PLAYBOOKS
+    assert {origin._is_our_playbook(str(path)) for path in files} == {True}
+    assert not any(origin._is_our_playbook(f"{folder}/{name}.yml") for name in ("mine", "fleet", "tasks/site"))
 
 
 class Told:

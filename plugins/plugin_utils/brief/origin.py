@@ -8,14 +8,12 @@ from enum import Enum, auto
 from functools import cache
 from typing import Any
 
-# By name, since people keep their own playbooks in a clone's folder.
-PLAYBOOKS = frozenset(
-    {
-        *("_nodes", "airgap", "backup", "certs", "compact", "diagnose", "export", "reboot", "recover", "remove_node"),
-        *("reset", "restore", "rotate_encryption_keys", "rotate_token", "site", "status", "stop", "verify"),
-        *("tasks/inventory", "tasks/inventory_work", "tasks/spelling"),
-    }
+# People keep their own playbooks in a clone's folder. Ours are these, and those that are named after their operation.
+_OTHER_PLAYBOOKS = (
+    *("_nodes", "tasks/inventory", "tasks/inventory_work", "tasks/spelling"),
+    *("rotate_encryption_keys", "rotate_token"),
 )
+_WITHOUT_A_PLAYBOOK = ("fleet", "rotation")
 
 
 class Origin(Enum):
@@ -59,5 +57,8 @@ def _real(path: str) -> str:
 @cache
 def _is_our_playbook(path: str) -> bool:
     """Return whether the file is a playbook of this collection. It may be of another copy than this code."""
-    root, _, name = path.rpartition("/playbooks/")
-    return name.removesuffix(".yml") in PLAYBOOKS and os.path.isfile(f"{root}/plugins/plugin_utils/brief/origin.py")
+    root, _, name = path.removesuffix(".yml").rpartition("/playbooks/")
+    code = f"{root}/plugins/plugin_utils"
+    is_operation = any(os.path.isfile(f"{code}/operations/{name}{end}") for end in (".py", "/stages.py"))
+    is_named = name in _OTHER_PLAYBOOKS or (is_operation and name not in _WITHOUT_A_PLAYBOOK)
+    return is_named and os.path.isfile(f"{code}/brief/origin.py")
