@@ -49,7 +49,7 @@ def inventory(lab):
     (folder := lab.folder / "binary-alone").mkdir()
     for name in (BINARY, CHECKSUMS):
         (folder / name).symlink_to(release().folder / name)
-    return lab.inventory(NAMES[:1], NAMES[1:], {"k3s_airgap_dir": folder})
+    return lab.inventory(NAMES[:1], NAMES[1:], {"k3s_airgap_dir": folder, "k3s_airgap_images": False})
 
 
 def _floor(lab):
