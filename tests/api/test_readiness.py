@@ -74,6 +74,13 @@ def test_what_every_kubelet_says_at_its_start_does_not_sound_like_a_fault(kubele
     assert reason(stuck := "PLEG is not healthy: pleg was last seen active 3m5s ago; threshold is 3m0s") == stuck
 
 
+def test_a_new_node_is_ready_before_it_has_a_lease(kubelet):
+    kubelet.api.delete(f"{LEASES}/restarted")
+    assert "has not reported since it started" in service.wait(kubelet.profile, 0)["waiting_for"]
+    kubelet.post("True")
+    assert "identity" in service.wait(kubelet.profile, 0)
+
+
 def test_a_kubelet_that_has_nothing_to_post_is_believed_in_the_end(kubelet, monkeypatch):
     monkeypatch.setattr(service, "_CONFIRM_WITHIN", 1)
     assert "identity" in service.wait(kubelet.profile, 0)

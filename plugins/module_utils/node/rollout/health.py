@@ -81,11 +81,12 @@ def _node_not_ready_reason(profile: Profile, started_at: int, confirmed: bool) -
     if not node:
         return f"Node {name} (not registered)"
     # A Node stays Ready for 40 seconds after its kubelet dies; only the lease shows that this process is alive.
-    if not lease or parse_time(lease["spec"].get("renewTime")) < started_at:
+    # A new Node gets its lease 10 seconds after it has registered, and no earlier kubelet can have posted its status.
+    condition = ready_condition(node)
+    if parse_time(lease["spec"].get("renewTime") if lease else condition.get("lastHeartbeatTime")) < started_at:
         return f"Node {name} (the kubelet has not reported since it started)"
     if lost := network.lost(_k3s_addresses(node), network.own_addresses()):
         return f"Node {name} (it has the address {lost}, {LOST_ADDRESS})"
-    condition = ready_condition(node)
     message = condition.get("message", "no status yet")
     if condition["status"] != "True" and not (profile.own_cni and _NO_NETWORK.search(message)):
         rest = _STARTING.sub("", message).strip("[], ")
