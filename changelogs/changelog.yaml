@@ -268,6 +268,35 @@ releases:
           a ``host``. The waiver is ``pod-security``.
         - The forecast of drains names a Job that an eviction would make fail.
         - A new installation of Rancher gets cert-manager 1.21.2.
+        - >-
+          The callback ``keelson.k3s.brief`` shows the plan, a line for each node, each failure once,
+          and the result last. It is on in the clone's ``ansible.cfg``. A script that reads Ansible's
+          recap from there needs ``ANSIBLE_STDOUT_CALLBACK=default``.
+        - >-
+          In the last table, more than seven nodes or clusters that had nothing to do share their rows.
+          The artifact still lists each.
+        - A restore shows one plan, and ``remove_node`` shows its steps before it acts.
+        - >-
+          Steps begin with a verb, and the last table and the artifact's ``done`` tell them in the past
+          tense.
+        - >-
+          The plan names the objects and charts that change, and ``--diff`` shows their fields and values,
+          without what may be secret.
+        - >-
+          ``status`` shows each node's newest known patch, its end of support and a pending reboot, also
+          in its files and for fleets. ``k3s_status_fail_on`` takes ``outdated``.
+        - >-
+          A new cluster's agents start as soon as its server serves its CA, and no longer wait for its
+          Node.
+        - >-
+          A node that joins counts as ready when its Node is, up to 10 seconds before its first Lease.
+        - >-
+          ``k3s_plan_path`` writes the plan as JSON or Markdown, with its steps, batches, warnings, losses,
+          diffs and a digest.
+        - "``k3s_plan_expect`` refuses any plan but the one with that digest, before any change."
+        - >-
+          AWX - a job publishes its plan as the artifact ``k3s_plan``, and ``awx/configure.yml`` makes
+          a workflow of check, approval and run.
       breaking_changes:
         - >-
           A plan that would delete a Namespace, a claim, a volume, a CRD that has objects or a Helm release,
@@ -330,6 +359,11 @@ releases:
         - >-
           A restore from a folder in which the cluster is ambiguous, or of a snapshot that exceeds etcd's
           quota.
+        - >-
+          ``site`` puts back a listed object, or an object of a listed chart, that was deleted or changed
+          by hand, and ``status`` counts it as drift. To keep a change, put it in the inventory, or annotate
+          the object with ``keelson.k3s/drift=ignore``. A deleted claim comes back only if ``k3s_delete_data``
+          names it.
       security_fixes:
         - >-
           New clusters get ``secrets-encryption`` and an agent token of their own. To move a running one,
@@ -396,3 +430,5 @@ releases:
         - >-
           A restore to a release before v1.37 no longer applies that release's chart of the Gateway API
           again.
+        - A healthy restart no longer says ``PLEG is not healthy``.
+        - A restore no longer advises bringing back a server that only refuses the login.
