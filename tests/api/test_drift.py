@@ -278,10 +278,8 @@ def test_a_namespace_and_a_crd_come_back_first_and_not_in_silence(listing):
     assert shop.get("Widget")["spec"] == {"share": 0.5}
     shop.edit("Widget", {"spec": {"share": 1}})
     assert shop.drifted() == {"Widget": ["spec.share"]}
-    shop.edit("Widget", {"spec": {"share": None}})
-    assert shop.drifted() == {"Widget": ["spec.share"]}
     # As an older k3s does to a HelmChart: it writes the object back without the fields that it does not know.
-    shop.edit("Widget", {"metadata": {"annotations": {"seen": "yes"}}}, by="k3s")
+    shop.edit("Widget", {"spec": {"share": None}}, by="deploy@s1")
     assert shop.drifted() == {}
 
 

@@ -28,7 +28,7 @@ from ... import web
 from ...api import Api
 from ...profile import Profile
 from ..shared.access import own_api, waits_for_api
-from .overlay import Overlay, Path, at, spelled, was_rewritten
+from .overlay import Overlay, Path, at, spelled
 
 # An object with this annotation, as `ignore`, is not compared.
 IGNORE = "keelson.k3s/drift"
@@ -182,11 +182,12 @@ class _Cluster:
     def _may_be_dropped(self, found: Drifted, live: Object, path: Path) -> bool:
         """Return whether the field may be missing since the object's controller does not know it.
 
-        A CRD with an open schema stores any field, and the controller writes the object back without it.
+        A CRD with an open schema stores any field, and the controller writes the object back without it. The API does
+        not note who removed a field.
         """
         version, kind, _ = _kind(found)
         group, _, served = version.rpartition("/")
-        if at(live, path) is not None or "." not in group or not was_rewritten(live):
+        if at(live, path) is not None or "." not in group:
             return False
         name = f"{self._served(version)[kind]['name']}.{group}"
         versions = dig(self._definition(name), "spec", "versions") or []

@@ -45,13 +45,6 @@ def spelled(path: Path) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
 
 
-def was_rewritten(live: Object) -> bool:
-    """Return whether a controller has written the object itself, and not only its status."""
-    entries = live["metadata"].get("managedFields") or []
-    writers = (each.get("manager", "") for each in entries if not each.get("subresource"))
-    return any(not (_BY_HAND.match(name) or name.startswith("deploy@") or name == "helm") for name in writers)
-
-
 class Overlay:
     """`result` is the live object with the listed values at `paths`. `writers` are the entries that had written those.
 
