@@ -1,5 +1,5 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Tells the collection's plays and tasks from the user's, by the files that they stand in."""
+"""Tells the collection's plays and tasks from the user's, by their files."""
 
 from __future__ import annotations
 

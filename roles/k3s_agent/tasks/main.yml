@@ -6,7 +6,7 @@
   vars:
     k3s_common_role: agent
 
-- name: Leave the result
+- name: Store the result in k3s_agent_result
   ansible.builtin.set_fact:
     k3s_agent_result:
       summary: "{{ k3s_common_result.summary }}"

@@ -6,7 +6,7 @@
   vars:
     k3s_common_role: server
 
-- name: Leave the result
+- name: Store the result in k3s_server_result
   ansible.builtin.set_fact:
     k3s_server_result:
       kubeconfig: "{{ k3s_common_result.kubeconfig | default('') }}"
