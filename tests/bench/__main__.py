@@ -21,7 +21,7 @@ PARTS = {
     "shops": fleets.on_hosts,
     "fleet": repeated(fleets.scripted),
     "rollout": repeated(fleets.rollout),
-    "backup": repeated(datastore.backup_and_restore),
+    "backup": datastore.backup_and_restore,
     "volumes": repeated(volumes.beside_restic),
     "requests": repeated(traffic.lost),
 }

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 
 from tests.lab import Lab, kube
 from tests.lab.base import LabError, say
 
-from .measure import Row, site, timed
+from .measure import RUNS, Row, medians, site, timed
 
 SIZE = 2 * 10**9  # etcd's default quota is 2 GiB
 _DATABASE = "/var/lib/rancher/k3s/server/db/etcd/member/snap/db"
@@ -29,12 +30,17 @@ def backup_and_restore(_):
         site(lab, inventory)
         fill = f"while [ $(stat -c %s {_DATABASE}) -lt {SIZE} ]; do {etcdctl} put /bench/$((++n)) < /root/value; done"
         values = server.run(f"head -c 1M /dev/urandom > /root/value && {fill}", timeout=1800).stdout.count("OK")
-        for name in ("backup", "restore"):
-            argv = [sys.executable, "-c", METER, "ansible-playbook", "--inventory", inventory, f"playbooks/{name}.yml"]
-            seconds, output = timed(lab, argv)
-            say(f"The {name} of {values} values of 1 MiB took {seconds:.0f} s.")
-            yield Row(
-                f"A {name} of 2 GB in etcd, peak memory", int(output.split()[-1]) / 1024, "the limit", 400, 1, "MB"
-            )
-        if (kept := len(server.run(f"{etcdctl} get --prefix --keys-only /bench/").stdout.split())) != values:
-            raise LabError(f"The restore brought back {kept} of {values} values.")
+        runs = []
+        for _ in range(RUNS):
+            runs.append([_measured(lab, inventory, name) for name in ("backup", "restore")])
+            if (kept := len(server.run(f"{etcdctl} get --prefix --keys-only /bench/").stdout.split())) != values:
+                raise LabError(f"The restore brought back {kept} of {values} values.")
+            shutil.rmtree(lab.folder / "backups")
+    return medians(runs)
+
+
+def _measured(lab, inventory, name):
+    argv = [sys.executable, "-c", METER, "ansible-playbook", "--inventory", inventory, f"playbooks/{name}.yml"]
+    seconds, output = timed(lab, argv)
+    say(f"The {name} took {seconds:.0f} s.")
+    return Row(f"A {name} of 2 GB in etcd, peak memory", int(output.split()[-1]) / 1024, "the limit", 400, 1, "MB")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from tests.lab import Lab, machine
 from tests.lab.base import say
@@ -13,6 +14,13 @@ from .measure import Row, profiled_site
 
 NAMES = ["server-1", "agent-1", "agent-2", "agent-3", "agent-4"]
 _WORK = "Fresh install, one server and four agents"
+# Each is the first line of the host's k3s unit that has these words.
+_MOMENTS = {
+    "the server is started": ("server-1", ""),
+    "it has unpacked itself": ("server-1", "Starting k3s v"),
+    "an agent is started": ("agent-1", ""),
+    "the API is up": ("server-1", "API server is now running"),
+}
 _WATCH = f"""
 import contextlib, ssl, time, urllib.request
 admin, ready = "/var/lib/rancher/k3s/server/tls/client-admin", 0
@@ -30,10 +38,10 @@ while ready < {len(NAMES)}:
 
 def install(peers):
     """Every tool sends the binary alone, and is timed until all Nodes are Ready."""
-    with Lab.up(NAMES) as lab:
+    with Lab.up(NAMES) as lab, _moments(lab, "keelson.k3s"):
         ours, tasks = profiled_site(lab, inventory(lab))
     say(f"Fresh install, {ours:.1f} s: " + ", ".join(f"{name} {took:.1f} s" for name, took in tasks if took >= 0.3))
-    with Lab.up(NAMES) as lab:
+    with Lab.up(NAMES) as lab, _moments(lab, "The floor"):
         floor = _floor(lab)
     yield Row(_WORK, ours, "the floor", floor, 1.25)
     for peer in peers.values():
@@ -42,6 +50,17 @@ def install(peers):
             late = _until_ready(lab)
         say(f"{peer.name} ended after {theirs:.1f} s, and its nodes were Ready {late:.1f} s later.")
         yield Row(_WORK, ours, peer.name, theirs + late, 0.5)
+
+
+@contextmanager
+def _moments(lab, name):
+    """Say when the steps of an install happened, in seconds from now, by the hosts' logs."""
+    began = time.time()
+    yield
+    for moment, (host, words) in _MOMENTS.items():
+        log = lab.hosts[host].run("journalctl --quiet --unit k3s --unit k3s-agent --output short-unix").stdout
+        if line := next((line for line in log.splitlines() if words in line), None):
+            say(f"{name}: {moment} at {float(line.split()[0]) - began:.1f} s.")
 
 
 def inventory(lab):

@@ -35,14 +35,15 @@ class Row(NamedTuple):
 
 def repeated(part):
     """Return a part that measures all its rows RUNS times, and gives their medians."""
+    return lambda peers: medians([list(part(peers)) for _ in range(RUNS)])
 
-    def medians(peers):
-        for same in zip(*[list(part(peers)) for _ in range(RUNS)]):
-            say(f"{same[0].work}, each run: " + ", ".join(f"{row.ours:.2f}/{row.other:.2f}" for row in same))
-            ours, other = (statistics.median(getattr(row, name) for row in same) for name in ("ours", "other"))
-            yield same[0]._replace(ours=ours, other=other)
 
-    return medians
+def medians(runs):
+    """Yield the median of each row of the runs, and say what each run gave."""
+    for same in zip(*runs):
+        say(f"{same[0].work}, each run: " + ", ".join(f"{row.ours:.2f}/{row.other:.2f}" for row in same))
+        ours, other = (statistics.median(getattr(row, name) for row in same) for name in ("ours", "other"))
+        yield same[0]._replace(ours=ours, other=other)
 
 
 def timed(lab, argv, **options):
@@ -77,8 +78,9 @@ def profiled_site(lab, inventory):
 def no_change(work, lab, inventory, repeats, with_mitogen=True):
     """Return the rows of a run with nothing to do: beside a ping, and under Mitogen beside both kinds of ping."""
     ours, ping = _no_change_and_ping(work, lab, inventory, repeats, {})
-    _, tasks = profiled_site(lab, inventory)
-    say(f"{work}, by task: " + "; ".join(f"{name} {took:.2f} s" for name, took in tasks))
+    tasks = zip(*[profiled_site(lab, inventory)[1] for _ in range(RUNS)])
+    times = (f"{same[0][0]} {statistics.median(took for _, took in same):.2f} s" for same in tasks)
+    say(f"{work}, by task: " + "; ".join(times))
     if not with_mitogen:
         return [Row(work, ours, "ping", ping, 2)]
     faster = f"{work}, under Mitogen"
